@@ -1,0 +1,69 @@
+"""Errors that the user can act on. Any other exception is a bug in Funduscope."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+_EXTRA_OF_MODULE = {
+    "torch": "train",
+    "torchvision": "train",
+    "timm": "train",
+    "safetensors": "train",
+    "onnxscript": "train",
+}
+
+
+class FunduscopeError(Exception):
+    """Something the user can put right. The message is one line: the subject, then the cause."""
+
+
+class UnreadablePhotoError(FunduscopeError):
+    """A file that is not a whole picture in a supported format."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+        self.name = name
+        self.cause = cause
+
+
+class BundleError(FunduscopeError):
+    """A bundle that is missing, damaged or made for another version."""
+
+
+class BackendError(FunduscopeError):
+    """A backend that cannot run here, or whose answers cannot be trusted."""
+
+
+class DataError(FunduscopeError):
+    """A label file or data set that cannot be used as it is."""
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's error, cut down to what fits in one of our messages."""
+    if isinstance(error, ValidationError):
+        return "; ".join(
+            f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ")
+            for item in error.errors()[:5]
+        ).replace("Value error, ", "")
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def install_hint(extra: str) -> str:
+    """The command that adds an optional extra."""
+    return f'run pip install -c constraints.txt ".[{extra}]" in the Funduscope folder'
+
+
+@contextmanager
+def optional_imports() -> Iterator[None]:
+    """Turn a failed import of an extra's package into an error that names the install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        if module not in _EXTRA_OF_MODULE:
+            raise
+        hint = install_hint(_EXTRA_OF_MODULE[module])
+        raise FunduscopeError(f"this command needs {module}: {hint}") from error

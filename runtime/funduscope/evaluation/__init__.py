@@ -1,0 +1,1 @@
+"""Label files, metrics and calibration, shared by training and `bench`."""

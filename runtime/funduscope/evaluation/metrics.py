@@ -1,0 +1,58 @@
+"""Accuracy figures. One that the cases at hand cannot define is None, never zero."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import metrics
+
+from funduscope.arrays import Floats
+from funduscope.clinical import REFERABLE, URGENT, Grade
+
+Metrics = dict[str, float | None]
+
+
+def share(flags: ArrayLike) -> float | None:
+    values = np.asarray(flags, dtype=bool)
+    return float(values.mean()) if values.size else None
+
+
+def auc(truth: ArrayLike, scores: ArrayLike) -> float | None:
+    if len(np.unique(np.asarray(truth))) < 2:
+        return None
+    return float(metrics.roc_auc_score(truth, scores))
+
+
+def grading_metrics(
+    truth: Sequence[int], probabilities: Floats, reported: Sequence[int] | None = None
+) -> Metrics:
+    """Retinopathy figures from true grades and probabilities shaped (n, 5).
+
+    `aca`, `macro_f1` and `macro_auc` are the TSBN paper's and use the likeliest grade, averaged
+    over the grades present. The rest use the `reported` grade, by default the likeliest too.
+    """
+    grades = np.asarray(truth, dtype=int)
+    probabilities = probabilities.reshape(-1, len(Grade))
+    likeliest = probabilities.argmax(axis=1)
+    given = likeliest if reported is None else np.asarray(reported, dtype=int)
+    present = np.unique(grades)
+    figures: Metrics = dict.fromkeys(("aca", "macro_f1", "macro_auc", "quadratic_kappa"))
+    if len(present) > 1:
+        macro = {"labels": present, "average": "macro", "zero_division": 0}
+        figures = {
+            "aca": float(metrics.recall_score(grades, likeliest, **macro)),
+            "macro_f1": float(metrics.f1_score(grades, likeliest, **macro)),
+            "macro_auc": float(
+                np.mean([metrics.roc_auc_score(grades == g, probabilities[:, g]) for g in present])
+            ),
+            "quadratic_kappa": float(
+                metrics.cohen_kappa_score(grades, given, labels=range(5), weights="quadratic")
+            ),
+        }
+    referable = grades >= REFERABLE
+    return figures | {
+        "referable_auc": auc(referable, probabilities[:, REFERABLE:].sum(axis=1)),
+        "sensitivity": share(given[referable] >= REFERABLE),
+        "specificity": share(given[~referable] < REFERABLE),
+        "urgent_sensitivity": share(given[grades >= URGENT] >= URGENT),
+    }

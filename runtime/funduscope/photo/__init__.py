@@ -1,0 +1,1 @@
+"""From a file to the square crop of the retina that the networks take."""

@@ -1,0 +1,64 @@
+"""A photograph's file, read into memory."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from funduscope.errors import UnreadablePhotoError, one_line
+
+MAX_BYTES = 200_000_000
+MAX_PIXELS = 100_000_000
+
+
+@dataclass(frozen=True)
+class PhotoFile:
+    """The bytes of a photograph and the name to report it by."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview | PhotoFile
+
+
+def read(source: Source) -> PhotoFile:
+    """Load a source, refusing an oversized file before reading any of it."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        source = PhotoFile("photograph", bytes(source))
+    if isinstance(source, PhotoFile):
+        _check_length(source.name, len(source.data))
+        return source
+    path = Path(source)
+    name = printable(path.name or str(path))
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadablePhotoError(name, "not a file")
+        _check_length(name, status.st_size)
+        return PhotoFile(name, path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UnreadablePhotoError(name, one_line(error)) from error
+
+
+def printable(name: str) -> str:
+    """A file name with undecodable bytes and control characters replaced."""
+    return "".join("\ufffd" if c < " " or "\ud800" <= c <= "\udfff" else c for c in name)
+
+
+def check_dimensions(name: str, width: int, height: int) -> None:
+    """Refuse a picture by the size that its header declares."""
+    if width * height > MAX_PIXELS:
+        limit = MAX_PIXELS // 1_000_000
+        raise UnreadablePhotoError(
+            name, f"{width} x {height} pixels is above the limit of {limit} megapixels"
+        )
+
+
+def _check_length(name: str, length: int) -> None:
+    if length == 0:
+        raise UnreadablePhotoError(name, "the file is empty")
+    if length > MAX_BYTES:
+        raise UnreadablePhotoError(
+            name, f"{length / 1e6:.0f} MB is above the limit of {MAX_BYTES // 1_000_000} MB"
+        )

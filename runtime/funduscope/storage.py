@@ -1,0 +1,34 @@
+"""Where derived files live, and how files are written so that a crash never leaves half of one."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_dir() -> Path:
+    """The folder for everything that can be derived again: engines and training crops."""
+    override = os.environ.get("FUNDUSCOPE_CACHE")
+    return Path(override) if override else platformdirs.user_cache_path("funduscope", False)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` with `data` in one step: readers see the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Training for Funduscope's networks. Needs the `train` extra."""

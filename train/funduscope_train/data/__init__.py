@@ -1,0 +1,1 @@
+"""From label files to batches of augmented crops."""

@@ -1,0 +1,101 @@
+"""Crop each photograph once, with the runtime's own code, into JPEG files that the loaders read."""
+
+import io
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from PIL import Image
+
+from funduscope.arrays import Pixels
+from funduscope.errors import DataError, UnreadablePhotoError
+from funduscope.evaluation.labels import Row
+from funduscope.photo.crop import PREPROCESSING_VERSION
+from funduscope.photo.retina import load_retina
+from funduscope.photo.source import PhotoFile, read
+from funduscope.progress import track
+from funduscope.storage import cache_dir, sha256, write_atomically
+
+Points = dict[str, tuple[float, float]]
+"""Named positions in a crop, from -1 to 1 across it."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A labelled photograph and its cached crop."""
+
+    row: Row
+    crop: Path
+    points: Points
+
+
+class Cropper(Protocol):
+    @property
+    def key(self) -> str:
+        """Everything besides the photograph and its row that decides the crop."""
+
+    def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points] | None:
+        """The crop, or None if the photograph does not show what the task needs."""
+
+
+@dataclass(frozen=True)
+class FieldCropper:
+    """The whole field of view."""
+
+    size: int
+
+    @property
+    def key(self) -> str:
+        return f"field-{self.size}"
+
+    def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points]:
+        retina = load_retina(file, self.size)
+        marked = {"disc": row.disc, "fovea": row.fovea}
+        return retina.crop(self.size), {
+            name: retina.to_unit(*point) for name, point in marked.items() if point
+        }
+
+
+def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
+    """Crop whatever is not cached yet. Unreadable files stop training before it starts."""
+    folder = cache_dir() / "crops" / f"v{PREPROCESSING_VERSION}-{cropper.key}"
+
+    def attempt(row: Row) -> Sample | str | None:
+        try:
+            return _cached(row, cropper, folder)
+        except UnreadablePhotoError as error:
+            return f"{row.path}: {error.cause}"
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(track(pool.map(attempt, rows), "Cropping", len(rows)))
+    if failures := [result for result in results if isinstance(result, str)]:
+        others = f" ({len(failures) - 1} more files are unreadable)" if failures[1:] else ""
+        raise DataError(failures[0] + others)
+    return [result for result in results if isinstance(result, Sample)]
+
+
+def _cached(row: Row, cropper: Cropper, folder: Path) -> Sample | None:
+    file = read(row.path)
+    key = sha256(f"{sha256(file.data)} {row.framing} {row.disc} {row.fovea}".encode())
+    crop, record = folder / f"{key}.jpg", folder / f"{key}.json"
+    try:
+        # One damaged JPEG would kill a DALI pipeline, so a cached crop is verified too.
+        stored = json.loads(record.read_bytes())
+        if stored["sha256"] == sha256(crop.read_bytes()):
+            return Sample(row, crop, {name: (x, y) for name, (x, y) in stored["points"].items()})
+    except (OSError, ValueError, KeyError):
+        pass
+    if (made := cropper(file, row)) is None:
+        return None
+    pixels, points = made
+    buffer = io.BytesIO()
+    # JPEG, because DALI decodes it on the GPU; at these settings it is within a grey level or two.
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=100, subsampling=0)
+    write_atomically(crop, buffer.getvalue())
+    stored = {"sha256": sha256(buffer.getvalue()), "points": points}
+    write_atomically(record, json.dumps(stored).encode())
+    return Sample(row, crop, points)

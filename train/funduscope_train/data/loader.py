@@ -1,0 +1,61 @@
+"""Choose a loader, and join the images it makes to their labels."""
+
+import importlib.util
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from funduscope.errors import FunduscopeError
+from funduscope_train.data import torchvision_loader
+from funduscope_train.data.cache import Sample
+from funduscope_train.data.sampler import BatchPlan
+
+log = logging.getLogger("funduscope.train")
+
+Loader = Callable[[Sequence[BatchPlan], int, torch.device], Iterator[tuple[Tensor, list[int]]]]
+"""Given plans, the crop size and a device, yields uint8 (n, size, size, 3) and sample indices."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor  # (n, 3, size, size), float from 0 to 255, channels-last
+    samples: list[Sample]
+    pairs: Tensor  # (pairs, 2), positions of one patient's left and right eye
+    warps: Tensor  # (n, 2, 3), as in `Draw.warp`
+
+
+def choose_loader(name: str) -> Loader:
+    has_dali = bool(importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali"))
+    if name == "dali" and not has_dali:
+        raise FunduscopeError("NVIDIA DALI is not installed: it needs Linux and the train extra")
+    if name == "torchvision" or not has_dali:
+        log.info("Loading with torchvision")
+        return torchvision_loader.load
+    from funduscope_train.data import dali_loader
+
+    log.info("Loading with DALI")
+    return dali_loader.load
+
+
+def batches(
+    loader: Loader,
+    samples: Sequence[Sample],
+    plans: Sequence[BatchPlan],
+    size: int,
+    device: torch.device,
+) -> Iterator[Batch]:
+    if not plans:
+        return
+    for plan, (images, indices) in zip(plans, loader(plans, size, device), strict=True):
+        if indices != [draw.index for draw in plan.draws]:
+            raise RuntimeError("the loader returned images out of step with their labels")
+        yield Batch(
+            images=images.permute(0, 3, 1, 2).float(),
+            samples=[samples[index] for index in indices],
+            pairs=torch.tensor(plan.pairs, dtype=torch.long, device=device).reshape(-1, 2),
+            warps=torch.from_numpy(np.stack([draw.warp for draw in plan.draws])).to(device),
+        )

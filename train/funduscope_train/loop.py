@@ -1,0 +1,151 @@
+"""The one training loop."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from funduscope.errors import DataError, FunduscopeError
+from funduscope.evaluation.labels import Split, read_all_labels
+from funduscope.evaluation.metrics import Metrics
+from funduscope.progress import track
+from funduscope.storage import sha256
+from funduscope_train import run
+from funduscope_train.data.cache import Sample, cache_crops
+from funduscope_train.data.loader import Loader, batches, choose_loader
+from funduscope_train.data.sampler import Sampler
+from funduscope_train.evaluate import choose_device, predict
+from funduscope_train.optimiser import Updater, rate_factor
+from funduscope_train.recipe import Recipe, parse_recipe
+from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
+from funduscope_train.tasks import create_task
+from funduscope_train.tasks.base import Task
+
+log = logging.getLogger("funduscope.train")
+
+_KEPT_CROPS = 16
+_MAY_CHANGE_ON_RESUME = {"epochs", "device", "loader", "mixed_precision"}
+
+
+def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False) -> RunRecord:
+    """Train on the `train` rows of `data`, keeping the epoch that does best on the `val` rows."""
+    resuming = (out / run.CHECKPOINT).exists()
+    if resuming and not resume:
+        raise RunError(f"{out}: already holds a run; pass --resume or choose another --out")
+    device = choose_device(recipe.device)
+    torch.manual_seed(recipe.seed)
+    task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
+    training, validation = _load_samples(task, data)
+    task.prepare(training)
+    task.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
+
+    record = _new_record(recipe, task, training + validation)
+    if resuming:
+        record = _resume(out, record, updater)
+    out.mkdir(parents=True, exist_ok=True)
+    loader = choose_loader(recipe.loader)
+    log.info("Training on %s: %d images, %d to validate", device, len(training), len(validation))
+    crops = _real_crops(validation + training)
+
+    for epoch in range(len(record.history) + 1, recipe.epochs + 1):
+        started = time.monotonic()
+        losses = _train_epoch(epoch, recipe, record, updater, training, loader)
+        outputs, figures = predict(updater.averaged, validation, recipe, loader)
+        best = record.history[record.best_epoch - 1].validation.get("score") if epoch > 1 else None
+        seconds = round(time.monotonic() - started, 1)
+        record.history.append(
+            Epoch(epoch=epoch, seconds=seconds, training=losses, validation=figures)
+        )
+        score = figures.get("score")
+        if best is None or score is None or score >= best:
+            record.best_epoch = epoch
+            rows = [sample.row for sample in validation]
+            run.save_best(out, TrainedRun(record, updater.averaged, rows, outputs, crops))
+        run.save_checkpoint(out, record, updater.state())
+        shown = (f"{name} {v:.3f}" for name, v in (losses | figures).items() if v is not None)
+        log.info("Epoch %d/%d, %.0f s: %s", epoch, recipe.epochs, seconds, ", ".join(shown))
+    return record
+
+
+def _train_epoch(
+    epoch: int,
+    recipe: Recipe,
+    record: RunRecord,
+    updater: Updater,
+    samples: Sequence[Sample],
+    loader: Loader,
+) -> Metrics:
+    task = updater.task.train()
+    device = next(task.parameters()).device
+    # Seeding each epoch afresh makes a resumed run repeat an unbroken one.
+    torch.manual_seed(recipe.seed * 100_003 + epoch)
+    sampler = Sampler(samples, recipe.batch_size, recipe.seed)
+    plans = sampler.training(epoch, recipe.augment, task.pair_eyes)
+    loaded = batches(loader, samples, plans, recipe.size, device)
+    logged: dict[str, list[Tensor]] = defaultdict(list)
+    for number, batch in enumerate(track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))):
+        progress = (epoch - 1 + number / len(plans)) / recipe.epochs
+        with torch.autocast(device.type, torch.float16, enabled=updater.scaler.is_enabled()):
+            step = task.step(batch, progress)
+        updater.update(step.loss, rate_factor(recipe.optimiser, progress, record))
+        for name, values in {"loss": step.loss, **step.logged}.items():
+            logged[name].append(values.detach().float().flatten())
+    joined = {name: torch.cat(values) for name, values in logged.items()}
+    if not joined["loss"].isfinite().all():
+        raise FunduscopeError(f"epoch {epoch}: the loss diverged; lower optimiser.learning_rate")
+    return {name: float(values.mean()) if len(values) else None for name, values in joined.items()}
+
+
+def _load_samples(task: Task, data: Sequence[Path]) -> tuple[list[Sample], list[Sample]]:
+    rows = [row for row in read_all_labels(data) if task.wants(row)]
+    for folder in data:
+        if not any(row.folder.samefile(folder) for row in rows):
+            raise DataError(f"{folder / 'labels.csv'}: no usable row has {task.labels}")
+    rows = [row for row in rows if row.split is not Split.TEST]
+    samples = cache_crops(rows, task.cropper())
+    if len(samples) < len(rows):
+        log.warning("Left out %d photographs that cannot be cropped", len(rows) - len(samples))
+    training = [sample for sample in samples if sample.row.split is Split.TRAIN]
+    if len(training) < 2:
+        raise DataError(f"{', '.join(map(str, data))}: fewer than two images in the train split")
+    return training, [sample for sample in samples if sample.row.split is Split.VAL]
+
+
+def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample]) -> RunRecord:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        counts[sample.row.folder.resolve().name][sample.row.split.value] += 1
+    identity = (s.crop.name + s.row.model_dump_json(exclude={"folder"}) for s in samples)
+    return RunRecord(
+        recipe=recipe.model_dump(mode="json"),
+        cropper=task.cropper().key,
+        data={name: dict(splits) for name, splits in counts.items()},
+        data_sha256=sha256("\n".join(identity).encode()),
+        versions={name: version(name) for name in ("funduscope", "torch", "timm")},
+    )
+
+
+def _resume(out: Path, wanted: RunRecord, updater: Updater) -> RunRecord:
+    record, tensors = run.load_checkpoint(out)
+    before = parse_recipe(record.recipe, str(out)).model_dump(mode="json")
+    changed = {key for key in wanted.recipe if wanted.recipe[key] != before.get(key)}
+    if changed := changed - _MAY_CHANGE_ON_RESUME:
+        raise RunError(f"{out}: cannot resume with a different {', '.join(sorted(changed))}")
+    if (record.data_sha256, record.cropper) != (wanted.data_sha256, wanted.cropper):
+        raise RunError(f"{out}: cannot resume with different photographs, labels or crops")
+    updater.restore(tensors)
+    log.info("Resuming after epoch %d", len(record.history))
+    return record.model_copy(update={"recipe": wanted.recipe})
+
+
+def _real_crops(samples: Sequence[Sample]) -> Tensor:
+    picks = np.linspace(0, len(samples) - 1, min(_KEPT_CROPS, len(samples))).astype(int)
+    return torch.from_numpy(np.stack([np.asarray(Image.open(samples[i].crop)) for i in picks]))

@@ -1,0 +1,1 @@
+"""The papers' losses, each written as its equation."""

@@ -1,0 +1,37 @@
+"""The hybrid loss of Qian et al., "Two Eyes Are Better Than One" (EMBC 2021)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def pair_distance(left: Tensor, right: Tensor) -> Tensor:
+    """Euclidean distance between rows of (pairs, d). Its gradient at zero is zero, not NaN."""
+    return (left - right).square().sum(dim=1).clamp_min(1e-12).sqrt()
+
+
+def contrastive_grading_loss(distance: Tensor, grade_gap: Tensor, margin: float) -> Tensor:
+    """Eq. 1, averaged over pairs: [gap = 0] d^2 + |gap| max(margin - d, 0)^2. Both are (pairs,)."""
+    losses = (grade_gap == 0) * distance**2 + grade_gap.abs() * (margin - distance).relu() ** 2
+    return losses.sum() / max(len(losses), 1)
+
+
+def class_weights(grades: Tensor, classes: int, power: float = 1.0) -> Tensor:
+    """The inverse of each class's share of `grades`; zero for a class that is absent."""
+    shares = torch.bincount(grades, minlength=classes) / len(grades)
+    return torch.where(shares > 0, shares**-power, 0.0)
+
+
+def weighted_cross_entropy(logits: Tensor, grades: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 2 for logits (n, 5) and grades (n,), as a plain mean.
+
+    PyTorch's own weighted mean divides by the summed weights. That is about five times smaller,
+    and would change the balance that lambda sets in Eq. 3.
+    """
+    return (weights[grades] * F.cross_entropy(logits, grades, reduction="none")).mean()
+
+
+def expected_grade_error(logits: Tensor, grades: Tensor) -> Tensor:
+    """Mean squared error of the expected grade, which makes far misses cost more than near ones."""
+    scale = torch.arange(logits.shape[1], device=logits.device, dtype=logits.dtype)
+    return F.mse_loss(logits.softmax(dim=1) @ scale, grades.to(logits.dtype))

@@ -1,0 +1,18 @@
+"""What every exported network offers."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+
+class Network(nn.Module, ABC):
+    outputs: ClassVar[tuple[str, ...]]
+    """The names of the graph's outputs, in the order that `infer` gives them."""
+
+    backbone: nn.Module
+    """The part that runs in FP16 once exported."""
+
+    @abstractmethod
+    def infer(self, images: Tensor) -> tuple[Tensor, ...]:
+        """The graph's outputs for RGB from 0 to 255, shaped (n, 3, size, size)."""

@@ -1,0 +1,76 @@
+"""Input normalisation. It is part of each network, so that the exported graph takes raw pixels.
+
+These layers always run in FP32: their sums and epsilons do not survive half precision.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class ImageNetNormalise(nn.Module):
+    """The papers' standardisation, with ImageNet's channel means and deviations."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name, values in (("mean", (0.485, 0.456, 0.406)), ("deviation", (0.229, 0.224, 0.225))):
+            self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.deviation
+
+
+def lit_mask(images: Tensor) -> Tensor:
+    """(n, 1, h, w): 1 on the retina, 0 on the black surround and two pixels in from it."""
+    lit = ((images.amax(dim=1, keepdim=True) - 3) / 8).clamp(0, 1)
+    return -F.max_pool2d(F.max_pool2d(-lit, (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
+
+
+class LocalNormalise(nn.Module):
+    """Keep local detail and drop what belongs to the camera: lighting, colour cast and contrast.
+
+    Each channel becomes its difference from the local mean, over the local brightness, scaled
+    by its average magnitude. The mean ignores the surround, so the rim leaves no halo.
+    """
+
+    _CELL = 8  # the local mean is found at 1/8 scale
+    _DARK = 12.0  # grey levels; stops noise in shadows from being amplified
+    _FLAT = 0.01  # likewise for a picture with next to no detail
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.window = max(3, size // 80 | 1)  # applied twice, sigma is about 1/24 of the field
+
+    def forward(self, images: Tensor) -> Tensor:
+        mask = lit_mask(images)
+        sums = F.avg_pool2d(torch.cat([images * mask, mask], dim=1), self._CELL)
+        for _ in range(2):
+            sums = F.avg_pool2d(sums, self.window, 1, self.window // 2)
+        coarse = sums[:, :3] / (sums[:, 3:] + 1e-4)
+        background = F.interpolate(coarse, scale_factor=self._CELL, mode="bilinear")
+        detail = mask * (images - background) / (background.mean(1, keepdim=True) + self._DARK)
+        lit = mask.mean((2, 3), keepdim=True) + 1e-4
+        magnitude = detail.abs().mean((2, 3), keepdim=True) / lit
+        # Some cameras leave only noise in the blue channel, so the others set part of its scale.
+        scale = magnitude + magnitude.mean(1, keepdim=True) / 2 + self._FLAT
+        return (detail / scale).clamp(-8, 8)
+
+
+class ChannelNormalise(nn.Module):
+    """Standardise each channel over the lit part of the picture, removing its colour cast."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        mask = lit_mask(images)
+        lit = mask.mean((2, 3), keepdim=True) + 1e-4
+        centred = mask * (images - (images * mask).mean((2, 3), keepdim=True) / lit)
+        deviation = (centred * centred).mean((2, 3), keepdim=True).div(lit).sqrt()
+        return centred / (deviation + 2.0)
+
+
+def normaliser(name: str, size: int) -> nn.Module:
+    if name == "local":
+        return LocalNormalise(size)
+    return {"imagenet": ImageNetNormalise, "channel": ChannelNormalise}[name]()

@@ -1,0 +1,151 @@
+"""Recipes: every setting of a training run, read from TOML and checked."""
+
+import tomllib
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from funduscope.errors import FunduscopeError, one_line
+
+
+class RecipeError(FunduscopeError):
+    """A recipe that cannot be found or does not hold together."""
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("the lower bound comes first")
+    return bounds
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Augment(Settings):
+    """How far each training crop is varied. The defaults change nothing."""
+
+    flip_horizontal: bool = False
+    flip_vertical: bool = False
+    rotation: Annotated[float, Field(ge=0, le=180)] = 0  # degrees either way
+    zoom: Range = (1, 1)
+    shift: Share = 0  # of the crop's width
+    brightness: Range = (1, 1)
+    colour: Annotated[float, Field(ge=0, le=1)] = 0  # each channel's gain, in natural logs
+    saturation: Range = (1, 1)
+    gamma: Range = (1, 1)
+    blur: Annotated[float, Field(ge=0, le=2)] = 0  # largest sigma in pixels, on half of the crops
+    jpeg_quality: Annotated[int, Field(ge=10, le=100)] = 100  # lowest, on half of the crops
+
+
+class Optimiser(Settings):
+    name: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: PositiveFloat = 5e-4
+    weight_decay: NonNegativeFloat = 0.01
+    momentum: Share = 0.9  # sgd only
+    schedule: Literal["cosine", "plateau", "constant"] = "cosine"
+    patience: PositiveInt = 10  # epochs without gain before `plateau` divides the rate by ten
+    average: Annotated[float, Field(ge=0, lt=1)] = 0  # decay per step of the weights' average
+
+
+class BaseRecipe(Settings):
+    """What the training loop needs, whatever the task."""
+
+    name: str
+    size: Annotated[int, Field(ge=32, le=2048, multiple_of=32)] = 224
+    epochs: PositiveInt = 10
+    batch_size: Annotated[int, Field(ge=2)] = 32
+    seed: NonNegativeInt = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    loader: Literal["auto", "dali", "torchvision"] = "auto"
+    mixed_precision: bool = True  # on a GPU
+    backbone: str = "resnet18.a1_in1k"
+    pretrained: bool = True
+    freeze: tuple[str, ...] = ()  # backbone modules whose weights stay as they are
+    optimiser: Optimiser = Optimiser()
+    augment: Augment = Augment()
+
+
+class GradingLoss(Settings):
+    contrastive: NonNegativeFloat = 0.1  # lambda in Eq. 3; 0 gives the one-eye baseline
+    margin: PositiveFloat = 2
+    distance: Literal["scaled", "features", "logits"] = "scaled"
+    feature_length: PositiveFloat = 4
+    class_weight_power: Share = 1  # weight = share ** -power; 1 is Eq. 2
+    mse: NonNegativeFloat = 0  # on the expected grade
+
+
+class GradingRecipe(BaseRecipe):
+    task: Literal["dr"] = "dr"
+    normalise: Literal["imagenet", "local"] = "imagenet"
+    pooling: Literal["average", "average+max"] = "average"
+    loss: GradingLoss = GradingLoss()
+    referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds
+    urgent_sensitivity: Share = 0.85
+
+
+Recipe = GradingRecipe
+_RECIPE_OF_TASK: dict[str, type[Recipe]] = {"dr": GradingRecipe}
+
+
+def shipped_recipes() -> list[str]:
+    folder = resources.files(__package__) / "recipes"
+    return sorted(file.name[:-5] for file in folder.iterdir() if file.name.endswith(".toml"))
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """A shipped recipe or a TOML file, with `key.subkey=value` overrides applied."""
+    shipped = shipped_recipes()
+    file = resources.files(__package__) / "recipes" / f"{name}.toml" if name in shipped else Path(name)
+    if not file.is_file():
+        raise RecipeError(f"{name}: no such recipe; give a TOML file or one of {', '.join(shipped)}")
+    try:
+        settings = {"name": Path(file.name).stem, **tomllib.loads(file.read_text("utf-8-sig"))}
+    except (OSError, ValueError) as error:
+        raise RecipeError(f"{name}: {one_line(error)}") from error
+    for override in overrides:
+        _apply(settings, override)
+    return parse_recipe(settings, name)
+
+
+def parse_recipe(settings: dict[str, Any], origin: str) -> Recipe:
+    task = str(settings.get("task", "dr"))
+    if task not in _RECIPE_OF_TASK:
+        raise RecipeError(f"{origin}: task must be one of {', '.join(_RECIPE_OF_TASK)}, not {task}")
+    try:
+        return _RECIPE_OF_TASK[task].model_validate(settings)
+    except ValidationError as error:
+        cause = one_line(error).replace("Extra inputs are not permitted", "no such setting")
+        raise RecipeError(f"{origin}: {cause}") from error
+
+
+def _apply(settings: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise RecipeError(f"--set {override}: write it as key=value, such as epochs=1")
+    *tables, last = key.strip().split(".")
+    for table in tables:
+        settings = settings.setdefault(table, {})
+        if not isinstance(settings, dict):
+            raise RecipeError(f"--set {override}: {table} has no settings under it")
+    try:
+        settings[last] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        settings[last] = text  # a bare word
