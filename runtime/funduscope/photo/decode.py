@@ -1,32 +1,84 @@
-"""Decode a file to upright 8-bit RGB, no larger than it needs to be."""
+"""Decode any supported file to upright 8-bit RGB, no larger than it needs to be."""
 
 import io
-from dataclasses import dataclass
+import warnings
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from funduscope.arrays import Pixels
 from funduscope.errors import UnreadablePhotoError, one_line
-from funduscope.photo.source import PhotoFile, check_dimensions
+from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
+from funduscope.photo.jpeg import decode_jpeg
+from funduscope.photo.picture import Picture, from_samples, reduction_for, upright
+from funduscope.photo.source import TOO_MANY_PIXELS, PhotoFile, check_dimensions, printable
 
-
-@dataclass(frozen=True)
-class Picture:
-    """Decoded pixels, each of which spans `reduction` of the file's own in both directions."""
-
-    pixels: Pixels
-    reduction: float
+# Pillow starts warning just below our own limit, which is enforced before any decoding.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def decode(file: PhotoFile, short_side: int) -> Picture:
     """Decode at the smallest scale whose shorter side is still `short_side` or more."""
+    kind = sniff(file.data[:SNIFF_LENGTH])
+    if kind is None:
+        raise UnreadablePhotoError(file.name, "not a JPEG, PNG, TIFF, BMP, WebP or DICOM picture")
     try:
-        image = Image.open(io.BytesIO(file.data), formats=["JPEG", "PNG"])
-        check_dimensions(file.name, *image.size)
-        full = max(image.size)
-        image.draft("RGB", (short_side, short_side))
-        pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-    except (OSError, ValueError) as error:
-        raise UnreadablePhotoError(file.name, one_line(error)) from error
-    return Picture(pixels, full / max(pixels.shape))
+        return _decode(file.data, kind, short_side)
+    except Image.DecompressionBombError as error:
+        raise UnreadablePhotoError(file.name, TOO_MANY_PIXELS) from error
+    except UnidentifiedImageError as error:
+        raise UnreadablePhotoError(file.name, f"its {kind} header is damaged") from error
+    except Exception as error:  # decoders fed damaged bytes raise nearly every type there is
+        cause = f"cannot read this {kind} file: {printable(one_line(error))[:200]}"
+        raise UnreadablePhotoError(file.name, cause) from error
+
+
+def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
+    if kind is Format.DICOM:
+        from funduscope.photo.dicom import decode_dicom  # pydicom is slow to import
+
+        return decode_dicom(data, short_side)
+    if kind is Format.TIFF:
+        return _decode_tiff(data, short_side)
+    image = Image.open(io.BytesIO(data), formats=[kind])
+    check_dimensions(*image.size)
+    if kind is Format.JPEG:
+        picture = decode_jpeg(data, short_side)
+    elif kind is Format.PNG and data[24] == 16:  # bit depth; Pillow would keep the high byte only
+        import imagecodecs
+
+        picture = from_samples(imagecodecs.png_decode(data), short_side)
+    else:
+        picture = _from_pillow(image, short_side)
+    return upright(picture, image.getexif().get(ExifTags.Base.Orientation))
+
+
+def _decode_tiff(data: bytes, short_side: int) -> Picture:
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        page = tiff.pages.first
+        check_dimensions(page.imagewidth, page.imagelength)
+        check_dimensions(page.tilewidth, page.tilelength)
+        if page.imagedepth > 1 or page.samplesperpixel > 4:
+            raise ValueError("it is not a single colour picture")
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
+            raise ValueError("the picture is cut short")
+        if page.bitspersample <= 8:  # Pillow handles palettes, CMYK and the orientation
+            return _from_pillow(Image.open(io.BytesIO(data), formats=["TIFF"]), short_side)
+        if page.bitspersample > 16 or page.photometric not in (1, 2):  # grey or RGB
+            raise ValueError("above 8 bits, only RGB of up to 16 bits is supported")
+        samples = page.asarray(maxworkers=1)
+        if page.axes.startswith("S"):
+            samples = np.moveaxis(samples, 0, -1)
+        return upright(from_samples(samples, short_side), page.tags.valueof("Orientation"))
+
+
+def _from_pillow(image: Image.Image, short_side: int) -> Picture:
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    reduction = reduction_for(*image.size, short_side)
+    image.load()
+    image = image.reduce(reduction)
+    if mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
+    return Picture(np.asarray(image), reduction)

@@ -57,7 +57,7 @@ def find_field(pixels: Pixels) -> FieldOfView:
     height, width = pixels.shape[:2]
     shrink = min(1.0, _THUMBNAIL / max(height, width))
     size = (max(1, round(width * shrink)), max(1, round(height * shrink)))
-    thumbnail = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    thumbnail = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
     scale = (width / size[0], height / size[1])
 
     surround, noise = _surround(thumbnail)

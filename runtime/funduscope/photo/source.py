@@ -9,6 +9,7 @@ from funduscope.errors import UnreadablePhotoError, one_line
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 100_000_000
+TOO_MANY_PIXELS = f"the picture is above the limit of {MAX_PIXELS // 1_000_000} megapixels"
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,10 @@ def printable(name: str) -> str:
     return "".join("\ufffd" if c < " " or "\ud800" <= c <= "\udfff" else c for c in name)
 
 
-def check_dimensions(name: str, width: int, height: int) -> None:
+def check_dimensions(width: int, height: int) -> None:
     """Refuse a picture by the size that its header declares."""
     if width * height > MAX_PIXELS:
-        limit = MAX_PIXELS // 1_000_000
-        raise UnreadablePhotoError(
-            name, f"{width} x {height} pixels is above the limit of {limit} megapixels"
-        )
+        raise ValueError(f"at {width} x {height}, {TOO_MANY_PIXELS}")
 
 
 def _check_length(name: str, length: int) -> None:

@@ -1,0 +1,1 @@
+"""Sort a folder of photographs into patients and eyes."""

@@ -1,0 +1,46 @@
+"""Decode JPEG at a reduced scale, and refuse a damaged one.
+
+libjpeg only warns when the data runs out, and fills the rest with grey. Pillow hides that warning;
+simplejpeg reports it.
+"""
+
+import io
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from funduscope.photo.picture import Picture, reduction_for
+from funduscope.photo.source import check_dimensions
+
+_CUT_SHORT = "the picture is cut short"
+
+
+def decode_jpeg(data: bytes, short_side: int) -> Picture:
+    """The picture as stored, without its EXIF orientation."""
+    image = Image.open(io.BytesIO(data), formats=["JPEG"])
+    width, height = image.size
+    check_dimensions(width, height)
+    reduction = reduction_for(width, height, short_side)
+    try:
+        pixels = simplejpeg.decode_jpeg(
+            data,
+            colorspace="CMYK" if image.mode == "CMYK" else "RGB",
+            min_width=-(-width // reduction),
+            min_height=-(-height // reduction),
+            strict=True,
+        )
+        if image.mode != "CMYK":
+            return Picture(pixels, round(width / pixels.shape[1]))
+    except ValueError as error:
+        warning = str(error).lower()
+        if "premature end" in warning:
+            raise ValueError(_CUT_SHORT) from error
+        if "corrupt" in warning and "extraneous" not in warning:  # some cameras pad their files
+            raise
+    # Pillow knows Adobe's inverted CMYK, and tolerates padding and unusual subsampling.
+    image.draft("RGB", (width // reduction, height // reduction))
+    pixels = np.asarray(image.convert("RGB"))
+    if (pixels[-1, -8:] == 128).all() and (pixels[0, :8] != 128).any():
+        raise ValueError(_CUT_SHORT)  # only the first warning is reported, so look for the grey too
+    return Picture(pixels, round(width / pixels.shape[1]))

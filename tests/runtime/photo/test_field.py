@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
+
+from funduscope import PhotoFile
+from funduscope.evaluation.labels import read_labels
+from funduscope.photo.crop import crop_field
+from funduscope.photo.field import find_field
+from funduscope.photo.retina import load_retina
+from funduscope.photo.source import read
+from tests.support.pictures import framed, retina, saved
+
+TEXTURE = retina().crop((150, 150, 550, 550))
+
+
+def scene(size=(900, 600), ellipse=(450, 300, 280, 280), surround="black", notch=False):
+    x, y, across, down = ellipse
+    mask = Image.new("L", (size[0] * 2, size[1] * 2))
+    draw = ImageDraw.Draw(mask)
+    draw.ellipse([2 * (x - across), 2 * (y - down), 2 * (x + across) - 1, 2 * (y + down) - 1], 255)
+    if notch:
+        draw.circle((2 * (x + across * 0.72), 2 * (y - down * 0.72)), 45, 255)
+    lit = TEXTURE.resize(size)
+    return np.array(Image.composite(lit, Image.new("RGB", size, surround), mask.reduce(2)))
+
+
+def geometry(pixels):
+    field = find_field(pixels)
+    return field.x, field.y, field.radius_x, field.radius_y
+
+
+@pytest.mark.parametrize(
+    ("size", "ellipse"),
+    [
+        ((900, 600), (450, 300, 280, 280)),
+        ((900, 600), (450, 300, 380, 380)),
+        ((900, 600), (250, 380, 300, 300)),
+        ((500, 500), (250, 250, 310, 310)),
+        ((512, 512), (256, 256, 210, 290)),
+        ((1600, 1200), (1100, 500, 200, 200)),
+    ],
+    ids=["whole", "clipped", "off-centre", "tight", "stretched", "wide border"],
+)
+@pytest.mark.parametrize("surround", ["black", "white"])
+def test_finds_the_rim(size, ellipse, surround):
+    assert geometry(scene(size, ellipse, surround)) == pytest.approx(ellipse, abs=2.5)
+
+
+@pytest.mark.parametrize("spoil", ["dark", "noisy", "notch", "text", "shadow", "halo"])
+def test_is_not_misled(spoil):
+    pixels = scene(notch=spoil == "notch").astype(float)
+    if spoil == "dark":
+        pixels *= 0.06
+    elif spoil == "noisy":
+        pixels += np.random.default_rng(0).uniform(0, 35, pixels.shape)
+    elif spoil == "shadow":
+        pixels *= np.clip(np.linspace(-1.2, 2, 900), 0, 1)[:, None]
+    elif spoil == "halo":
+        pixels = np.maximum(pixels, 0.25 * scene(ellipse=(440, 300, 310, 298)))
+    image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    if spoil == "text":
+        ImageDraw.Draw(image).text((2, 2), "DOE, JANE 1961\nOS 45°", "white", font_size=32)
+    assert geometry(np.asarray(image)) == pytest.approx((450, 300, 280, 280), abs=3)
+
+
+def test_a_crop_with_no_rim_keeps_its_corners():
+    field = find_field(np.asarray(TEXTURE))
+    assert not field.rim_visible
+    assert field.radius_x == pytest.approx(200 * 2**0.5)
+
+
+@pytest.mark.parametrize("surround", ["black", "white"])
+def test_a_border_around_a_clipped_field_leaves_the_crop_alone(surround):
+    clipped = scene(ellipse=(450, 300, 380, 380), surround=surround)
+    padded = np.asarray(framed(Image.fromarray(clipped), (1200, 1000), (100, 170), surround))
+    plain, bordered = (crop_field(p, find_field(p), 128).astype(int) for p in (clipped, padded))
+    assert np.abs(plain - bordered).mean() < 0.5
+    assert not bordered[:12].any()
+
+
+def test_a_small_field_in_a_large_frame_is_decoded_finely_enough():
+    file = PhotoFile("x", saved(framed(retina(size=900), (4000, 3000), (2000, 500))))
+    found = load_retina(file, 384)
+    assert found.field.diameter > 640
+    assert found.to_unit(2450, 950) == pytest.approx((0, 0), abs=0.02)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(1, 40), st.integers(0, 2**32 - 1))
+def test_any_picture_gets_a_crop(height, width, grain, seed):
+    blobs = np.random.default_rng(seed).random((grain, grain)) < 0.5
+    pixels = np.asarray(Image.fromarray(blobs).resize((width, height)).convert("RGB"))
+    assert crop_field(pixels, find_field(pixels), 32).shape == (32, 32, 3)
+
+
+@pytest.mark.parametrize(("name", "radius"), [("idrid", 0.397), ("hygd", 0.493), ("hrf", 0.465)])
+def test_one_camera_gives_one_field(real_data, name, radius):
+    for row in read_labels(real_data / name)[::5]:
+        found = load_retina(read(row.path), 384)
+        width = found.picture.pixels.shape[1]
+        assert found.field.radius_x / width == pytest.approx(radius, abs=0.015), row.image
