@@ -1,0 +1,122 @@
+"""Build TensorRT engines, and cache them for this machine."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from funduscope.backends.cuda import Gpu
+from funduscope.backends.session import INPUT, MAX_BATCH
+from funduscope.bundle import Graph
+from funduscope.errors import BackendError, install_hint, one_line
+from funduscope.storage import cache_dir, sha256, write_atomically
+
+log = logging.getLogger("funduscope")
+
+RTX = "tensorrt_rtx"
+_MAGIC = b"funduscope-engine-1\n"  # then the plan's SHA-256 in hex, then the plan
+_USUAL_BATCH = 2
+
+
+@dataclass(frozen=True)
+class Engine:
+    path: Path
+    plan: bytes = field(repr=False)
+    built_now: bool
+
+
+def import_tensorrt(rtx_only: bool = False) -> Any:
+    """TensorRT 10 or later, else TensorRT-RTX. They share the API that we use."""
+    extra = "tensorrt-rtx" if rtx_only else "tensorrt"
+    cause = f"{extra} is not installed; {install_hint(extra)}"
+    for name in (RTX,) if rtx_only else ("tensorrt", RTX):
+        try:
+            trt = import_module(name)
+        except (ImportError, OSError) as error:
+            if getattr(error, "name", None) != name:
+                cause = f"{name} is installed but does not load: {one_line(error)}"
+            continue
+        if name == RTX or int(trt.__version__.split(".")[0]) >= 10:
+            return trt
+        cause = f"TensorRT {trt.__version__} is too old; version 10 or later is needed"
+    raise BackendError(cause)
+
+
+def describe(trt: Any) -> str:
+    return f"{'TensorRT-RTX' if trt.__name__ == RTX else 'TensorRT'} {trt.__version__}"
+
+
+@cache
+def logger_for(trt: Any) -> Any:
+    """TensorRT keeps the first logger it is given for the life of the process."""
+
+    class Logger(trt.ILogger):  # type: ignore[misc]
+        last_error = "it gave no reason"
+
+        def log(self, severity: Any, message: str) -> None:
+            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                self.last_error = " ".join(message.split())
+            log.debug("TensorRT: %s", message)
+
+    return Logger()
+
+
+def get_engine(graph: Graph, trt: Any, gpu: Gpu | None, rebuild: bool = False) -> Engine:
+    """The cached engine for this model, GPU and TensorRT version, built if need be."""
+    target = f"{gpu.name} sm{gpu.capability}" if gpu else "no-gpu"
+    key = f"{graph.task} {graph.model.sha256[:16]} b{MAX_BATCH} {target} {describe(trt)}"
+    path = cache_dir() / "engines" / (re.sub(r"[^\w.]+", "-", key) + ".engine")
+    if not rebuild and (plan := _read_plan(path)) is not None:
+        return Engine(path, plan, built_now=False)
+    log.warning("Building the %s engine with %s. This happens once.", graph.task, describe(trt))
+    plan = _build(graph, trt)
+    store(path, _MAGIC + sha256(plan).encode() + plan)
+    return Engine(path, plan, built_now=True)
+
+
+def store(path: Path, data: bytes) -> None:
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        cause = f"{path}: {one_line(error)}; set FUNDUSCOPE_CACHE to a writable folder"
+        raise BackendError(cause) from error
+
+
+def _read_plan(path: Path) -> bytes | None:
+    """None unless the checksum holds: TensorRT crashes the process on a damaged plan."""
+    try:
+        stored = path.read_bytes().removeprefix(_MAGIC)
+    except OSError:
+        return None
+    checksum, plan = stored[:64], stored[64:]
+    return plan if checksum == sha256(plan).encode() else None
+
+
+def _build(graph: Graph, trt: Any) -> bytes:
+    logger = logger_for(trt)
+    try:
+        builder = trt.Builder(logger)
+    except (TypeError, RuntimeError) as error:  # how the bindings report a missing device
+        raise BackendError(f"TensorRT cannot start: {logger.last_error}") from error
+    # The graph's own types set the precision, which is the only way from TensorRT 11 on.
+    flag = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
+    network = builder.create_network(0 if flag is None else 1 << int(flag))
+    parser = trt.OnnxParser(network, logger)
+    if not parser.parse(graph.onnx):
+        reason = parser.get_error(0).desc() if parser.num_errors else logger.last_error
+        raise BackendError(
+            f"{graph.model.file}: TensorRT cannot read it: {' '.join(reason.split())}"
+        )
+    size = graph.model.input_size
+    profile = builder.create_optimization_profile()
+    profile.set_shape(INPUT, *((batch, size, size, 3) for batch in (1, _USUAL_BATCH, MAX_BATCH)))
+    config = builder.create_builder_config()
+    if config.add_optimization_profile(profile) < 0:
+        raise BackendError(f"{graph.model.file}: TensorRT rejects its input shape")
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise BackendError(f"{graph.model.file}: TensorRT cannot build it: {logger.last_error}")
+    return bytes(plan)

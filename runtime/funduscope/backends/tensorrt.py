@@ -1,0 +1,203 @@
+"""Run an engine on the GPU: pinned buffers, a private stream and CUDA graph replay."""
+
+import ctypes
+import logging
+import math
+import threading
+import weakref
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from funduscope.arrays import Pixels
+from funduscope.backends import engines
+from funduscope.backends.cpu import CpuSession
+from funduscope.backends.cuda import Cuda, Gpu
+from funduscope.backends.session import (
+    FP16_TOLERANCE,
+    INPUT,
+    MAX_BATCH,
+    Outputs,
+    Session,
+    disagreement,
+)
+from funduscope.bundle import Graph
+from funduscope.errors import BackendError
+from funduscope.photo.retina import load_retina
+from funduscope.sample import sample_photo
+from funduscope.storage import sha256
+
+log = logging.getLogger("funduscope")
+
+
+@dataclass(frozen=True)
+class _Buffer:
+    """Room for the largest batch, in pinned host memory and on the device."""
+
+    host: NDArray[Any]
+    device: int
+
+
+class TensorRtSession(Session):
+    def __init__(self, graph: Graph, plan: bytes, trt: Any, gpu: Gpu) -> None:
+        super().__init__(graph)
+        self._gpu, self._cuda = gpu, gpu.cuda
+        self._logger = engines.logger_for(trt)
+        # Contexts and buffers are not thread-safe, and the kiosk runs each tab on its own thread.
+        self._lock = threading.Lock()
+        self._resources = ExitStack()
+        self._release = weakref.finalize(self, _release_quietly, self._resources)
+        # A CUDA graph freezes shapes and addresses, so each batch size has its own context.
+        self._contexts: dict[int, Any] = {}
+        self._replays: dict[int, Any] = {}
+        self._owners: list[Any] = []  # the runtime, then the engine, which must die first
+        try:
+            self._open(plan, trt)
+        except BaseException:
+            self._release()
+            raise
+
+    def _open(self, plan: bytes, trt: Any) -> None:
+        cuda, size = self._cuda, self.model.input_size
+        cuda.call("cudaSetDevice", self._gpu.index)
+        self._stream = cuda.call("cudaStreamCreateWithFlags", cuda.bindings.cudaStreamNonBlocking)
+        self._resources.callback(cuda.call, "cudaStreamDestroy", self._stream)
+        self._input = self._allocate((size, size, 3), np.uint8)
+        self._outputs = {n: self._allocate(s, np.float32) for n, s in self.model.outputs.items()}
+        self._resources.callback(_drop, cuda, self._stream, self._contexts, self._owners)
+        self._owners.append(trt.Runtime(self._logger))
+        self._owners.append(self._owners[0].deserialize_cuda_engine(plan))
+        self._check(self._owners[-1] is not None, "load the engine")
+
+    def _allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> _Buffer:
+        length = MAX_BATCH * math.prod(shape) * np.dtype(dtype).itemsize
+        host = self._cuda.call("cudaMallocHost", length)
+        self._resources.callback(self._cuda.call, "cudaFreeHost", host)
+        device = self._cuda.call("cudaMalloc", length)
+        self._resources.callback(self._cuda.call, "cudaFree", device)
+        memory = memoryview((ctypes.c_byte * length).from_address(int(host)))
+        return _Buffer(np.frombuffer(memory, dtype).reshape(MAX_BATCH, *shape), int(device))
+
+    def _run(self, batch: Pixels) -> Outputs:
+        count = len(batch)
+        with self._lock:
+            if not self._release.alive:
+                raise BackendError(f"the {self.task} session is closed")
+            self._cuda.call("cudaSetDevice", self._gpu.index)  # the device is set per thread
+            self._input.host[:count] = batch
+            if count not in self._replays:
+                self._prepare(count)
+            if self._replays[count] is None:
+                self._enqueue(count)
+            else:
+                self._cuda.call("cudaGraphLaunch", self._replays[count], self._stream)
+            self._cuda.call("cudaStreamSynchronize", self._stream)
+            return {name: buffer.host[:count].copy() for name, buffer in self._outputs.items()}
+
+    def _prepare(self, count: int) -> None:
+        context = self._contexts[count] = self._owners[-1].create_execution_context()
+        self._check(context is not None, "create a context")
+        self._check(context.set_input_shape(INPUT, self._input.host[:count].shape), "set the shape")
+        for name, buffer in {INPUT: self._input, **self._outputs}.items():
+            # The engine would write past a buffer that the manifest made too small.
+            if tuple(context.get_tensor_shape(name)) != buffer.host[:count].shape:
+                raise BackendError(f"{self.model.file}: the manifest misstates the shape of {name}")
+            self._check(context.set_tensor_address(name, buffer.device), f"bind {name}")
+        # TensorRT sets itself up during a context's first run, which must not be captured.
+        self._enqueue(count)
+        self._cuda.call("cudaStreamSynchronize", self._stream)
+        try:
+            self._replays[count] = self._capture(count)
+        except BackendError as error:
+            log.warning("Running the %s engine without CUDA graph replay: %s", self.task, error)
+            with suppress(BackendError):
+                self._cuda.call("cudaGetLastError")  # clears the failed capture's error
+            self._replays[count] = None
+
+    def _capture(self, count: int) -> Any:
+        cuda = self._cuda
+        mode = cuda.bindings.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
+        cuda.call("cudaStreamBeginCapture", self._stream, mode)
+        try:
+            self._enqueue(count)
+        finally:
+            graph = cuda.call("cudaStreamEndCapture", self._stream)
+            self._resources.callback(cuda.call, "cudaGraphDestroy", graph)
+        replay = cuda.call("cudaGraphInstantiate", graph, 0)
+        self._resources.callback(cuda.call, "cudaGraphExecDestroy", replay)
+        return replay
+
+    def _enqueue(self, count: int) -> None:
+        kind = self._cuda.bindings.cudaMemcpyKind
+
+        def copy(target: int, source: int, buffer: _Buffer, direction: Any) -> None:
+            length = buffer.host[:count].nbytes
+            self._cuda.call("cudaMemcpyAsync", target, source, length, direction, self._stream)
+
+        image = self._input
+        copy(image.device, image.host.ctypes.data, image, kind.cudaMemcpyHostToDevice)
+        self._check(self._contexts[count].execute_async_v3(int(self._stream)), "run the engine")
+        for output in self._outputs.values():
+            copy(output.host.ctypes.data, output.device, output, kind.cudaMemcpyDeviceToHost)
+
+    def _check(self, succeeded: bool, action: str) -> None:
+        if not succeeded:
+            reason = self._logger.last_error
+            raise BackendError(f"{self.model.file}: TensorRT could not {action}: {reason}")
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+
+
+def _drop(cuda: Cuda, stream: Any, contexts: dict[int, Any], owners: list[Any]) -> None:
+    try:
+        cuda.call("cudaStreamSynchronize", stream)
+    finally:
+        contexts.clear()
+        while owners:
+            owners.pop()
+
+
+def _release_quietly(resources: ExitStack) -> None:
+    """Free everything, even after a device error, which must not hide the one that led here."""
+    try:
+        resources.close()
+    except BackendError as error:
+        log.warning("While releasing the GPU: %s", error)
+
+
+def open_verified(graph: Graph, trt: Any, gpu: Gpu) -> TensorRtSession:
+    """A session whose engine has agreed with the CPU, on this machine and with this driver."""
+    engine = engines.get_engine(graph, trt, gpu)
+    stamp = f"{sha256(engine.plan)} driver {gpu.driver}".encode()
+    stamp_file = engine.path.with_suffix(".verified")
+    with ExitStack() as on_failure:
+        session = on_failure.enter_context(TensorRtSession(graph, engine.plan, trt, gpu))
+        if not (stamp_file.is_file() and stamp_file.read_bytes() == stamp):
+            _compare_with_cpu(graph, session)
+            engines.store(stamp_file, stamp)
+        on_failure.pop_all()
+    return session
+
+
+def _compare_with_cpu(graph: Graph, session: Session) -> None:
+    size = graph.model.input_size
+    crop = load_retina(sample_photo(), size).crop(size)
+    spotted = crop.copy()  # dark specks take the networks far from their answer for a healthy eye
+    for x, y in np.random.default_rng(0).integers(size // 5, size * 4 // 5, (40, 2)):
+        spotted[y : y + size // 64 + 1, x : x + size // 64 + 1] //= 2
+    probes = np.stack([crop, spotted, crop[:, ::-1] // 2, spotted[::-1]])
+    with CpuSession(graph) as cpu:
+        # Each batch size gets new input after its capture, which exposes a stale replay.
+        for count in range(1, MAX_BATCH + 1):
+            for batch in (probes[:count], probes[::-1][:count]):
+                difference = disagreement(cpu.run(batch), session.run(batch))
+                if not difference <= FP16_TOLERANCE:
+                    raise BackendError(
+                        f"the {graph.task} engine is refused: it differs from the CPU by "
+                        f"{difference:.3f}, and the limit is {FP16_TOLERANCE}"
+                    )
