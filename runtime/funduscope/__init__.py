@@ -1,1 +1,43 @@
+"""Offline retinal screening: fundus photographs in, a referral decision out."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from funduscope.clinical import Condition, Eye, Grade
+from funduscope.errors import FunduscopeError
+
+if TYPE_CHECKING:
+    from funduscope.photo.source import PhotoFile
+    from funduscope.problems import Caution, Problem
+    from funduscope.referral import Outcome
+    from funduscope.result import ScreeningResult
+    from funduscope.screener import Screener
+
+__all__ = [
+    "Caution",
+    "Condition",
+    "Eye",
+    "FunduscopeError",
+    "Grade",
+    "Outcome",
+    "PhotoFile",
+    "Problem",
+    "Screener",
+    "ScreeningResult",
+]
+
+# Loaded on first use, so that importing a submodule or printing --help stays quick.
+_MODULE_OF = {
+    "Caution": "problems",
+    "Outcome": "referral",
+    "PhotoFile": "photo.source",
+    "Problem": "problems",
+    "Screener": "screener",
+    "ScreeningResult": "result",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

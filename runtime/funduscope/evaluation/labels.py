@@ -1,6 +1,5 @@
 """Read a data set's `labels.csv`. docs/training.md describes the columns."""
 
-import hashlib
 import io
 from collections.abc import Iterable
 from enum import StrEnum
@@ -20,17 +19,15 @@ from pydantic import (
 
 from funduscope.clinical import EYE_WORDS, Eye, Grade
 from funduscope.errors import DataError, one_line
-
-
-class Split(StrEnum):
-    TRAIN = "train"
-    VAL = "val"
-    TEST = "test"
+from funduscope.splits import Split, seeded_split
 
 
 class Framing(StrEnum):
     FIELD = "field"
     DISC = "disc"
+
+
+Score = Annotated[float, Field(ge=0, le=10)]
 
 
 def _lower(value: Any) -> Any:
@@ -55,7 +52,10 @@ class Row(BaseModel):
     dr_grade: Grade | None = None
     glaucoma: bool | None = None
     good_quality: bool | None = None
-    quality_score: Annotated[float, Field(ge=1, le=10)] | None = None
+    quality_score: Score | None = None
+    clarity: Score | None = None
+    field_definition: Score | None = None
+    artifact: Score | None = None
     disc_x: FiniteFloat | None = None
     disc_y: FiniteFloat | None = None
     fovea_x: FiniteFloat | None = None
@@ -64,7 +64,10 @@ class Row(BaseModel):
 
     @model_validator(mode="after")
     def _points_are_whole(self) -> Self:
-        for name, x, y in (("disc", self.disc_x, self.disc_y), ("fovea", self.fovea_x, self.fovea_y)):
+        for name, x, y in (
+            ("disc", self.disc_x, self.disc_y),
+            ("fovea", self.fovea_x, self.fovea_y),
+        ):
             if (x is None) != (y is None):
                 raise ValueError(f"give both {name}_x and {name}_y, or neither")
         return self
@@ -109,12 +112,6 @@ def read_all_labels(folders: Iterable[Path]) -> list[Row]:
     return [row for folder in unique.values() for row in read_labels(folder)]
 
 
-def seeded_split(patient: str) -> Split:
-    """70/15/15 by a hash of the ID, so adding patients never moves the ones already there."""
-    percentile = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:8]) % 100
-    return Split.TRAIN if percentile < 70 else Split.VAL if percentile < 85 else Split.TEST
-
-
 def _read_cells(file: Path) -> list[tuple[int, dict[str, str]]]:
     """The filled cells of each filled row as text, with the row's number in a spreadsheet."""
     try:
@@ -131,7 +128,11 @@ def _read_cells(file: Path) -> list[tuple[int, dict[str, str]]]:
         if header.count(name) > 1:
             raise DataError(f"{file}: two columns are named '{name}'")
     rows = (
-        {name: cell.strip() for name, cell in zip(header, row, strict=True) if cell and cell.strip()}
+        {
+            name: cell.strip()
+            for name, cell in zip(header, row, strict=True)
+            if cell and cell.strip()
+        }
         for row in table.slice(1).iter_rows()
     )
     return [(line, row) for line, row in enumerate(rows, start=2) if row]

@@ -1,0 +1,48 @@
+"""Fit a model's calibration and thresholds on validation cases."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from funduscope.arrays import Floats
+from funduscope.clinical import REFERABLE, URGENT
+from funduscope.grading import calibrate
+from funduscope.manifest import GradeCalibration
+
+MIN_CASES = 20
+"""On each side of a threshold. With fewer, one case moves sensitivity by over five points."""
+
+
+def threshold_for(positives: Floats, sensitivity: float) -> float:
+    """The highest threshold that catches this share of `positives`.
+
+    It never exceeds 0.5: what is more likely diseased than not is always referred.
+    """
+    return min(0.5, float(np.quantile(positives, 1 - sensitivity, method="lower")))
+
+
+def fit_grade_calibration(
+    truth: Sequence[int], raw: Floats, referable_sensitivity: float, urgent_sensitivity: float
+) -> GradeCalibration:
+    """Fitted to probabilities (n, 5), or the neutral default if there are too few cases."""
+    grades = np.asarray(truth, dtype=int)
+    if min((grades < REFERABLE).sum(), (grades >= REFERABLE).sum()) < MIN_CASES:
+        return GradeCalibration()
+
+    def candidate(x: Floats) -> GradeCalibration:
+        return GradeCalibration(fitted=True, temperature=np.exp(x[0]), bias=tuple(x[1:]))
+
+    def cost(x: Floats) -> float:
+        likelihoods = calibrate(raw, candidate(x))[np.arange(len(grades)), grades]
+        # The biases undo the class weights. The prior keeps a rare grade's from running away.
+        return float(-np.log(likelihoods + 1e-12).sum() + (x**2).sum())
+
+    fitted = candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+    probabilities = calibrate(raw, fitted)
+    referable = probabilities[grades >= REFERABLE, REFERABLE:].sum(axis=1)
+    urgent = probabilities[grades >= URGENT, URGENT:].sum(axis=1)
+    thresholds = {"referable_threshold": threshold_for(referable, referable_sensitivity)}
+    if len(urgent) >= MIN_CASES:
+        thresholds["urgent_threshold"] = threshold_for(urgent, urgent_sensitivity)
+    return fitted.model_copy(update=thresholds)

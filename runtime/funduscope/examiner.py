@@ -1,0 +1,118 @@
+"""Take photographs through decoding, the gate and the networks that it lets them reach."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from funduscope.arrays import Floats, Pixels
+from funduscope.backends.session import Session
+from funduscope.errors import UnreadablePhotoError
+from funduscope.findings import PhotoResult
+from funduscope.gate.measurements import Measurements, fingerprint, measure
+from funduscope.gate.reading import read_outputs
+from funduscope.gate.verdict import Verdict, judge
+from funduscope.grading import DrFinding, dr_finding
+from funduscope.manifest import GateModel, GradingModel
+from funduscope.photo.crop import field_mask
+from funduscope.photo.retina import Retina, load_retina
+from funduscope.photo.source import Source, read
+from funduscope.problems import Caution, Problem
+from funduscope.storage import sha256
+from funduscope.timing import Stopwatch
+
+# Two at once covers a patient. Each decode may briefly hold a whole 100-megapixel picture.
+_DECODERS = min(2, os.cpu_count() or 1)
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A photograph's result, with what is needed to compare it with labels or another one."""
+
+    result: PhotoResult
+    retina: Retina | None = None
+    fingerprint: Floats | None = None
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    result: PhotoResult
+    retina: Retina
+    gate_crop: Pixels
+    field_crop: Pixels
+    measured: Measurements
+    fingerprint: Floats
+
+
+@dataclass(frozen=True)
+class Examiner:
+    gate: GateModel
+    dr: GradingModel
+    sessions: Mapping[str, Session]
+
+    def examine(self, sources: Sequence[Source], watch: Stopwatch) -> list[Examined]:
+        """One result for each source, in order. A bad file spoils only its own."""
+        with watch("prepare"), ThreadPoolExecutor(_DECODERS) as pool:
+            loaded = list(pool.map(self._prepare, sources))
+        photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
+        with watch("gate"):
+            readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))
+            verdicts = [
+                judge(reading, p.measured, p.retina.field, p.retina.diameter, self.gate.limits)
+                for p, reading in zip(photos, readings, strict=True)
+            ]
+        with watch("dr"):
+            grades = self._grade(photos, verdicts)
+        examined = (
+            Examined(
+                _with_findings(replace(p.result, reading=reading), verdict, grades.get(position)),
+                p.retina,
+                p.fingerprint,
+            )
+            for position, (p, reading, verdict) in enumerate(
+                zip(photos, readings, verdicts, strict=True)
+            )
+        )
+        return [next(examined) if isinstance(p, _Prepared) else Examined(p) for p in loaded]
+
+    def _prepare(self, source: Source) -> _Prepared | PhotoResult:
+        checksum = None
+        try:
+            file = read(source)
+            checksum = sha256(file.data)
+            retina = load_retina(file, max(self.gate.input_size, self.dr.input_size))
+        except UnreadablePhotoError as error:
+            return PhotoResult(error.name, checksum, (Problem.UNREADABLE,), cause=error.cause)
+        gate_crop, field_crop = retina.crop(self.gate.input_size), retina.crop(self.dr.input_size)
+        mask = field_mask(retina.field, self.gate.input_size)
+        return _Prepared(
+            PhotoResult(file.name, checksum, crop=field_crop),
+            retina,
+            gate_crop,
+            field_crop,
+            measure(gate_crop, mask),
+            fingerprint(gate_crop, mask),
+        )
+
+    def _grade(
+        self, photos: Sequence[_Prepared], verdicts: Sequence[Verdict]
+    ) -> dict[int, DrFinding]:
+        gradable = np.flatnonzero([verdict.field_problem is None for verdict in verdicts]).tolist()
+        outputs = self.sessions["dr"].run([photos[position].field_crop for position in gradable])
+        answers = zip(gradable, outputs["probabilities"], outputs["evidence"], strict=True)
+        return {i: dr_finding(raw, evidence, self.dr.calibration) for i, raw, evidence in answers}
+
+
+def _with_findings(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:
+    problems = [verdict.field_problem] if verdict.field_problem else []
+    warnings = []
+    if dr and not verdict.shows_macula:
+        if dr.referable:
+            warnings.append(Caution.MACULA_NOT_VISIBLE)
+        else:
+            problems.append(Problem.MACULA_NOT_VISIBLE)
+    if dr and verdict.disc_problem:
+        warnings.append(Caution.DISC_NOT_VISIBLE)
+    return replace(result, problems=tuple(problems), warnings=tuple(warnings), dr=dr)

@@ -1,0 +1,1 @@
+"""Decide whether a photograph can be judged, and find its landmarks and side."""

@@ -1,0 +1,53 @@
+"""What can be wrong with a photograph, and what the operator should do about it."""
+
+from enum import StrEnum
+
+
+class Problem(StrEnum):
+    """Stops a photograph from being judged, for one condition or both."""
+
+    UNREADABLE = "unreadable"
+    NOT_FUNDUS = "not_fundus"
+    LOW_RESOLUTION = "low_resolution"
+    TOO_DARK = "too_dark"
+    TOO_BRIGHT = "too_bright"
+    BLURRED = "blurred"
+    POOR_QUALITY = "poor_quality"
+    DISC_NOT_VISIBLE = "disc_not_visible"
+    MACULA_NOT_VISIBLE = "macula_not_visible"
+    DUPLICATE_PHOTO = "duplicate_photo"
+
+    @property
+    def advice(self) -> str:
+        return _PROBLEM_ADVICE[self]
+
+
+class Caution(StrEnum):
+    """Worth the operator's attention, though the photograph still counts."""
+
+    WRONG_EYE = "wrong_eye"
+    MACULA_NOT_VISIBLE = "macula_not_visible"
+    DISC_NOT_VISIBLE = "disc_not_visible"
+
+    @property
+    def advice(self) -> str:
+        return _CAUTION_ADVICE[self]
+
+
+_PROBLEM_ADVICE = {
+    Problem.UNREADABLE: "Unreadable: export the photograph from the camera again.",
+    Problem.NOT_FUNDUS: "Not a colour photograph of the retina: check the file and camera mode.",
+    Problem.LOW_RESOLUTION: "Too small: export the photograph at the camera's full size.",
+    Problem.TOO_DARK: "Too dark: dim the room, wait a minute and retake.",
+    Problem.TOO_BRIGHT: "Too bright: lower the flash, check the working distance and retake.",
+    Problem.BLURRED: "Blurred or hazy: clean the lens, refocus, ask for a blink and retake.",
+    Problem.POOR_QUALITY: "Shadow or glare hides the retina: centre on the pupil and retake.",
+    Problem.DISC_NOT_VISIBLE: "Optic disc not clear: bring it into view, refocus and retake.",
+    Problem.MACULA_NOT_VISIBLE: "Macula not in view: have the patient look ahead and retake.",
+    Problem.DUPLICATE_PHOTO: "Same photograph as the other eye: add this eye's own photograph.",
+}
+_CAUTION_ADVICE = {
+    Caution.WRONG_EYE: "This looks like the other eye: check that the eyes are not exchanged.",
+    Caution.MACULA_NOT_VISIBLE: "Macula not in view: the grade rests on the rest of the retina.",
+    Caution.DISC_NOT_VISIBLE: "The optic disc is not clearly in view.",
+}

@@ -1,0 +1,57 @@
+"""The result of screening one patient."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Final
+
+from funduscope.clinical import DISCLAIMER, Condition, Eye
+from funduscope.findings import EyeResult, PhotoResult
+from funduscope.referral import Outcome
+
+RESULT_SCHEMA: Final = 1
+
+
+@dataclass(frozen=True)
+class ScreeningResult:
+    patient: str | None
+    screened_for: tuple[Condition, ...]
+    outcome: Outcome
+    advice: str
+    eyes: Mapping[Eye, EyeResult | None]
+    bundle_name: str
+    bundle_sha256: str
+    calibrated: bool
+    backend: str
+    timings_ms: Mapping[str, float]
+
+    @property
+    def photos(self) -> list[PhotoResult]:
+        return [photo for eye in self.eyes.values() if eye for photo in eye.photos]
+
+    @property
+    def scope(self) -> str:
+        """What the outcome covers. Show it wherever the outcome is shown."""
+        conditions = " and ".join(condition.label for condition in self.screened_for)
+        caution = "" if self.calibrated else " This bundle is uncalibrated: for trials only."
+        return f"Screened for {conditions} only.{caution}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": RESULT_SCHEMA,
+            "patient": self.patient,
+            "screened_for": [condition.value for condition in self.screened_for],
+            "outcome": self.outcome.value,
+            "advice": self.advice,
+            "eyes": {
+                eye.value: result.to_dict() if (result := self.eyes[eye]) else None
+                for eye in (Eye.LEFT, Eye.RIGHT)
+            },
+            "bundle": {
+                "name": self.bundle_name,
+                "sha256": self.bundle_sha256,
+                "calibrated": self.calibrated,
+            },
+            "backend": self.backend,
+            "timings_ms": {stage: round(ms, 1) for stage, ms in self.timings_ms.items()},
+            "disclaimer": DISCLAIMER,
+        }

@@ -1,0 +1,84 @@
+"""The library's entry point."""
+
+import os
+from collections.abc import Iterable
+from typing import Self
+
+from funduscope.backends import open_sessions
+from funduscope.bundle import open_bundle
+from funduscope.clinical import Condition, Eye
+from funduscope.crosscheck import sort_into_eyes
+from funduscope.errors import BundleError
+from funduscope.examiner import Examined, Examiner
+from funduscope.photo.source import Source
+from funduscope.referral import decide
+from funduscope.result import ScreeningResult
+from funduscope.timing import Stopwatch
+
+Photos = Source | Iterable[Source] | None
+
+
+class Screener:
+    """Screens patients with one bundle on one backend. It may be shared between threads.
+
+    `bundle` is a folder, by default the shipped one. `backend` is "auto", "tensorrt" or "cpu".
+    """
+
+    def __init__(self, bundle: str | os.PathLike[str] | None = None, backend: str = "auto") -> None:
+        self.bundle = open_bundle(bundle)
+        models = self.bundle.manifest.models
+        if models.gate is None or models.dr is None:
+            missing = "gate" if models.gate is None else "dr"
+            raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
+        self.backend, self.sessions = open_sessions(self.bundle, backend)
+        self._examiner = Examiner(models.gate, models.dr, self.sessions)
+
+    def screen(
+        self, left: Photos = None, right: Photos = None, *, patient: str | None = None
+    ) -> ScreeningResult:
+        """Screen one patient. Each eye takes a path, bytes, or a list of them.
+
+        A file that cannot be read or judged is reported in the result; it raises nothing.
+        """
+        watch = Stopwatch()
+        with watch("total"):
+            given = [(Eye.RIGHT, s) for s in _listed(right)] + [
+                (Eye.LEFT, s) for s in _listed(left)
+            ]
+            examined = self._examiner.examine([source for _, source in given], watch)
+            eyes = sort_into_eyes([(eye, e) for (eye, _), e in zip(given, examined, strict=True)])
+            decision = decide(eyes)
+        return ScreeningResult(
+            patient=patient,
+            screened_for=(Condition.DR,),
+            outcome=decision.outcome,
+            advice=decision.advice,
+            eyes=eyes,
+            bundle_name=self.bundle.manifest.name,
+            bundle_sha256=self.bundle.sha256,
+            calibrated=self.bundle.manifest.calibrated,
+            backend=self.backend.value,
+            timings_ms=dict(watch.milliseconds),
+        )
+
+    def examine(self, photos: Photos) -> list[Examined]:
+        """Judge each photograph by itself, with no patient and no referral decision."""
+        return self._examiner.examine(_listed(photos), Stopwatch())
+
+    def close(self) -> None:
+        for session in self.sessions.values():
+            session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _listed(photos: Photos) -> list[Source]:
+    if photos is None:
+        return []
+    if isinstance(photos, str | bytes | bytearray | memoryview) or not isinstance(photos, Iterable):
+        return [photos]
+    return list(photos)

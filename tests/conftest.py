@@ -1,0 +1,108 @@
+import logging
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from funduscope import Screener
+from funduscope.backends import cuda
+from funduscope.errors import BackendError
+from tests.support.pictures import retina, saved, with_spots
+
+TINY = ["size=64", "epochs=2", "batch_size=8", "pretrained=false", "backbone=resnet10t"]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        try:
+            cuda.find_gpu()
+        except BackendError as error:
+            pytest.skip(f"needs an NVIDIA GPU: {error}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FUNDUSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def screener():
+    with Screener(backend="cpu") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the labelled photographs in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """Twelve patients with no grade 1 or 4 among them, and one image with no fellow eye."""
+    folder = tmp_path_factory.mktemp("data")
+    lines = ["image,patient,eye,split,dr_grade"]
+    for patient in range(13):
+        split = "val" if patient in (7, 8, 9) else "test" if patient in (10, 11) else "train"
+        for side, eye in enumerate(("left", "right")[: 1 if patient == 12 else 2]):
+            grade = (0, 2, 3)[(patient + side * (patient % 2)) % 3]
+            image = with_spots(retina(eye, 400), 1 + 20 * grade, seed=2 * patient + side)
+            (folder / f"{patient}_{eye}.jpg").write_bytes(saved(image))
+            lines.append(f"{patient}_{eye}.jpg,{patient},{eye},{split},{grade}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe():
+    from funduscope_train.recipe import load_recipe
+
+    return lambda *overrides: load_recipe("dr-edge", [*TINY, "device=cpu", *overrides])
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_recipe, tiny_data, tmp_path_factory):
+    from funduscope_train.loop import train
+
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    train(tiny_recipe(), [tiny_data], out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tiny_run, tmp_path_factory):
+    from funduscope.bundle import open_bundle
+    from funduscope_export.bundling import export_bundle
+
+    return export_bundle([tiny_run], tmp_path_factory.mktemp("bundles") / "trial", open_bundle())
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run `funduscope ...` or `bench ...` through its real entry point, in this process."""
+    from funduscope_bench.cli import main as bench
+    from funduscope_ui.cli import main as funduscope
+
+    def run(program, *arguments):
+        monkeypatch.setattr(sys, "argv", [program, *map(str, arguments)])
+        monkeypatch.setenv("COLUMNS", "200")
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            {"funduscope": funduscope, "bench": bench}[program]()
+        return Finished(stopped.value.code, *capsys.readouterr())
+
+    yield run
+    logging.getLogger("funduscope").handlers.clear()
+    logging.captureWarnings(False)

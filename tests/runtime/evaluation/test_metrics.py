@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from funduscope.evaluation.calibration import fit_grade_calibration
+from funduscope.evaluation.metrics import grading_metrics
+from funduscope.grading import calibrate, choose_grade
+
+
+def test_metrics_by_hand():
+    probabilities = np.zeros((4, 5))
+    probabilities[:, 2] = [0.1, 0.7, 0.6, 0.9]
+    probabilities[:, 0] = 1 - probabilities[:, 2]
+    assert grading_metrics([0, 0, 2, 2], probabilities) == pytest.approx(
+        {
+            "aca": (1 / 2 + 1) / 2,
+            "macro_f1": (2 / 3 + 4 / 5) / 2,
+            "macro_auc": 3 / 4,
+            "quadratic_kappa": 1 - (1 / 4) / (1 / 2),
+            "referable_auc": 3 / 4,
+            "sensitivity": 1,
+            "specificity": 1 / 2,
+            "urgent_sensitivity": None,
+        }
+    )
+
+
+def test_undefined_metrics_are_empty():
+    assert set(grading_metrics([], np.empty(0)).values()) == {None}
+    figures = grading_metrics([0], np.eye(5)[:1])
+    assert {name: v for name, v in figures.items() if v is not None} == {"specificity": 1}
+
+
+def overconfident(count):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 1.5, (count, 5))
+    truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    return truth, np.exp(3 * logits) / np.exp(3 * logits).sum(axis=1, keepdims=True)
+
+
+def test_calibration_finds_the_temperature_and_meets_the_sensitivity():
+    truth, raw = overconfident(3000)
+    calibration = fit_grade_calibration(truth, raw, 0.95, 0.9)
+    assert calibration.temperature == pytest.approx(3, rel=0.1)
+    probabilities = calibrate(raw, calibration)
+    figures = grading_metrics(truth, raw, [choose_grade(p, calibration) for p in probabilities])
+    assert 0.95 <= figures["sensitivity"] < 0.96
+
+
+def test_too_few_cases_are_not_calibrated():
+    assert not fit_grade_calibration(*overconfident(30), 0.95, 0.9).fitted

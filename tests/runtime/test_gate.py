@@ -1,0 +1,115 @@
+from importlib import resources
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
+
+from funduscope import Eye
+from funduscope.gate.reading import read_outputs
+from tests.support.pictures import dicom, retina, saved
+
+OTHER_PICTURES = sorted(
+    (
+        file
+        for file in (resources.files("skimage") / "data").iterdir()
+        if file.name.endswith((".png", ".jpg", ".tif", ".gif")) and file.name != "retina.jpg"
+    ),
+    key=lambda file: file.name,
+)
+DISC, FOVEA = (0.16, 0.455), (0.50, 0.495)  # in the sample, as shares of its width; model-labelled
+
+
+def examine(screener, image):
+    return screener.examine(image if isinstance(image, bytes) else saved(image))[0].result
+
+
+def through_a_field_stop(image):
+    image = ImageOps.fit(image.convert("RGB"), (600, 600))
+    mask = Image.new("L", image.size)
+    ImageDraw.Draw(mask).circle((300, 300), 290, 255)
+    return Image.composite(image, Image.new("RGB", image.size), mask)
+
+
+def in_retinal_colours(image):
+    return ImageOps.colorize(image.convert("L"), (70, 15, 5), (255, 170, 90))
+
+
+@pytest.mark.parametrize("file", OTHER_PICTURES, ids=lambda file: file.name)
+def test_no_other_picture_gets_a_grade(screener, file):
+    result = examine(screener, file.read_bytes())
+    assert (result.dr, len(result.problems)) == (None, 1)
+
+
+@pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee", "ihc", "moon", "page", "grass"])
+def test_nor_when_made_round_and_orange(screener, name):
+    image = Image.open(resources.files("skimage") / "data" / f"{name}.png")
+    assert examine(screener, through_a_field_stop(in_retinal_colours(image))).dr is None
+
+
+def noise():
+    return Image.fromarray(
+        np.random.default_rng(0).integers(256, size=(600, 600, 3), dtype="uint8")
+    )
+
+
+def ball():
+    shading = ImageOps.invert(Image.radial_gradient("L"))
+    return through_a_field_stop(in_retinal_colours(shading))
+
+
+@pytest.mark.parametrize(
+    ("make", "problems"),
+    [
+        (lambda: Image.new("RGB", (800, 600)), {"too_dark"}),
+        (lambda: ImageEnhance.Brightness(retina()).enhance(0.05), {"too_dark"}),
+        (
+            lambda: Image.blend(retina(), Image.new("RGB", (700, 700), "white"), 0.95),
+            {"too_bright"},
+        ),
+        (lambda: ImageEnhance.Brightness(retina()).enhance(6), {"too_bright"}),
+        (lambda: retina().filter(ImageFilter.GaussianBlur(8)), {"blurred"}),
+        (lambda: retina(size=150), {"low_resolution"}),
+        (lambda: retina().convert("L"), {"not_fundus"}),
+        (lambda: dicom(retina().getchannel("G")), {"not_fundus"}),
+        (lambda: ImageOps.colorize(retina().getchannel("G"), "black", "lime"), {"not_fundus"}),
+        (lambda: ImageOps.invert(retina().getchannel("G")), {"not_fundus"}),
+        (noise, {"not_fundus"}),
+        (ball, {"not_fundus", "blurred"}),
+        (lambda: Image.new("RGB", (1, 1), "red"), {"not_fundus", "low_resolution", "too_dark"}),
+    ],
+)
+def test_a_refusal_names_its_cause(screener, make, problems):
+    result = examine(screener, make())
+    assert result.dr is None
+    assert len(result.problems) == len(result.advice) == 1
+    assert result.problems[0] in problems
+
+
+@pytest.mark.parametrize("eye", Eye)
+def test_landmarks_and_side(screener, eye):
+    (examined,) = screener.examine(saved(retina(eye)))
+    reading = examined.result.reading
+    assert reading.side is eye
+    for found, (x, y) in ((reading.disc, DISC), (reading.fovea, FOVEA)):
+        marked = examined.retina.to_unit(700 * (x if eye is Eye.LEFT else 1 - x), 700 * y)
+        assert found.distance_to(*marked) < reading.disc_radius
+
+
+def test_a_photograph_without_the_macula_cannot_clear_an_eye(screener):
+    nasal = through_a_field_stop(retina(size=1400).crop((40, 330, 640, 930)))
+    found = screener.screen(saved(nasal)).eyes[Eye.LEFT]
+    assert "macula_not_visible" in found.photos[0].problems + found.photos[0].warnings
+    assert found.dr is None or found.dr.referable
+
+
+def test_a_missing_disc_is_reported(screener):
+    result = examine(screener, through_a_field_stop(retina(size=1400).crop((400, 250, 1300, 1150))))
+    assert "disc_not_visible" in result.problems + result.warnings
+
+
+def test_a_peak_is_placed_between_cells():
+    heatmaps = np.zeros((1, 2, 4, 4))
+    heatmaps[0, 0, 0, 2:] = 0.8
+    outputs = {"scores": np.ones((1, 5)), "landmarks": heatmaps, "disc_radius": np.ones((1, 1))}
+    disc = read_outputs(outputs)[0].disc
+    assert (disc.x, disc.y, disc.confidence) == pytest.approx((0.5, -0.75, 0.8))
