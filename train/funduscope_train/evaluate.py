@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from funduscope.errors import DataError, FunduscopeError
-from funduscope.evaluation.labels import Split, read_all_labels
+from funduscope.evaluation.labels import read_all_labels
 from funduscope.evaluation.metrics import Metrics
 from funduscope.progress import track
+from funduscope.splits import Split
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
-from funduscope_train.recipe import BaseRecipe, parse_recipe
+from funduscope_train.recipe import BaseRecipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks.base import Task
 
@@ -45,10 +46,11 @@ def predict(
 def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
     """The figures of a run's best epoch on one split, before calibration and with no gate."""
     trained = load_run(run)
-    task, recipe = trained.task, parse_recipe(trained.record.recipe, str(run))
+    task, recipe = trained.task, trained.recipe
     rows = [row for row in read_all_labels(data) if row.split is split and task.wants(row)]
     samples = cache_crops(rows, task.cropper())
     if not samples:
-        raise DataError(f"{', '.join(map(str, data))}: no {split} image has {task.labels}")
+        labels = " or ".join(task.labels)
+        raise DataError(f"{', '.join(map(str, data))}: no {split} image has {labels}")
     _, figures = predict(task.to(choose_device("auto")), samples, recipe, choose_loader("auto"))
     return {"images": len(samples), "share_with_result": len(samples) / len(rows), **figures}

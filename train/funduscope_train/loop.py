@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import json
 import logging
 import time
 from collections import Counter, defaultdict
@@ -13,9 +14,10 @@ from PIL import Image
 from torch import Tensor
 
 from funduscope.errors import DataError, FunduscopeError
-from funduscope.evaluation.labels import Split, read_all_labels
+from funduscope.evaluation.labels import read_all_labels
 from funduscope.evaluation.metrics import Metrics
 from funduscope.progress import track
+from funduscope.splits import Split
 from funduscope.storage import sha256
 from funduscope_train import run
 from funduscope_train.data.cache import Sample, cache_crops
@@ -44,7 +46,7 @@ def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False)
     task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
     training, validation = _load_samples(task, data)
     task.prepare(training)
-    task.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    task.to(device).to(memory_format=torch.channels_last)
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 
     record = _new_record(recipe, task, training + validation)
@@ -57,6 +59,7 @@ def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False)
 
     for epoch in range(len(record.history) + 1, recipe.epochs + 1):
         started = time.monotonic()
+        task.begin_epoch(epoch, lambda some: predict(updater.averaged, some, recipe, loader)[0])
         losses = _train_epoch(epoch, recipe, record, updater, training, loader)
         outputs, figures = predict(updater.averaged, validation, recipe, loader)
         best = record.history[record.best_epoch - 1].validation.get("score") if epoch > 1 else None
@@ -108,7 +111,9 @@ def _load_samples(task: Task, data: Sequence[Path]) -> tuple[list[Sample], list[
     rows = [row for row in read_all_labels(data) if task.wants(row)]
     for folder in data:
         if not any(row.folder.samefile(folder) for row in rows):
-            raise DataError(f"{folder / 'labels.csv'}: no usable row has {task.labels}")
+            raise DataError(
+                f"{folder / 'labels.csv'}: no usable row has {' or '.join(task.labels)}"
+            )
     rows = [row for row in rows if row.split is not Split.TEST]
     samples = cache_crops(rows, task.cropper())
     if len(samples) < len(rows):
@@ -123,7 +128,8 @@ def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample]) -> RunRec
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         counts[sample.row.folder.resolve().name][sample.row.split.value] += 1
-    identity = (s.crop.name + s.row.model_dump_json(exclude={"folder"}) for s in samples)
+    columns = ("split", "patient", "eye", *task.labels)
+    identity = (json.dumps([s.crop.name, *(getattr(s.row, c) for c in columns)]) for s in samples)
     return RunRecord(
         recipe=recipe.model_dump(mode="json"),
         cropper=task.cropper().key,

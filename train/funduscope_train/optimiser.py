@@ -73,7 +73,9 @@ class Updater:
         if self.averaged is not self.task:
             self.averaged.load_state_dict(section("averaged", tensors))
         state = self.optimiser.state_dict()
-        moments = {i: section(f"optimiser/{i}", tensors) for i in state["param_groups"][0]["params"]}
+        moments = {
+            i: section(f"optimiser/{i}", tensors) for i in state["param_groups"][0]["params"]
+        }
         state["state"] = {index: moment for index, moment in moments.items() if moment}
         self.optimiser.load_state_dict(state)
         if scaler := section("scaler", tensors):

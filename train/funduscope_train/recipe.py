@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from funduscope.errors import FunduscopeError, one_line
+from funduscope.manifest import GateLimits
 
 
 class RecipeError(FunduscopeError):
@@ -47,6 +48,7 @@ class Augment(Settings):
     rotation: Annotated[float, Field(ge=0, le=180)] = 0  # degrees either way
     zoom: Range = (1, 1)
     shift: Share = 0  # of the crop's width
+    reframe: Share = 1  # share of the crops that are rotated, zoomed and shifted
     brightness: Range = (1, 1)
     colour: Annotated[float, Field(ge=0, le=1)] = 0  # each channel's gain, in natural logs
     saturation: Range = (1, 1)
@@ -101,8 +103,16 @@ class GradingRecipe(BaseRecipe):
     urgent_sensitivity: Share = 0.85
 
 
-Recipe = GradingRecipe
-_RECIPE_OF_TASK: dict[str, type[Recipe]] = {"dr": GradingRecipe}
+class GateRecipe(BaseRecipe):
+    task: Literal["gate"] = "gate"
+    decoys: Annotated[float, Field(ge=0, le=0.3)] = 0.08  # share of crops swapped for non-retinas
+    faults: Annotated[float, Field(ge=0, le=0.5)] = 0.2  # share of crops spoilt on purpose
+    self_label_epochs: tuple[PositiveInt, ...] = ()  # at whose start it marks unmarked landmarks
+    limits: GateLimits = GateLimits()
+
+
+Recipe = GradingRecipe | GateRecipe
+_RECIPE_OF_TASK: dict[str, type[Recipe]] = {"dr": GradingRecipe, "gate": GateRecipe}
 
 
 def shipped_recipes() -> list[str]:
@@ -113,9 +123,13 @@ def shipped_recipes() -> list[str]:
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """A shipped recipe or a TOML file, with `key.subkey=value` overrides applied."""
     shipped = shipped_recipes()
-    file = resources.files(__package__) / "recipes" / f"{name}.toml" if name in shipped else Path(name)
+    file = (
+        resources.files(__package__) / "recipes" / f"{name}.toml" if name in shipped else Path(name)
+    )
     if not file.is_file():
-        raise RecipeError(f"{name}: no such recipe; give a TOML file or one of {', '.join(shipped)}")
+        raise RecipeError(
+            f"{name}: no such recipe; give a TOML file or one of {', '.join(shipped)}"
+        )
     try:
         settings = {"name": Path(file.name).stem, **tomllib.loads(file.read_text("utf-8-sig"))}
     except (OSError, ValueError) as error:

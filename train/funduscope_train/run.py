@@ -20,7 +20,7 @@ from funduscope.evaluation.labels import Row
 from funduscope.evaluation.metrics import Metrics
 from funduscope.photo.crop import PREPROCESSING_VERSION
 from funduscope.storage import write_atomically
-from funduscope_train.recipe import parse_recipe
+from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
 
@@ -68,6 +68,10 @@ class TrainedRun:
     validation_rows: list[Row]
     validation_outputs: dict[str, Tensor]
     crops: Tensor  # real inputs for export's checks, uint8 (n, size, size, 3)
+
+    @property
+    def recipe(self) -> Recipe:
+        return parse_recipe(self.record.recipe, "the run's recipe")
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

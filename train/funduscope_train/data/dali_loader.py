@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline, fn, math, types
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from funduscope.arrays import Floats
 from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, Draw
@@ -44,7 +45,7 @@ def load(
     pipeline.build()
     for _ in plans:
         images, indices = pipeline.run()
-        yield torch.from_dlpack(images.as_tensor()).clone(), indices.as_array().tolist()
+        yield from_dlpack(images.as_tensor()).clone(), indices.as_array().tolist()
 
 
 def _inputs(draw: Draw, size: int) -> tuple[NDArray[Any], ...]:

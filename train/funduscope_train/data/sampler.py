@@ -65,7 +65,7 @@ class Sampler:
         return [self._plan(units[i : i + self.batch_size], 0, Augment()) for i in starts]
 
     def _pair_up(self, rng: np.random.Generator) -> list[tuple[int, ...]]:
-        """Match each left-eye photograph with one of the same patient's right eye, if any is left."""
+        """Match each left-eye photograph with one of the patient's right eye, while any remain."""
         units: list[tuple[int, ...]] = []
         patients: dict[tuple[Path, str], dict[Eye, list[int]]]
         patients = defaultdict(lambda: {Eye.LEFT: [], Eye.RIGHT: []})
@@ -105,6 +105,9 @@ class Sampler:
         gains = within(augment.brightness) * np.exp(rng.uniform(-1, 1, (3, 1)) * augment.colour)
         blur = rng.uniform(-augment.blur, augment.blur)
         quality = int(rng.integers(augment.jpeg_quality, 101))
+        compress = rng.random() < 0.5
+        if rng.random() >= augment.reframe:
+            linear, shift = np.diag(np.where(flipped, -1, 1)), np.zeros((2, 1))
         return Draw(
             index=index,
             crop=self.samples[index].crop,
@@ -112,5 +115,5 @@ class Sampler:
             blur=max(blur, _NO_BLUR),
             colour=(gains * (saturation * np.eye(3) + (1 - saturation) * _LUMA)).astype(np.float32),
             gamma=within(augment.gamma),
-            jpeg_quality=quality if rng.random() < 0.5 else 100,
+            jpeg_quality=quality if compress else 100,
         )

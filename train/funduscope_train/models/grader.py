@@ -15,7 +15,7 @@ from funduscope_train.models.backbone import (
     run_in_own_precision,
 )
 from funduscope_train.models.network import Network
-from funduscope_train.models.normalise import normaliser
+from funduscope_train.models.normalise import ImageNetNormalise, LocalNormalise
 from funduscope_train.recipe import GradingRecipe
 
 
@@ -24,7 +24,8 @@ class Grader(Network):
 
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
-        self.normalise = normaliser(recipe.normalise, recipe.size)
+        local = recipe.normalise == "local"
+        self.normalise = LocalNormalise(recipe.size) if local else ImageNetNormalise()
         self.backbone = create_backbone(recipe, pretrained)
         self.with_max = recipe.pooling == "average+max"
         self.head = nn.Linear(channels_of(self.backbone) * (1 + self.with_max), len(Grade))

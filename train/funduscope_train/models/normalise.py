@@ -57,20 +57,3 @@ class LocalNormalise(nn.Module):
         # Some cameras leave only noise in the blue channel, so the others set part of its scale.
         scale = magnitude + magnitude.mean(1, keepdim=True) / 2 + self._FLAT
         return (detail / scale).clamp(-8, 8)
-
-
-class ChannelNormalise(nn.Module):
-    """Standardise each channel over the lit part of the picture, removing its colour cast."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        mask = lit_mask(images)
-        lit = mask.mean((2, 3), keepdim=True) + 1e-4
-        centred = mask * (images - (images * mask).mean((2, 3), keepdim=True) / lit)
-        deviation = (centred * centred).mean((2, 3), keepdim=True).div(lit).sqrt()
-        return centred / (deviation + 2.0)
-
-
-def normaliser(name: str, size: int) -> nn.Module:
-    if name == "local":
-        return LocalNormalise(size)
-    return {"imagenet": ImageNetNormalise, "channel": ChannelNormalise}[name]()

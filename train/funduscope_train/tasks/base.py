@@ -1,7 +1,7 @@
 """What the training loop asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,6 +14,8 @@ from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.loader import Batch
 from funduscope_train.models.network import Network
 
+Predictor = Callable[[Sequence[Sample]], Mapping[str, Tensor]]
+
 
 @dataclass(frozen=True)
 class Step:
@@ -24,8 +26,8 @@ class Step:
 class Task(nn.Module, ABC):
     """A network, whatever else trains beside it, and how both are scored."""
 
-    labels: ClassVar[str]
-    """The columns that it learns from, for error messages."""
+    labels: ClassVar[tuple[str, ...]]
+    """The label columns that it learns from."""
 
     pair_eyes: ClassVar[bool] = False
     network: Network
@@ -39,6 +41,9 @@ class Task(nn.Module, ABC):
     def prepare(self, samples: Sequence[Sample]) -> None:
         """Take what the loss needs from the training set, before the first step."""
 
+    def begin_epoch(self, epoch: int, predict: Predictor) -> None:
+        """A chance to look at the network's own outputs before an epoch."""
+
     @abstractmethod
     def step(self, batch: Batch, progress: float) -> Step:
         """The loss. `progress` runs from 0 to 1 over the whole training."""
@@ -46,3 +51,9 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
         """Figures for the network's outputs. The best epoch is the one with the highest `score`."""
+
+
+def with_score(figures: Metrics, *names: str) -> Metrics:
+    """Add `score`, the mean of the named figures: one alone is noisy on a few hundred images."""
+    defined = [value for name in names if (value := figures[name]) is not None]
+    return figures | {"score": sum(defined) / len(defined) if defined else None}

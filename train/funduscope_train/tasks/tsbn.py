@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -17,7 +16,7 @@ from funduscope_train.losses import tsbn
 from funduscope_train.models.backbone import full_precision
 from funduscope_train.models.grader import Grader
 from funduscope_train.recipe import GradingRecipe
-from funduscope_train.tasks.base import Step, Task
+from funduscope_train.tasks.base import Step, Task, with_score
 
 
 def _grades(samples: Sequence[Sample]) -> list[int]:
@@ -25,7 +24,7 @@ def _grades(samples: Sequence[Sample]) -> list[int]:
 
 
 class Tsbn(Task):
-    labels = "dr_grade"
+    labels = ("dr_grade",)
     pair_eyes = True
     class_weights: Tensor
 
@@ -72,7 +71,4 @@ class Tsbn(Task):
 
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
         figures = grading_metrics(_grades(samples), outputs["probabilities"])
-        # Either alone is too noisy on a few hundred validation images.
-        parts = [figures[name] for name in ("referable_auc", "quadratic_kappa")]
-        defined = [part for part in parts if part is not None]
-        return figures | {"score": float(np.mean(defined)) if defined else None}
+        return with_score(figures, "referable_auc", "quadratic_kappa")

@@ -1,0 +1,82 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from funduscope.errors import FunduscopeError
+from funduscope_train import run
+from funduscope_train.loop import train
+from funduscope_train.optimiser import rate_factor
+from funduscope_train.recipe import Optimiser
+
+
+def test_a_killed_run_resumes_to_the_same_weights(
+    tiny_recipe, tiny_data, tiny_run, tmp_path, monkeypatch
+):
+    save = run.save_checkpoint
+
+    def die_in_the_second_epoch(folder, record, tensors):
+        if len(record.history) == 2:
+            raise KeyboardInterrupt
+        save(folder, record, tensors)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "save_checkpoint", die_in_the_second_epoch)
+        with pytest.raises(KeyboardInterrupt):
+            train(tiny_recipe(), [tiny_data], tmp_path)
+    train(tiny_recipe(), [tiny_data], tmp_path, resume=True)
+    torch.testing.assert_close(run.load_checkpoint(tmp_path)[1], run.load_checkpoint(tiny_run)[1])
+    assert {f.name for f in tmp_path.iterdir()} == {run.BEST, run.CHECKPOINT, "run.json"}
+
+
+def test_training_learns_and_never_sees_the_test_split(tiny_recipe, tiny_data, tmp_path):
+    still = ["augment={}", "freeze=[]", "loader=torchvision"]
+    record = train(tiny_recipe("epochs=8", *still), [tiny_data], tmp_path)
+    assert record.history[-1].training["loss"] < record.history[0].training["loss"] / 2
+    assert record.data == {tiny_data.name: {"train": 15, "val": 6}}
+
+
+def test_a_run_is_never_overwritten_or_resumed_as_something_else(
+    tiny_recipe, tiny_data, tiny_run, tmp_path
+):
+    with pytest.raises(run.RunError, match="--resume"):
+        train(tiny_recipe(), [tiny_data], tiny_run)
+    with pytest.raises(run.RunError, match="different seed"):
+        train(tiny_recipe("seed=5"), [tiny_data], tiny_run, resume=True)
+    labels = shutil.copytree(tiny_data, tmp_path / "data") / "labels.csv"
+    labels.write_text(labels.read_text().replace("train,0", "train,1"))
+    with pytest.raises(run.RunError, match="different photographs"):
+        train(tiny_recipe(), [labels.parent], tiny_run, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("backbone=nonesuch", "no model named"),
+        ("freeze=['layer9']", "has no layer9"),
+        ("optimiser.learning_rate=1e30", "lower optimiser.learning_rate"),
+    ],
+)
+def test_what_cannot_train_says_why(tiny_recipe, tiny_data, tmp_path, override, cause):
+    with pytest.raises(FunduscopeError, match=cause):
+        train(tiny_recipe(override), [tiny_data], tmp_path)
+
+
+def test_pickles_and_newer_formats_are_refused(tmp_path):
+    torch.save({"weights": torch.ones(1)}, tmp_path / run.BEST)
+    with pytest.raises(run.RunError, match="damaged"):
+        run.load_run(tmp_path)
+    save_file({"weights": torch.ones(1)}, tmp_path / run.BEST, {"format": "2"})
+    with pytest.raises(run.RunError, match="newer Funduscope"):
+        run.load_run(tmp_path)
+
+
+def test_the_papers_schedule_divides_the_rate_after_stale_epochs():
+    def factor(*scores):
+        history = [SimpleNamespace(validation={"score": score}) for score in scores]
+        settings = Optimiser(schedule="plateau", patience=2)
+        return rate_factor(settings, 0.5, SimpleNamespace(history=history))
+
+    assert [factor(1, 0), factor(1, 0, 2, 0), factor(1, 0, 1)] == [1, 1, 0.1]

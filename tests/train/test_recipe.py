@@ -1,0 +1,41 @@
+import pytest
+
+from funduscope_train.recipe import RecipeError, load_recipe, shipped_recipes
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_shipped_recipes_load(name):
+    assert load_recipe(name).name == name
+
+
+def test_a_file_with_overrides(tmp_path):
+    (tmp_path / "mine.toml").write_text("epochs = 3\n[loss]\nmargin = 1")
+    recipe = load_recipe(str(tmp_path / "mine.toml"), ["optimiser.name=sgd", "augment.zoom=[1,2]"])
+    assert (recipe.name, recipe.epochs, recipe.loss.margin) == ("mine", 3, 1)
+    assert (recipe.optimiser.name, recipe.augment.zoom) == ("sgd", (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("epoch=1", "epoch: no such setting"),
+        ("epochs=0", "epochs: .*greater than 0"),
+        ("epochs", "key=value"),
+        ("epochs.x=1", "no settings under it"),
+        ("size=100", "multiple of 32"),
+        ("loss.distance=cosine", "loss.distance: .*'scaled'"),
+        ("augment.zoom=[2,1]", "lower bound comes first"),
+        ("task=cataract", "one of dr, gate"),
+    ],
+)
+def test_bad_settings(override, cause):
+    with pytest.raises(RecipeError, match=cause):
+        load_recipe("dr-edge", [override])
+
+
+def test_bad_names_and_files(tmp_path):
+    with pytest.raises(RecipeError, match="one of dr-edge"):
+        load_recipe("dr-egde")
+    (tmp_path / "x.toml").write_text("epochs = = 3")
+    with pytest.raises(RecipeError, match=r"x\.toml: .*line 1"):
+        load_recipe(str(tmp_path / "x.toml"))
