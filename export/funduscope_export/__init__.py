@@ -1,0 +1,1 @@
+"""From a training run to a checked bundle, and from a bundle to TensorRT engines."""

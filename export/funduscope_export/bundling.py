@@ -1,0 +1,47 @@
+"""Assemble a bundle from new runs and a base bundle."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from funduscope.bundle import MANIFEST, Bundle, Graph, open_bundle
+from funduscope.errors import BundleError
+from funduscope.manifest import Manifest, Models
+from funduscope.photo.crop import PREPROCESSING_VERSION
+from funduscope.storage import write_atomically
+from funduscope_export.entries import export_run
+from funduscope_train.run import load_run
+
+log = logging.getLogger("funduscope.export")
+
+
+def export_bundle(
+    runs: Sequence[Path], out: Path, base: Bundle | None, name: str | None = None
+) -> Bundle:
+    """Write `base` with the runs' tasks replaced. Nothing is written unless every check passes."""
+    replaced = open_bundle(out).manifest.tasks if (out / MANIFEST).exists() else {}
+    if not replaced and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise BundleError(f"{out}: exists and is not a bundle; choose another --out")
+    loaded = [(folder, load_run(folder)) for folder in runs]
+    tasks = [run.recipe.task for _, run in loaded]
+    if len(set(tasks)) < len(tasks):
+        raise BundleError(f"{', '.join(map(str, runs))}: give only one run for each task")
+
+    name = name or out.resolve().name
+    graphs: dict[str, Graph] = {t: base.graph(t) for t in base.manifest.tasks} if base else {}
+    for folder, run in loaded:
+        log.info("Exporting %s and checking it against PyTorch", folder)
+        graphs[run.recipe.task] = export_run(folder, run, name)
+    models = Models.model_validate({task: graph.model for task, graph in graphs.items()})
+    calibrated = all(model.calibration.fitted for model in (models.dr,) if model)
+    manifest = Manifest(
+        name=name, preprocessing=PREPROCESSING_VERSION, calibrated=calibrated, models=models
+    )
+
+    for graph in graphs.values():
+        write_atomically(out / graph.model.file, graph.onnx)
+    text = manifest.model_dump_json(indent=2, exclude={"models": {t for t, m in models if not m}})
+    write_atomically(out / MANIFEST, f"{text}\n".encode())
+    for file in {m.file for m in replaced.values()} - {g.model.file for g in graphs.values()}:
+        (out / file).unlink(missing_ok=True)
+    return open_bundle(out)

@@ -1,0 +1,64 @@
+"""Export one run: its graph, checked, and its entry in the manifest."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from funduscope.bundle import Graph
+from funduscope.evaluation.calibration import fit_grade_calibration
+from funduscope.evaluation.metrics import grading_metrics
+from funduscope.grading import calibrate, choose_grade
+from funduscope.manifest import GateModel, GradingModel, Model, Provenance
+from funduscope.storage import sha256
+from funduscope_export.graph import export_graph
+from funduscope_export.parity import check_parity
+from funduscope_train.recipe import GateRecipe, GradingRecipe
+from funduscope_train.run import TrainedRun
+
+
+def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
+    network, record, recipe = run.task.network, run.record, run.recipe
+    with torch.no_grad():
+        outputs = network.infer(run.crops.permute(0, 3, 1, 2).float())
+    expected = {name: out.numpy() for name, out in zip(network.outputs, outputs, strict=True)}
+    data = export_graph(network, recipe.size)
+    checksum = sha256(data)
+    model = Model(
+        # The checksum in the name lets a bundle be replaced in place without a broken moment.
+        file=f"{recipe.task}-{checksum[:8]}.onnx",
+        sha256=checksum,
+        input_size=recipe.size,
+        outputs={name: values.shape[1:] for name, values in expected.items()},
+        provenance=Provenance(
+            exported_in=bundle_name,
+            run=folder.resolve().name,
+            epoch=record.best_epoch,
+            recipe=recipe.model_dump(mode="json"),
+            data=record.data,
+            versions=record.versions,
+            validation=record.history[record.best_epoch - 1].validation,
+            parity={},
+        ),
+    )
+    parity = check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
+    model = _with_provenance(model, parity=parity)
+    if isinstance(recipe, GateRecipe):
+        return Graph(recipe.task, GateModel(**dict(model), limits=recipe.limits), data)
+    return Graph(recipe.task, _grading_entry(model, run, recipe), data)
+
+
+def _with_provenance(model: Model, **changes: object) -> Model:
+    return model.model_copy(update={"provenance": model.provenance.model_copy(update=changes)})
+
+
+def _grading_entry(model: Model, run: TrainedRun, recipe: GradingRecipe) -> GradingModel:
+    truth = [int(row.dr_grade) for row in run.validation_rows if row.dr_grade is not None]
+    raw = run.validation_outputs["probabilities"].numpy() if truth else np.empty((0, 5))
+    calibration = fit_grade_calibration(
+        truth, raw, recipe.referable_sensitivity, recipe.urgent_sensitivity
+    )
+    probabilities = calibrate(raw, calibration)
+    reported = [choose_grade(row, calibration) for row in probabilities]
+    model = _with_provenance(model, validation=grading_metrics(truth, probabilities, reported))
+    return GradingModel(**dict(model), calibration=calibration)
