@@ -1,0 +1,36 @@
+"""Run by .ci/run in a fresh environment that holds the wheel and no extras."""
+
+import importlib.util
+import json
+import subprocess
+from pathlib import Path
+
+import funduscope
+from funduscope.sample import sample_photo
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+assert importlib.util.find_spec("torch") is None
+assert "site-packages" in funduscope.__file__
+
+for eye in funduscope.Eye:
+    Path(f"1_{eye}.jpg").write_bytes(sample_photo(eye).data)
+screened = run("funduscope", "screen", "--left", "1_left.jpg", "--right", "1_right.jpg", "--json")
+assert screened.returncode == 0, screened.stderr
+assert json.loads(screened.stdout)["outcome"] == "no_referral", screened.stdout
+
+Path("labels.csv").write_text("image,split,dr_grade\n1_left.jpg,test,0\n")
+for command in ("funduscope doctor", "bench latency --runs 1", "bench accuracy --data ."):
+    done = run(*command.split())
+    assert done.returncode == 0, done.stdout + done.stderr
+
+for command in ("train dr-edge --data . --out run", "export run --out bundle"):
+    refused = run("funduscope", *command.split())
+    assert refused.returncode == 1
+    assert ".[train]" in refused.stderr
+    assert len(refused.stderr.splitlines()) == 1, refused.stderr
+
+print("The wheel screens without torch.")

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+from funduscope.backends import cuda
+from funduscope_train.recipe import shipped_recipes
+
+
+@pytest.mark.parametrize("recipe", shipped_recipes())
+def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
+    def succeed(*arguments):
+        done = command("funduscope", *arguments)
+        assert done.status == 0, done.err
+        return done.out
+
+    run, bundle = tmp_path / "run", tmp_path / "bundle"
+    settings = ["size=64", "epochs=1", "batch_size=8", "pretrained=false"]
+    if recipe == "gate":
+        settings += ["self_label_epochs=[1]", "decoys=0.3", "faults=0.5"]
+    succeed("train", recipe, "--data", tiny_data, "--out", run, *(f"--set={s}" for s in settings))
+    assert "run run, exported in bundle" in succeed("export", run, "--out", bundle)
+
+    built = succeed("build", "--bundle", bundle, "--force")
+    assert built.count(": built") == 2
+    assert ("agree with the CPU" if cuda.has_driver() else "have not been run") in built
+
+    eyes = [f"--{eye}={tiny_data / f'0_{eye}.jpg'}" for eye in ("left", "right")]
+    result = json.loads(succeed("screen", *eyes, "--bundle", bundle, "--json"))
+    assert result["bundle"]["name"] == "bundle"
+    if recipe == "gate":  # one epoch teaches a gate too little to let anything through reliably
+        assert result["eyes"]["left"]["photos"][0]["cause"] is None
+    else:
+        assert sum(result["eyes"]["left"]["dr"]["probabilities"]) == pytest.approx(1, abs=1e-4)
+        assert result["bundle"]["calibrated"] is False
+
+
+def test_camera_originals(command, real_data):
+    done = command("funduscope", "screen", real_data / "camera-originals", "--json")
+    outcomes = {r["patient"]: r for r in map(json.loads, done.out.splitlines())}
+    assert done.status == 0
+    assert outcomes["proliferative"]["outcome"] in ("refer", "refer_urgent")
+    assert [eye["dr"]["referable"] for eye in outcomes["healthy"]["eyes"].values()] == [False] * 2

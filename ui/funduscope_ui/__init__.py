@@ -1,0 +1,1 @@
+"""The command line and the kiosk. Neither holds any screening logic."""

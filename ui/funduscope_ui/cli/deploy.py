@@ -1,0 +1,60 @@
+"""`funduscope kiosk`, `build` and `doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from funduscope.backends import Backend
+from funduscope.console import BackendOption, BundleOption, JsonOption, show, show_json
+
+
+def kiosk(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+) -> None:
+    """Open the screening page. Only this computer can reach it."""
+    from funduscope_ui.kiosk.server import serve
+
+    serve(port, browser, bundle, backend)
+
+
+def build(
+    bundle: BundleOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Build even what is cached.")] = False,
+) -> None:
+    """Build TensorRT FP16 engines for this machine."""
+    from funduscope.bundle import open_bundle
+    from funduscope_export.build import build_engines
+
+    report = build_engines(open_bundle(bundle), force)
+    for task, engine in report.engines.items():
+        state = "built" if engine.built_now else "already cached"
+        print(f"{task}: {state}, {len(engine.plan) / 1e6:.1f} MB, {engine.path}")
+    if report.gpu:
+        print(f"The {report.tensorrt} engines agree with the CPU on {report.gpu}.")
+    else:
+        print(f"The {report.tensorrt} engines have not been run: this machine has no usable GPU.")
+
+
+def doctor(bundle: BundleOption = None, as_json: JsonOption = False) -> None:
+    """Say what this machine can run, and why not more."""
+    from dataclasses import asdict
+
+    from rich.table import Table
+
+    from funduscope.diagnosis import diagnose
+
+    checks = diagnose(bundle)
+    if as_json:
+        show_json([asdict(check) for check in checks])
+    else:
+        table = Table(box=None, show_header=False)
+        for _ in range(3):
+            table.add_column(overflow="fold")
+        for check in checks:
+            table.add_row(check.name, "yes" if check.ok else "no", check.detail)
+        show(table)
+    if any(check.required and not check.ok for check in checks):
+        raise typer.Exit(1)

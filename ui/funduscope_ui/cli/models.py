@@ -1,0 +1,79 @@
+"""`funduscope train`, `evaluate` and `export`, which need the `train` extra."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from funduscope.console import JsonOption, show, show_json
+from funduscope.errors import optional_imports
+from funduscope.splits import Split
+
+DataOption = Annotated[
+    list[Path], typer.Option(metavar="DIR", help="A folder with labels.csv; may be repeated.")
+]
+
+
+def train(
+    recipe: Annotated[
+        str, typer.Argument(help="A shipped recipe, such as dr-edge, or a TOML file.")
+    ],
+    data: DataOption,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to keep the run in.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+) -> None:
+    """Train a model."""
+    from funduscope_train.recipe import load_recipe
+
+    settings = load_recipe(recipe, overrides or [])
+    with optional_imports():
+        from funduscope_train import loop
+    record = loop.train(settings, data, out, resume)
+    show(f"Kept epoch {record.best_epoch} of {len(record.history)} in {out}.")
+
+
+def evaluate(
+    run: Annotated[Path, typer.Argument(help="A training run's folder.")],
+    data: DataOption,
+    split: Split = Split.VAL,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a run in PyTorch, before calibration and with no gate."""
+    with optional_imports():
+        from funduscope_train import evaluate
+    figures = evaluate.evaluate(run, data, split)
+    if as_json:
+        show_json(figures)
+    else:
+        for name, value in figures.items():
+            show(f"{name:<22}{'' if value is None else round(value, 4)}")
+
+
+def export(
+    runs: Annotated[list[Path], typer.Argument(help="Training runs, one for each task.")],
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
+    base: Annotated[
+        Path | None,
+        typer.Option(metavar="BUNDLE", help="Supplies the other tasks. Default: the shipped one."),
+    ] = None,
+    no_base: Annotated[bool, typer.Option("--no-base", help="Hold only these runs.")] = False,
+    name: Annotated[str | None, typer.Option(help="Default: the folder's name.")] = None,
+) -> None:
+    """Turn training runs into a bundle, checked against PyTorch."""
+    if base and no_base:
+        raise typer.BadParameter("give --base or --no-base, not both")
+    with optional_imports():
+        from funduscope.bundle import open_bundle
+        from funduscope_export.bundling import export_bundle
+    manifest = export_bundle(runs, out, None if no_base else open_bundle(base), name).manifest
+    for task, model in manifest.tasks.items():
+        origin = model.provenance
+        parity = ", ".join(f"{p.upper()} {gap:.4f}" for p, gap in origin.parity.items())
+        show(f"{task}: run {origin.run}, exported in {origin.exported_in}; off by at most {parity}")
+    show(f"Wrote {out}.")
+    if not manifest.calibrated:
+        show("It is uncalibrated, as there were too few validation cases. Use it for trials only.")

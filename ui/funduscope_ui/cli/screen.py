@@ -1,0 +1,74 @@
+"""`funduscope screen`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from funduscope.backends import Backend
+from funduscope.clinical import DISCLAIMER, Eye
+from funduscope.console import BackendOption, BundleOption, JsonOption, complain, show, show_json
+from funduscope.errors import FunduscopeError
+
+EyeOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", readable=False, help="A photograph of this eye; may be repeated."),
+]
+
+
+def screen(
+    folder: Annotated[
+        Path | None, typer.Argument(help="Screen every patient in a folder and its sub-folders.")
+    ] = None,
+    left: EyeOption = None,
+    right: EyeOption = None,
+    as_json: JsonOption = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="OUT.csv", help="Also write one row per patient.")
+    ] = None,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+) -> None:
+    """Screen one patient, or a folder of them."""
+    if (folder is not None) == bool(left or right):
+        raise typer.BadParameter("give either a FOLDER, or --left and --right")
+    from funduscope.folder.pairing import FolderContents, read_folder, single_visit
+    from funduscope.photo.source import printable
+    from funduscope.progress import track
+    from funduscope.screener import Screener
+    from funduscope.spreadsheet import write_csv
+    from funduscope_ui.cli import reports
+
+    if folder is None:
+        contents = FolderContents([single_visit(left or [], right or [])], [])
+    else:
+        contents = read_folder(folder)
+    for file in contents.unassigned:
+        complain(f"{printable(str(file.path))}: not screened: {file.reason}")
+    if not contents.visits:
+        raise FunduscopeError(f"{folder}: no photograph here could be assigned to an eye")
+    failed = any(file.photograph for file in contents.unassigned)
+
+    rows = []
+    with Screener(bundle, backend) as screener:
+        for visit in track(contents.visits, "Screening", len(contents.visits)):
+            photos = visit.photos
+            result = screener.screen(photos[Eye.LEFT], photos[Eye.RIGHT], patient=visit.patient)
+            for path, photo in zip(
+                photos[Eye.RIGHT] + photos[Eye.LEFT], result.photos, strict=True
+            ):
+                if photo.cause:
+                    complain(f"{printable(str(path))}: unreadable: {photo.cause}")
+                    failed = True
+            if as_json:
+                show_json(result.to_dict())
+            else:
+                show(reports.summary(result))
+            rows.append(reports.csv_row(result))
+        if not as_json:
+            show(f"Bundle: {screener.bundle.manifest.name}. Backend: {screener.backend}.")
+            show(DISCLAIMER)
+    if csv:
+        write_csv(csv, reports.CSV_HEADER, rows)
+    if failed:
+        raise typer.Exit(1)
