@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+INPUTS := pyproject.toml constraints.txt
+
+.PHONY: kiosk test lint gpu-check constraints
+
+# Options go in ARGS, as in: make kiosk ARGS="--port 9000"
+kiosk: $(VENV)/clinic.stamp
+	$(BIN)/funduscope kiosk $(ARGS)
+
+test: $(VENV)/dev.stamp
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Fails, where `test` would skip, if there is no usable GPU.
+gpu-check: $(VENV)/dev.stamp
+	$(BIN)/bench latency --backend tensorrt
+	$(BIN)/pytest -m gpu
+
+# Needs uv. Add ARGS=--upgrade to move to newer releases.
+constraints:
+	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header \
+		--no-annotate --extra train --extra tensorrt-rtx --extra dev -o constraints.txt $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Funduscope needs Python 3.11 or later: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(if $(wildcard /etc/nv_tegra_release),--system-site-packages) $(VENV)
+
+# A Jetson has TensorRT among its system packages. Elsewhere it comes from NVIDIA's index, and the
+# CPU still works if that cannot be reached.
+$(VENV)/clinic.stamp: $(INPUTS) | $(BIN)/python
+	$(INSTALL) .
+	@if [ -e /etc/nv_tegra_release ]; then \
+		$(INSTALL) . cuda-bindings; \
+	elif nvidia-smi -L >/dev/null 2>&1; then \
+		$(INSTALL) ".[tensorrt]" || echo "TensorRT did not install, so screening will use the CPU."; \
+	fi
+	@touch $@
+
+$(VENV)/dev.stamp: $(VENV)/clinic.stamp
+	$(INSTALL) ".[train,tensorrt-rtx,dev]"
+	@touch $@
