@@ -10,13 +10,18 @@ from funduscope.manifest import Manifest, Models
 from funduscope.photo.crop import PREPROCESSING_VERSION
 from funduscope.storage import write_atomically
 from funduscope_export.entries import export_run
-from funduscope_train.run import load_run
+from funduscope_train.recipe import RecipeError, parse_recipe
+from funduscope_train.run import TrainedRun, load_run
 
 log = logging.getLogger("funduscope.export")
 
 
 def export_bundle(
-    runs: Sequence[Path], out: Path, base: Bundle | None, name: str | None = None
+    runs: Sequence[Path],
+    out: Path,
+    base: Bundle | None,
+    name: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> Bundle:
     """Write `base` with the runs' tasks replaced. Nothing is written unless every check passes."""
     replaced = open_bundle(out).manifest.tasks if (out / MANIFEST).exists() else {}
@@ -26,6 +31,8 @@ def export_bundle(
     tasks = [run.recipe.task for _, run in loaded]
     if len(set(tasks)) < len(tasks):
         raise BundleError(f"{', '.join(map(str, runs))}: give only one run for each task")
+
+    _set_operating_points([run for _, run in loaded], overrides)
 
     name = name or out.resolve().name
     graphs: dict[str, Graph] = {t: base.graph(t) for t in base.manifest.tasks} if base else {}
@@ -45,3 +52,13 @@ def export_bundle(
     for file in {m.file for m in replaced.values()} - {g.model.file for g in graphs.values()}:
         (out / file).unlink(missing_ok=True)
     return open_bundle(out)
+
+
+def _set_operating_points(runs: Sequence[TrainedRun], overrides: Sequence[str]) -> None:
+    """Change the loaded copy of each run's recipe. The run's folder stays as it is."""
+    owners = {setting: run for run in runs for setting in run.recipe.operating_point}
+    for override in overrides:
+        run = owners.get(override.partition("=")[0].partition(".")[0].strip())
+        if run is None:
+            raise RecipeError(f"--set {override}: export can only change {', '.join(owners)}")
+        run.record.recipe = parse_recipe(run.record.recipe, "--set", [override]).model_dump()

@@ -1,6 +1,5 @@
 """Take photographs through decoding, the gate and the networks that it lets them reach."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,9 +8,10 @@ import numpy as np
 
 from funduscope.arrays import Floats, Pixels
 from funduscope.backends.session import Session
+from funduscope.clinical import URGENT
 from funduscope.errors import UnreadablePhotoError
 from funduscope.findings import PhotoResult
-from funduscope.gate.measurements import Measurements, fingerprint, measure
+from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
 from funduscope.gate.reading import read_outputs
 from funduscope.gate.verdict import Verdict, judge
 from funduscope.grading import DrFinding, dr_finding
@@ -23,8 +23,7 @@ from funduscope.problems import Caution, Problem
 from funduscope.storage import sha256
 from funduscope.timing import Stopwatch
 
-# Two at once covers a patient. Each decode may briefly hold a whole 100-megapixel picture.
-_DECODERS = min(2, os.cpu_count() or 1)
+_DECODERS = 2  # a photograph of each eye
 
 
 @dataclass(frozen=True)
@@ -85,29 +84,36 @@ class Examiner:
             retina = load_retina(file, max(self.gate.input_size, self.dr.input_size))
         except UnreadablePhotoError as error:
             return PhotoResult(error.name, checksum, (Problem.UNREADABLE,), cause=error.cause)
-        gate_crop, field_crop = retina.crop(self.gate.input_size), retina.crop(self.dr.input_size)
-        mask = field_mask(retina.field, self.gate.input_size)
+        sizes = (self.gate.input_size, self.dr.input_size, MEASURED_SIZE)
+        crops = {size: retina.crop(size) for size in set(sizes)}
+        gate_crop, field_crop, measured_crop = (crops[size] for size in sizes)
+        mask = field_mask(retina.field, MEASURED_SIZE)
         return _Prepared(
             PhotoResult(file.name, checksum, crop=field_crop),
             retina,
             gate_crop,
             field_crop,
-            measure(gate_crop, mask),
-            fingerprint(gate_crop, mask),
+            measure(measured_crop, mask),
+            fingerprint(measured_crop, mask),
         )
 
     def _grade(
         self, photos: Sequence[_Prepared], verdicts: Sequence[Verdict]
     ) -> dict[int, DrFinding]:
-        gradable = np.flatnonzero([verdict.field_problem is None for verdict in verdicts]).tolist()
+        gradable = np.flatnonzero([verdict.legible for verdict in verdicts]).tolist()
         outputs = self.sessions["dr"].run([photos[position].field_crop for position in gradable])
         answers = zip(gradable, outputs["probabilities"], outputs["evidence"], strict=True)
         return {i: dr_finding(raw, evidence, self.dr.calibration) for i, raw, evidence in answers}
 
 
 def _with_findings(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:
-    problems = [verdict.field_problem] if verdict.field_problem else []
-    warnings = []
+    problems, warnings = [], []
+    if verdict.field_problem:
+        # Bleeding and scars cloud a photograph. Sending that eye for a retake would only delay it.
+        if dr and dr.grade >= URGENT:
+            warnings.append(Caution.POOR_QUALITY)
+        else:
+            problems, dr = [verdict.field_problem], None
     if dr and not verdict.shows_macula:
         if dr.referable:
             warnings.append(Caution.MACULA_NOT_VISIBLE)

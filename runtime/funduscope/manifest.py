@@ -58,6 +58,7 @@ class GateLimits(Entry):
 
     fundus: Probability = 0.5
     field_clear: Probability = 0.5
+    field_legible: Probability = 0.5  # from here up to `field_clear`, only urgent disease counts
     disc_clear: Probability = 0.5
     disc: Probability = 0.3  # heatmap peaks
     fovea: Probability = 0.3

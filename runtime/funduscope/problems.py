@@ -26,6 +26,7 @@ class Caution(StrEnum):
     """Worth the operator's attention, though the photograph still counts."""
 
     WRONG_EYE = "wrong_eye"
+    POOR_QUALITY = "poor_quality"
     MACULA_NOT_VISIBLE = "macula_not_visible"
     DISC_NOT_VISIBLE = "disc_not_visible"
 
@@ -43,11 +44,12 @@ _PROBLEM_ADVICE = {
     Problem.BLURRED: "Blurred or hazy: clean the lens, refocus, ask for a blink and retake.",
     Problem.POOR_QUALITY: "Shadow or glare hides the retina: centre on the pupil and retake.",
     Problem.DISC_NOT_VISIBLE: "Optic disc not clear: bring it into view, refocus and retake.",
-    Problem.MACULA_NOT_VISIBLE: "Macula not in view: have the patient look ahead and retake.",
+    Problem.MACULA_NOT_VISIBLE: "Macula hidden: dim the room, centre the gaze and retake.",
     Problem.DUPLICATE_PHOTO: "Same photograph as the other eye: add this eye's own photograph.",
 }
 _CAUTION_ADVICE = {
     Caution.WRONG_EYE: "This looks like the other eye: check that the eyes are not exchanged.",
+    Caution.POOR_QUALITY: "The photograph is unclear, but what shows needs a referral.",
     Caution.MACULA_NOT_VISIBLE: "Macula not in view: the grade rests on the rest of the retina.",
     Caution.DISC_NOT_VISIBLE: "The optic disc is not clearly in view.",
 }

@@ -10,6 +10,7 @@ from funduscope.errors import BundleError
 from funduscope_export.bundling import export_bundle
 from funduscope_export.parity import ParityError, check_parity
 from funduscope_train import run
+from funduscope_train.recipe import RecipeError
 
 
 def expected_outputs(trained):
@@ -71,7 +72,8 @@ def test_a_graph_that_differs_from_pytorch_fails(tiny_bundle, tiny_run, output):
 
 def test_a_bundle_is_updated_in_place_without_leftovers(tiny_run, tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "site")
-    updated = export_bundle([tiny_run], folder, open_bundle(folder))
+    updated = export_bundle([tiny_run], folder, open_bundle(folder), None, ["urgent_sensitivity=1"])
+    assert updated.manifest.models.dr.provenance.recipe["urgent_sensitivity"] == 1
     files = {model.file for model in updated.manifest.tasks.values()}
     assert {file.name for file in folder.glob("*.onnx")} == files
     assert updated.manifest.models.dr.input_size == 64
@@ -80,6 +82,8 @@ def test_a_bundle_is_updated_in_place_without_leftovers(tiny_run, tmp_path):
 def test_export_refuses_to_guess(tiny_run, tmp_path):
     with pytest.raises(BundleError, match="one run for each task"):
         export_bundle([tiny_run, tiny_run], tmp_path, None)
+    with pytest.raises(RecipeError, match="can only change referable_sensitivity"):
+        export_bundle([tiny_run], tmp_path, None, overrides=["size=128"])
     (tmp_path / "thesis.docx").touch()
     with pytest.raises(BundleError, match="is not a bundle"):
         export_bundle([tiny_run], tmp_path, None)

@@ -93,7 +93,8 @@ class Device:
 
     def _cudaGetDeviceProperties(self, device):
         properties = runtime.cudaDeviceProp()
-        properties.name, properties.major, properties.minor = b"Stand-in GPU", 8, 9
+        properties.name = b"Stand-in GPU".ljust(256, b"\0")
+        properties.major, properties.minor = 8, 9
         return properties
 
     def _cudaDriverGetVersion(self):

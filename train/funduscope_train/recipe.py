@@ -1,10 +1,11 @@
 """Recipes: every setting of a training run, read from TOML and checked."""
 
+import copy
 import tomllib
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -70,6 +71,9 @@ class Optimiser(Settings):
 class BaseRecipe(Settings):
     """What the training loop needs, whatever the task."""
 
+    operating_point: ClassVar[tuple[str, ...]] = ()
+    """The settings that training does not use, so that export may still change them."""
+
     name: str
     size: Annotated[int, Field(ge=32, le=2048, multiple_of=32)] = 224
     epochs: PositiveInt = 10
@@ -95,6 +99,8 @@ class GradingLoss(Settings):
 
 
 class GradingRecipe(BaseRecipe):
+    operating_point = ("referable_sensitivity", "urgent_sensitivity")
+
     task: Literal["dr"] = "dr"
     normalise: Literal["imagenet", "local"] = "imagenet"
     pooling: Literal["average", "average+max"] = "average"
@@ -104,6 +110,8 @@ class GradingRecipe(BaseRecipe):
 
 
 class GateRecipe(BaseRecipe):
+    operating_point = ("limits",)
+
     task: Literal["gate"] = "gate"
     decoys: Annotated[float, Field(ge=0, le=0.3)] = 0.08  # share of crops swapped for non-retinas
     faults: Annotated[float, Field(ge=0, le=0.5)] = 0.2  # share of crops spoilt on purpose
@@ -134,12 +142,13 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         settings = {"name": Path(file.name).stem, **tomllib.loads(file.read_text("utf-8-sig"))}
     except (OSError, ValueError) as error:
         raise RecipeError(f"{name}: {one_line(error)}") from error
+    return parse_recipe(settings, name, overrides)
+
+
+def parse_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str] = ()) -> Recipe:
+    settings = copy.deepcopy(settings)
     for override in overrides:
         _apply(settings, override)
-    return parse_recipe(settings, name)
-
-
-def parse_recipe(settings: dict[str, Any], origin: str) -> Recipe:
     task = str(settings.get("task", "dr"))
     if task not in _RECIPE_OF_TASK:
         raise RecipeError(f"{origin}: task must be one of {', '.join(_RECIPE_OF_TASK)}, not {task}")

@@ -98,14 +98,18 @@ class TensorRtSession(Session):
             return {name: buffer.host[:count].copy() for name, buffer in self._outputs.items()}
 
     def _prepare(self, count: int) -> None:
-        context = self._contexts[count] = self._owners[-1].create_execution_context()
-        self._check(context is not None, "create a context")
-        self._check(context.set_input_shape(INPUT, self._input.host[:count].shape), "set the shape")
+        # No local names a context: a traceback would keep it alive after its engine is gone.
+        contexts = self._contexts
+        contexts[count] = self._owners[-1].create_execution_context()
+        self._check(contexts[count] is not None, "create a context")
+        self._check(
+            contexts[count].set_input_shape(INPUT, self._input.host[:count].shape), "set the shape"
+        )
         for name, buffer in {INPUT: self._input, **self._outputs}.items():
             # The engine would write past a buffer that the manifest made too small.
-            if tuple(context.get_tensor_shape(name)) != buffer.host[:count].shape:
+            if tuple(contexts[count].get_tensor_shape(name)) != buffer.host[:count].shape:
                 raise BackendError(f"{self.model.file}: the manifest misstates the shape of {name}")
-            self._check(context.set_tensor_address(name, buffer.device), f"bind {name}")
+            self._check(contexts[count].set_tensor_address(name, buffer.device), f"bind {name}")
         # TensorRT sets itself up during a context's first run, which must not be captured.
         self._enqueue(count)
         self._cuda.call("cudaStreamSynchronize", self._stream)

@@ -8,7 +8,8 @@ from funduscope.clinical import EYE_WORDS, Eye
 # A word for an eye with no letter on either side: 10_left, 265_l1, RET002OD.
 _EYE = re.compile(rf"(?<![^\W\d_])({'|'.join(EYE_WORDS)})(?![^\W\d_])", re.IGNORECASE)
 _PLAIN_WORDS = {"left", "right", "od", "os"}  # the others are also initials and names: Le, R
-_FILLER = " _-.,()[]"
+_SEPARATORS = " _-.,(["
+_FILLER = _SEPARATORS + ")]"
 _TIME_AFTER_DATE = re.compile(
     r"((?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d)[ _T-]?[0-2]\d[-_.]?[0-5]\d[-_.]?[0-5]\d(?!\d)"
 )
@@ -37,12 +38,12 @@ def parse_name(stem: str) -> ParsedName:
     plain = [match for match in found if match[0].lower() in _PLAIN_WORDS]
     candidates = plain or [match for match in found if not _inside_an_id(match)]
     if not candidates:
-        return ParsedName(stem.strip(_FILLER), None, "")
+        return ParsedName(stem, None, "")
     if len({EYE_WORDS[match[0].lower()] for match in candidates}) > 1:
         raise AmbiguousEyeError
     before, after = stem[: candidates[0].start()], stem[candidates[-1].end() :]
     between = stem[candidates[0].end() : candidates[-1].start()].strip(_FILLER)
-    before = "_".join(filter(None, (before.strip(_FILLER), between)))
+    before = "_".join(filter(None, (before.rstrip(_SEPARATORS), between)))
     return ParsedName(before, EYE_WORDS[candidates[0][0].lower()], after.strip(_FILLER))
 
 

@@ -7,6 +7,13 @@ import numpy as np
 
 from funduscope.arrays import Floats, Pixels
 
+MEASURED_SIZE = 224
+"""The size of crop that these measurements, and the limits on them, are defined for."""
+
+_CELLS = 14
+_EDGES = (0.5, 0.9)  # bands between two Gaussians' sigmas, in pixels
+_VESSELS = (0.9, 2.7)
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -14,29 +21,43 @@ class Measurements:
     green: float  # median of the channel in which vessels show
     shadow: float  # share of the field that is far darker than its bright parts
     chroma: float  # mean spread between the channels, as a share of the brightness
+    red: float  # mean of the red channel, as a share of the strongest
     detail: float  # contrast of green at the scale of vessels, as a share of its level
+    sharpness: float  # contrast at the finest scale, as a share of that
+    lighting: Floats  # the strongest channel, averaged over cells about a disc radius wide
+
+    def brightness_at(self, x: float, y: float) -> float:
+        """The lighting around a position that is measured from the centre in radii."""
+        centre = [(value + 1) * _CELLS / 2 - 0.5 for value in (x, y)]
+        return float(cv2.getRectSubPix(self.lighting, (2, 2), centre).mean())
 
 
 def measure(crop: Pixels, mask: Pixels) -> Measurements:
     inside = _interior(mask)
+    cells = cv2.resize(crop, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+    lighting = cells.max(axis=2).astype(np.float32)
     if not inside.any():
-        return Measurements(0, 0, 1, 0, 0)
+        return Measurements(0, 0, 1, 0, 0, 0, 0, lighting)
     red, green, blue = (crop[..., channel][inside].astype(np.float32) for channel in range(3))
     strongest = np.maximum(np.maximum(red, green), blue)
     weakest = np.minimum(np.minimum(red, green), blue)
     median, bright = np.percentile(strongest, (50, 90))
+    vessels, edges = (np.abs(_band(crop, *sigmas)[inside]) for sigmas in (_VESSELS, _EDGES))
     return Measurements(
         brightness=float(median),
         green=float(np.median(green)),
         shadow=float((strongest < 0.3 * bright).mean()),
         chroma=float((strongest - weakest).mean() / (strongest.mean() + 1)),
-        detail=float(np.percentile(np.abs(_vessel_band(crop)[inside]), 90) / (green.mean() + 10)),
+        red=float(red.mean() / (strongest.mean() + 1)),
+        lighting=lighting,
+        detail=float(np.percentile(vessels, 90) / (green.mean() + 10)),
+        sharpness=float(np.percentile(edges, 97) / (np.percentile(vessels, 97) + 1e-6)),
     )
 
 
 def fingerprint(crop: Pixels, mask: Pixels) -> Floats:
     """The vessel pattern as a unit vector, which survives saving again and resizing."""
-    band = _vessel_band(crop) * _interior(mask)
+    band = _band(crop, *_VESSELS) * _interior(mask)
     # Squashed, so that a bright disc, which every eye has, does not outweigh the vessels.
     pattern = np.tanh(band / (2 * np.abs(band).mean() + 1e-6))
     small = np.asarray(cv2.resize(pattern, (96, 96), interpolation=cv2.INTER_AREA)).ravel()
@@ -49,7 +70,7 @@ def _interior(mask: Pixels) -> np.typing.NDArray[np.bool_]:
     return np.asarray(cv2.erode(mask, margin, borderValue=(0,)) == 255)
 
 
-def _vessel_band(crop: Pixels) -> Floats:
+def _band(crop: Pixels, finest: float, coarsest: float) -> Floats:
     green = crop[..., 1].astype(np.float32)
-    fine, coarse = (cv2.GaussianBlur(green, (0, 0), len(crop) * s) for s in (0.004, 0.012))
+    fine, coarse = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (finest, coarsest))
     return np.asarray(fine - coarse)

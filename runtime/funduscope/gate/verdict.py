@@ -10,18 +10,25 @@ from funduscope.manifest import GateLimits
 from funduscope.photo.field import FieldOfView
 from funduscope.problems import Problem
 
-# Limits that refuse a photograph by themselves.
-_BLACK = 14
-_WHITE = 240
-_GREY = 0.03
-_FEATURELESS = 0.002
+# Limits that refuse a photograph by themselves. Each lies beyond what gradable validation
+# photographs from five sources measure, which is given after it.
+_BLACK = 29  # brightness from 30
+_WHITE = 225  # green to 204
+_GREY = 0.03  # chroma from 0.1
+_NOT_RED = 0.5  # red from 0.9; this refuses red-free and false-colour images
+_FEATURELESS = 0.006  # detail from 0.008
+_BUSY = 0.13  # detail to 0.12; applied only where no landmark is found
+_SOFT = 0.27  # sharpness from 0.28 in 99%; a blur of 0.4% of the field falls below it
+_CLOSE_UP = 0.19  # disc radius to 0.19 where the macula shows too
 
-# Limits that only name the cause once the network has refused.
+# Limits that only name the cause of a refusal.
 _DIM = 50
 _GLARING = 190
 _SHADOWED = 0.2
+_PRINTED = 0.05  # detail that a white page has and a washed-out retina does not
 
-_MACULA_RADIUS = 1.0  # disc radii of retina that must show around the fovea
+_FAINT_FOVEA = 0.04  # a heatmap peak that counts only where the disc says the fovea should be
+_BLACK_MACULA = 16  # a small pupil's shadow, in which no lesion could show
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Verdict:
     field_problem: Problem | None  # stops retinopathy grading
     disc_problem: Problem | None  # stops any judgement of the disc
     shows_macula: bool = False
+    legible: bool = False  # clear, or nearly: severe disease would still show
 
 
 def judge(
@@ -40,27 +48,20 @@ def judge(
 ) -> Verdict:
     if problem := _fatal_problem(reading, measured, diameter, limits):
         return Verdict(problem, problem)
-    disc, fovea, radius = reading.disc, reading.fovea, reading.disc_radius
-    disc_found = disc.confidence >= limits.disc
-    fovea_found = fovea.confidence >= limits.fovea
-    clear = reading.field_clear >= limits.field_clear
-    if clear and not disc_found and not fovea_found:  # no landmark anchors it to a retina's centre
-        return Verdict(Problem.MACULA_NOT_VISIBLE, Problem.DISC_NOT_VISIBLE)
-
-    # Disease can erase the fovea's dark spot, but not move it from beside the disc.
-    temporal = -1 if reading.side is Eye.RIGHT else 1
-    beside_disc = disc.x + temporal * DISC_TO_FOVEA * radius, disc.y
-    macula = (fovea.x, fovea.y) if fovea_found else beside_disc
+    disc = reading.disc
     disc_clear = (
-        disc_found
+        disc.confidence >= limits.disc
         and reading.disc_clear >= limits.disc_clear
-        and _depth(field, disc.x, disc.y) >= 0.8 * radius
+        and _depth(field, disc.x, disc.y) >= 0.8 * reading.disc_radius
     )
-    return Verdict(
-        field_problem=None if clear else _cause(measured),
-        disc_problem=None if disc_clear else Problem.DISC_NOT_VISIBLE,
-        shows_macula=_depth(field, *macula) >= _MACULA_RADIUS * radius,
-    )
+    disc_problem = None if disc_clear else Problem.DISC_NOT_VISIBLE
+    shows_macula = _shows_macula(reading, measured, field, limits)
+    if not shows_macula and reading.disc_radius > _CLOSE_UP:
+        # The grader knows whole fields only, and takes a magnified disc's vessels for lesions.
+        return Verdict(Problem.MACULA_NOT_VISIBLE, disc_problem)
+    clear = reading.field_clear >= limits.field_clear
+    legible = clear or reading.field_clear >= limits.field_legible
+    return Verdict(None if clear else _cause(measured), disc_problem, shows_macula, legible)
 
 
 def _fatal_problem(
@@ -68,14 +69,34 @@ def _fatal_problem(
 ) -> Problem | None:
     if measured.brightness < _BLACK:
         return Problem.TOO_DARK
-    featureless = measured.detail < _FEATURELESS
-    if measured.green > _WHITE and (featureless or reading.fundus >= limits.fundus):
+    if measured.green > _WHITE and measured.detail < _PRINTED:
         return Problem.TOO_BRIGHT
-    if reading.fundus < limits.fundus or measured.chroma < _GREY:
+    anchored = reading.disc.confidence >= limits.disc or reading.fovea.confidence >= limits.fovea
+    coloured = measured.chroma >= _GREY and measured.red >= _NOT_RED
+    if reading.fundus < limits.fundus or not coloured or (not anchored and measured.detail > _BUSY):
         return Problem.NOT_FUNDUS
     if diameter < limits.diameter:
         return Problem.LOW_RESOLUTION
-    return _cause(measured) if featureless else None
+    if measured.detail < _FEATURELESS or measured.sharpness < _SOFT or measured.green > _WHITE:
+        return _cause(measured)
+    if not anchored:  # whatever else it shows, nothing is graded without a disc or a fovea
+        clear = reading.field_clear >= limits.field_clear
+        return Problem.MACULA_NOT_VISIBLE if clear else _cause(measured)
+    return None
+
+
+def _shows_macula(
+    reading: Reading, measured: Measurements, field: FieldOfView, limits: GateLimits
+) -> bool:
+    disc, fovea, radius = reading.disc, reading.fovea, reading.disc_radius
+    # Disease can all but erase the fovea's dark spot, but not move it from beside the disc.
+    temporal = -1 if reading.side is Eye.RIGHT else 1
+    in_place = fovea.distance_to(disc.x + temporal * DISC_TO_FOVEA * radius, disc.y) < 2 * radius
+    return (
+        fovea.confidence >= (_FAINT_FOVEA if in_place else limits.fovea)
+        and _depth(field, fovea.x, fovea.y) >= radius
+        and measured.brightness_at(fovea.x, fovea.y) >= _BLACK_MACULA
+    )
 
 
 def _cause(measured: Measurements) -> Problem:

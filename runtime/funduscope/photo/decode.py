@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from contextlib import closing
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -10,7 +11,13 @@ from funduscope.errors import UnreadablePhotoError, one_line
 from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
 from funduscope.photo.jpeg import decode_jpeg
 from funduscope.photo.picture import Picture, from_samples, reduction_for, upright
-from funduscope.photo.source import TOO_MANY_PIXELS, PhotoFile, check_dimensions, printable
+from funduscope.photo.source import (
+    TOO_MANY_PIXELS,
+    PhotoFile,
+    check_dimensions,
+    printable,
+    room_for,
+)
 
 # Pillow starts warning just below our own limit, which is enforced before any decoding.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -40,24 +47,25 @@ def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
     if kind is Format.TIFF:
         return _decode_tiff(data, short_side)
     image = Image.open(io.BytesIO(data), formats=[kind])
-    check_dimensions(*image.size)
-    if kind is Format.JPEG:
-        picture = decode_jpeg(data, short_side)
-    elif kind is Format.PNG and data[24] == 16:  # bit depth; Pillow would keep the high byte only
-        import imagecodecs
+    with room_for(*image.size), closing(image):
+        if kind is Format.JPEG:
+            picture = decode_jpeg(data, short_side)
+        elif (
+            kind is Format.PNG and data[24] == 16
+        ):  # bit depth; Pillow would keep the high byte only
+            import imagecodecs
 
-        picture = from_samples(imagecodecs.png_decode(data), short_side)
-    else:
-        picture = _from_pillow(image, short_side)
-    return upright(picture, image.getexif().get(ExifTags.Base.Orientation))
+            picture = from_samples(imagecodecs.png_decode(data), short_side)
+        else:
+            picture = _from_pillow(image, short_side)
+        return upright(picture, image.getexif().get(ExifTags.Base.Orientation))
 
 
 def _decode_tiff(data: bytes, short_side: int) -> Picture:
     import tifffile
 
-    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
-        page = tiff.pages.first
-        check_dimensions(page.imagewidth, page.imagelength)
+    page = tifffile.TiffFile(io.BytesIO(data)).pages.first
+    with room_for(page.imagewidth, page.imagelength):
         check_dimensions(page.tilewidth, page.tilelength)
         if page.imagedepth > 1 or page.samplesperpixel > 4:
             raise ValueError("it is not a single colour picture")

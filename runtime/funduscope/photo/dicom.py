@@ -19,7 +19,7 @@ from funduscope.clinical import EYE_WORDS, Eye
 from funduscope.photo.formats import SNIFF_LENGTH
 from funduscope.photo.jpeg import decode_jpeg
 from funduscope.photo.picture import Picture, from_samples
-from funduscope.photo.source import check_dimensions, printable
+from funduscope.photo.source import check_dimensions, printable, room_for
 
 _ACCEPTED = {
     uid.OphthalmicPhotography8BitImageStorage,
@@ -69,8 +69,13 @@ def read_tags(file: BinaryIO) -> DicomTags | None:
 
 
 def decode_dicom(data: bytes, short_side: int) -> Picture:
-    _check_header(_read(io.BytesIO(data), stop_before_pixels=True))
-    dataset = _read(io.BytesIO(data), stop_before_pixels=False)
+    header = _read(io.BytesIO(data), stop_before_pixels=True)
+    _check_header(header)
+    with room_for(header.Columns, header.Rows):
+        return _decode_pixels(_read(io.BytesIO(data), stop_before_pixels=False), short_side)
+
+
+def _decode_pixels(dataset: pydicom.Dataset, short_side: int) -> Picture:
     if "PixelData" not in dataset:
         raise ValueError("its pixel data is missing or cut short")
     syntax = dataset.file_meta.TransferSyntaxUID
@@ -106,7 +111,6 @@ def _check_header(header: pydicom.Dataset) -> None:
         raise ValueError(f"it holds {_REFUSED.get(kind, kind.name)}, not a fundus photograph")
     if not header.get("Rows") or not header.get("Columns"):
         raise ValueError("its header is cut short or holds no picture")
-    check_dimensions(header.Columns, header.Rows)
     if (frames := int(header.get("NumberOfFrames") or 1)) != 1:
         raise ValueError(f"it holds {frames} frames; export each photograph on its own")
     if header.get("SamplesPerPixel") not in (1, 3) or header.get("BitsAllocated") not in (8, 16):

@@ -2,6 +2,9 @@
 
 import os
 import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +13,9 @@ from funduscope.errors import UnreadablePhotoError, one_line
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 100_000_000
 TOO_MANY_PIXELS = f"the picture is above the limit of {MAX_PIXELS // 1_000_000} megapixels"
+
+_LARGE_PIXELS = 25_000_000  # decoding takes up to ten bytes for each
+_large_decode = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,14 @@ def check_dimensions(width: int, height: int) -> None:
     """Refuse a picture by the size that its header declares."""
     if width * height > MAX_PIXELS:
         raise ValueError(f"at {width} x {height}, {TOO_MANY_PIXELS}")
+
+
+@contextmanager
+def room_for(width: int, height: int) -> Iterator[None]:
+    """Check the limit, and let only one very large picture be decoded at a time."""
+    check_dimensions(width, height)
+    with _large_decode if width * height > _LARGE_PIXELS else nullcontext():
+        yield
 
 
 def _check_length(name: str, length: int) -> None:

@@ -99,7 +99,7 @@ class GateTask(Task):
                 for sample, reading in zip(samples, read_outputs(outputs), strict=True)
             ]
         )
-        return with_score(figures, "disc_within_radius", "eye_accuracy", "quality_auc")
+        return with_score(figures, *figures)
 
 
 def heatmap_loss(logits: Tensor, points: Tensor) -> Tensor:

@@ -12,6 +12,10 @@ from funduscope.splits import Split
 DataOption = Annotated[
     list[Path], typer.Option(metavar="DIR", help="A folder with labels.csv; may be repeated.")
 ]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's setting; may be repeated."),
+]
 
 
 def train(
@@ -20,10 +24,7 @@ def train(
     ],
     data: DataOption,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to keep the run in.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
-    ] = None,
+    overrides: SetOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
 ) -> None:
     """Train a model."""
@@ -62,6 +63,7 @@ def export(
     ] = None,
     no_base: Annotated[bool, typer.Option("--no-base", help="Hold only these runs.")] = False,
     name: Annotated[str | None, typer.Option(help="Default: the folder's name.")] = None,
+    overrides: SetOption = None,
 ) -> None:
     """Turn training runs into a bundle, checked against PyTorch."""
     if base and no_base:
@@ -69,7 +71,8 @@ def export(
     with optional_imports():
         from funduscope.bundle import open_bundle
         from funduscope_export.bundling import export_bundle
-    manifest = export_bundle(runs, out, None if no_base else open_bundle(base), name).manifest
+    start = None if no_base else open_bundle(base)
+    manifest = export_bundle(runs, out, start, name, overrides or []).manifest
     for task, model in manifest.tasks.items():
         origin = model.provenance
         parity = ", ".join(f"{p.upper()} {gap:.4f}" for p, gap in origin.parity.items())
