@@ -1,6 +1,7 @@
 """Read a data set's `labels.csv`. docs/training.md describes the columns."""
 
 import io
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -50,8 +51,7 @@ class Row(BaseModel):
     eye: Annotated[Eye | None, BeforeValidator(_eye)] = None
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Grade | None = None
-    glaucoma: bool | None = None
-    good_quality: bool | None = None
+    good_quality: Annotated[int, Field(ge=0, le=1)] | None = None
     quality_score: Score | None = None
     clarity: Score | None = None
     field_definition: Score | None = None
@@ -60,7 +60,6 @@ class Row(BaseModel):
     disc_y: FiniteFloat | None = None
     fovea_x: FiniteFloat | None = None
     fovea_y: FiniteFloat | None = None
-    attention_map: str | None = None
 
     @model_validator(mode="after")
     def _points_are_whole(self) -> Self:
@@ -116,14 +115,17 @@ def _read_cells(file: Path) -> list[tuple[int, dict[str, str]]]:
     """The filled cells of each filled row as text, with the row's number in a spreadsheet."""
     try:
         text = file.read_text(encoding="utf-8-sig")
-        table = pl.read_csv(io.StringIO(text), infer_schema=False, has_header=False)
+        separator = max(",;\t", key=text.partition("\n")[0].count)
+        table = pl.read_csv(
+            io.StringIO(text), separator=separator, infer_schema=False, has_header=False
+        )
     except UnicodeDecodeError as error:
         raise DataError(f"{file}: not UTF-8 text; save it as CSV UTF-8") from error
     except (OSError, pl.exceptions.PolarsError) as error:
         raise DataError(f"{file}: {one_line(error)}") from error
-    header = [(name or "").strip().lower() for name in table.row(0)]
+    header = [re.sub(r"[\s-]+", "_", (name or "").strip().lower()) for name in table.row(0)]
     if "image" not in header:
-        raise DataError(f"{file}: the first row must name an 'image' column, separated by commas")
+        raise DataError(f"{file}: the first row must name an 'image' column")
     for name in Row.model_fields:
         if header.count(name) > 1:
             raise DataError(f"{file}: two columns are named '{name}'")

@@ -22,7 +22,7 @@ _MIN_LIT_SHARE = 0.02  # of the frame
 # halo that a flare throws into the surround.
 _LIT_LEVELS = (0.12, 0.25, 0.45, 0.7)
 _SOFT_EDGE = 0.12
-_SHARP_EDGE = 0.6
+_SHARP_EDGE = 0.75  # a rim this sharp ends the search
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ def _clipping_box(
         axis, sign = side % 2, (-1 if side < 2 else 1)
         extreme = sign * (sign * outline[:, axis]).max()
         if (np.abs(cut[:, axis] - extreme) <= 1).sum() > 0.3 * ellipse[2:].min():
-            box[side] = extreme + sign * 0.5
+            box[side] = float(extreme) + sign * 0.5
     return box[0], box[1], box[2], box[3]
 
 

@@ -18,6 +18,12 @@ def test_reads_what_people_type(tmp_path):
     assert (second.patient, second.eye, second.dr_grade) == (None, None, None)
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_separators_and_spelt_out_headers(tmp_path, separator):
+    (row,) = labels(tmp_path, "image|DR Grade|Good-Quality\na.jpg|3|1.0".replace("|", separator))
+    assert (row.dr_grade, row.good_quality) == (3, 1)
+
+
 def test_a_missing_split_is_drawn_by_patient(tmp_path):
     lines = [f"{n}{eye}.jpg,{n},0" for n in range(200) for eye in "lr"]
     rows = labels(tmp_path, "\n".join(["image,patient,dr_grade", *lines]))
@@ -31,7 +37,7 @@ def test_a_missing_split_is_drawn_by_patient(tmp_path):
     [
         ("", "labels.csv"),
         ("image,dr_grade\n", "no rows"),
-        ("image;dr_grade\na.jpg;1", "'image' column"),
+        ("file,dr_grade\na.jpg,1", "'image' column"),
         ("image,dr_grade,dr_grade\na,1,2", "two columns"),
         ("image,dr_grade\na,1\nb,5", "row 3: dr_grade.*'5'"),
         ("image,eye\na,both", "row 2: eye.*'both'"),
