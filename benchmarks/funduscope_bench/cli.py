@@ -58,7 +58,8 @@ def accuracy(
         bool, typer.Option("--faults", help="Also try blurred, dark and washed-out copies.")
     ] = False,
     predictions: Annotated[
-        Path | None, typer.Option(metavar="OUT.csv", help="Write one row per image.")
+        Path | None,
+        typer.Option(metavar="OUT.csv", dir_okay=False, help="Write one row per image."),
     ] = None,
     as_json: JsonOption = False,
     bundle: BundleOption = None,

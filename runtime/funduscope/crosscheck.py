@@ -8,7 +8,9 @@ from funduscope.examiner import Examined
 from funduscope.findings import EyeResult, PhotoResult
 from funduscope.problems import Caution, Problem
 
-_SAME_PHOTOGRAPH = 0.8
+# On validation photographs, a left and a right eye correlate at 0.34 at most, and a copy that was
+# shrunk and heavily compressed at 0.61 at least.
+_SAME_PHOTOGRAPH = 0.5
 
 
 def sort_into_eyes(photos: Sequence[tuple[Eye, Examined]]) -> dict[Eye, EyeResult | None]:
@@ -38,4 +40,6 @@ def _checked(stated: Eye, photo: Examined, fellow_photos: Sequence[Examined]) ->
 def _same_photograph(a: Examined, b: Examined) -> bool:
     if a.fingerprint is None or b.fingerprint is None:
         return False
-    return bool(a.fingerprint @ b.fingerprint > _SAME_PHOTOGRAPH)
+    # Turned upside down, a copy looks like the other eye.
+    views = (b.fingerprint, b.fingerprint[::-1])
+    return any(a.fingerprint @ view > _SAME_PHOTOGRAPH for view in views)

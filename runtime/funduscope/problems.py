@@ -37,7 +37,7 @@ class Caution(StrEnum):
 
 _PROBLEM_ADVICE = {
     Problem.UNREADABLE: "Unreadable: export the photograph from the camera again.",
-    Problem.NOT_FUNDUS: "Not a colour photograph of the retina: check the file and camera mode.",
+    Problem.NOT_FUNDUS: "Not a colour photograph of one retina: check the file and camera mode.",
     Problem.LOW_RESOLUTION: "Too small: export the photograph at the camera's full size.",
     Problem.TOO_DARK: "Too dark: dim the room, wait a minute and retake.",
     Problem.TOO_BRIGHT: "Too bright: lower the flash, check the working distance and retake.",

@@ -41,7 +41,16 @@ class Decision:
     advice: str
 
 
-def decide(eyes: Mapping[Eye, EyeResult | None]) -> Decision:
+def decide(eyes: Mapping[Eye, EyeResult | None], left_out: int = 0) -> Decision:
+    """The outcome and next step. `left_out` photographs were not screened, for want of an eye."""
+    decision = _apply_rules(eyes)
+    if not left_out:
+        return decision
+    note = f"{left_out} more of this patient's files had no clear eye: rename and screen again."
+    return Decision(decision.outcome, f"{decision.advice} {note}")
+
+
+def _apply_rules(eyes: Mapping[Eye, EyeResult | None]) -> Decision:
     """Disease in either eye refers. Only two different eyes, both judged, clear a patient."""
     findings = [result.dr for result in eyes.values() if result and result.dr]
     worst = max((finding.grade for finding in findings), default=Grade.NONE)

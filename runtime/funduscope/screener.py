@@ -1,5 +1,6 @@
 """The library's entry point."""
 
+import io
 import os
 from collections.abc import Iterable
 from typing import Self
@@ -34,11 +35,17 @@ class Screener:
         self._examiner = Examiner(models.gate, models.dr, self.sessions)
 
     def screen(
-        self, left: Photos = None, right: Photos = None, *, patient: str | None = None
+        self,
+        left: Photos = None,
+        right: Photos = None,
+        *,
+        patient: str | None = None,
+        left_out: int = 0,
     ) -> ScreeningResult:
         """Screen one patient. Each eye takes a path, bytes, or a list of them.
 
         A file that cannot be read or judged is reported in the result; it raises nothing.
+        `left_out` counts photographs of this patient that have no eye; the advice mentions them.
         """
         watch = Stopwatch()
         with watch("total"):
@@ -47,7 +54,7 @@ class Screener:
             ]
             examined = self._examiner.examine([source for _, source in given], watch)
             eyes = sort_into_eyes([(eye, e) for (eye, _), e in zip(given, examined, strict=True)])
-            decision = decide(eyes)
+            decision = decide(eyes, left_out)
         return ScreeningResult(
             patient=patient,
             screened_for=(Condition.DR,),
@@ -79,6 +86,8 @@ class Screener:
 def _listed(photos: Photos) -> list[Source]:
     if photos is None:
         return []
+    if isinstance(photos, io.IOBase):  # it would iterate as lines
+        raise TypeError("give a path or the file's bytes, not an open file")
     if isinstance(photos, str | bytes | bytearray | memoryview) or not isinstance(photos, Iterable):
         return [photos]
     return list(photos)

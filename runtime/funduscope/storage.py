@@ -21,7 +21,7 @@ def sha256(data: bytes) -> str:
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` with `data` in one step: readers see the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
             file.write(data)

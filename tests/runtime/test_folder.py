@@ -70,6 +70,18 @@ def test_any_id_survives_in_front_of_an_eye(patient, separator, word):
         ("s_OD_9.jpg s_OS_9.jpg s_OS_10.jpg", [("s_10", 1, 0), ("s_9", 1, 1)]),
         ("1_L_2026-01-05.jpg 1_R_2026-07-05.jpg", [("1_2026-01-05", 1, 0), ("1_2026-07-05", 0, 1)]),
         ("1_L_20260105_101500.jpg 1_R_20260105_101620.jpg", [("1_20260105", 1, 1)]),
+        (
+            "IMG_20260105_090000_OS.jpg IMG_20260105_153000_OD.jpg",
+            [("IMG_20260105_090000", 1, 0), ("IMG_20260105_153000", 0, 1)],
+        ),
+        (
+            "IMG_OS_20260105_090000.jpg IMG_OD_20260105_153000.jpg",
+            [("IMG_20260105_090000", 1, 0), ("IMG_20260105_153000", 0, 1)],
+        ),
+        ("1_left.jpg 1_left_disc.jpg 1_left-Copy(2).jpg 1_right_eye.jpg", [("1", 3, 1)]),
+        ("patient_left_01.jpg patient_right_02.jpg", [("patient_01", 1, 0), ("patient_02", 0, 1)]),
+        ("ana/OD_001.jpg ana/OS_002.jpg ana/OS_macula.jpg", [("ana", 2, 1)]),
+        ("OD.1001 OS.1002", [("1001", 0, 1), ("1002", 1, 0)]),
         ("1_left 1.OD", [("1", 1, 1)]),
         ("1_left.jpg .1_right.jpg Thumbs.db .git/1_right.jpg __MACOSX/1_r.jpg", [("1", 1, 0)]),
     ],
@@ -89,13 +101,25 @@ def test_pairing_by_dicom_tags(tmp_path):
         "y.dcm": tagged("ANON", "R", PatientName="B"),
         **{f"{s}{n}.img": tagged("P4", s, StudyInstanceUID=f"1.{n}") for s in "LR" for n in (1, 2)},
     }
-    files |= {"IM3": files.pop("L1.img")}
     visits, unassigned = sort(tmp_path, files)
     assert not unassigned
     assert sorted(visits) == [
         *[("ANON", 0, 1), ("ANON", 1, 0), ("P1", 0, 1), ("P1", 1, 1)],
         *[("P2", 1, 0), ("P3", 0, 1), ("P4", 1, 1), ("P4", 1, 1)],
     ]
+
+
+def test_a_retake_joins_its_visit_but_a_shared_placeholder_id_does_not_join_folders(tmp_path):
+    files = {f"{side}.dcm": tagged("7", side, StudyInstanceUID="1.1") for side in "LR"}
+    files["retake.dcm"] = tagged("7", "L", StudyInstanceUID="1.2")
+    files |= {"ana/a.dcm": tagged("ANON", "L"), "bob/a.dcm": tagged("ANON", "R")}
+    assert sort(tmp_path, files)[0] == [("7", 2, 1), ("ANON", 1, 0), ("ANON", 0, 1)]
+
+
+def test_a_visit_knows_of_its_unassigned_photographs(tmp_path):
+    sort(tmp_path, ["1_left.jpg", "1_extra.jpg", "12.jpg", "2_left.jpg", "a/OS.jpg", "a/IMG_3.jpg"])
+    left_out = {v.patient: [path.name for path in v.left_out] for v in read_folder(tmp_path).visits}
+    assert left_out == {"1": ["1_extra.jpg"], "2": [], "a": ["IMG_3.jpg"]}
 
 
 def test_every_file_left_out_has_a_reason(tmp_path):

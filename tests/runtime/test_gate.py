@@ -1,12 +1,15 @@
+import json
+import shutil
 from importlib import resources
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from funduscope import Eye
+from funduscope import Eye, Screener
+from funduscope.bundle import SHIPPED
 from funduscope.gate.reading import read_outputs
-from tests.support.pictures import dicom, retina, saved
+from tests.support.pictures import dicom, retina, saved, with_spots
 
 OTHER_PICTURES = sorted(
     (
@@ -96,10 +99,32 @@ def test_landmarks_and_side(screener, eye):
 
 
 def test_a_photograph_without_the_macula_cannot_clear_an_eye(screener):
-    nasal = through_a_field_stop(retina(size=1400).crop((40, 330, 640, 930)))
+    nasal = through_a_field_stop(retina(size=1400).crop((-160, 230, 640, 1030)))
     found = screener.screen(saved(nasal)).eyes[Eye.LEFT]
     assert "macula_not_visible" in found.photos[0].problems + found.photos[0].warnings
     assert found.dr is None or found.dr.referable
+
+
+def test_a_macula_in_black_shadow_cannot_clear_an_eye(screener):
+    shadow = Image.new("L", (700, 700))
+    ImageDraw.Draw(shadow).circle((360, 350), 110, 255)
+    shaded = Image.composite(
+        Image.new("RGB", (700, 700)), retina(), shadow.filter(ImageFilter.GaussianBlur(25))
+    )
+    assert screener.screen(saved(shaded), saved(retina("right"))).outcome != "no_referral"
+
+
+def test_a_nearly_gradable_photograph_counts_only_for_severe_disease(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "strict")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["models"]["gate"]["limits"]["field_clear"] = 1
+    manifest["models"]["dr"]["calibration"]["urgent_threshold"] = 0  # referable means urgent
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with Screener(folder, "cpu") as strict:
+        healthy, diseased = examine(strict, retina()), examine(strict, with_spots(retina(), 90))
+    assert (healthy.dr, len(healthy.problems)) == (None, 1)
+    assert (diseased.problems, diseased.warnings[0]) == ((), "poor_quality")
+    assert diseased.dr.grade >= 3
 
 
 def test_a_missing_disc_is_reported(screener):

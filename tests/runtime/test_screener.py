@@ -77,6 +77,24 @@ def test_one_photograph_for_both_eyes_is_a_duplicate(screener, copy):
     assert result.outcome is Outcome.INCONCLUSIVE
 
 
+def test_a_copy_turned_upside_down_does_not_pass_for_the_other_eye(screener):
+    result = screener.screen(LEFT, saved(retina().rotate(180)))
+    assert result.outcome is Outcome.INCONCLUSIVE
+    assert sum("duplicate_photo" in photo.problems for photo in result.photos) == 1
+
+
+@pytest.mark.parametrize("gap", [0, 60])
+def test_two_retinas_in_one_picture_are_not_graded_as_one(screener, gap):
+    montage = framed(retina(), (1400 + gap, 700), (0, 0))
+    montage.paste(with_spots(retina(), 90), (700 + gap, 0))
+    assert screener.screen(saved(montage), RIGHT).outcome is not Outcome.NO_REFERRAL
+
+
+def test_an_open_file_is_not_mistaken_for_a_list(screener):
+    with pytest.raises(TypeError, match="not an open file"):
+        screener.screen(io.BytesIO(LEFT))
+
+
 def test_a_duplicate_with_disease_still_refers(screener):
     assert screener.screen(DISEASED, DISEASED).outcome in (Outcome.REFER, Outcome.REFER_URGENT)
 
@@ -112,6 +130,7 @@ def burnt_in_text(image):
 CHANGES = FORMS | {
     "border": lambda i: saved(framed(i, (i.width + 601, i.height + 333), (207, 151))),
     "white surround": white_surround,
+    "white mount": lambda i: saved(framed(i, (i.width + 300, i.height + 200), (150, 90), "white")),
     "text": burnt_in_text,
     "half": lambda image: saved(image.reduce(2)),
 }
@@ -129,7 +148,9 @@ def test_the_form_of_a_photograph_does_not_change_its_grade(screener, change):
     assert_same_grade(screener, saved(retina(size=1000)), CHANGES[change])
 
 
-@pytest.mark.parametrize("change", ["webp", "dicom", "border", "white surround", "text", "half"])
+@pytest.mark.parametrize(
+    "change", ["webp", "dicom", "border", "white surround", "white mount", "text", "half"]
+)
 @pytest.mark.parametrize("name", ["healthy_left", "moderate_right", "proliferative_left"])
 def test_nor_that_of_a_camera_original(screener, real_data, name, change):
     original = (real_data / "camera-originals" / f"{name}.jpg").read_bytes()

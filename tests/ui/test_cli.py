@@ -43,9 +43,10 @@ def test_one_bad_file_does_not_stop_the_rest(command, folder):
 
 
 def test_a_photograph_with_no_eye_is_a_failure(command, folder):
-    (folder / "IMG_1.jpg").write_bytes(saved(retina()))
+    (folder / "=1+1_extra.jpg").write_bytes(saved(retina()))
     done = command("funduscope", "screen", folder, "--json")
     assert (done.status, len(done.out.splitlines())) == (1, 2)
+    assert done.out.count("1 more of this patient's files") == 1
 
 
 def test_a_refused_photograph_is_not_a_failure(command, tmp_path):
@@ -57,7 +58,8 @@ def test_a_refused_photograph_is_not_a_failure(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["screen", "screen . --left x", "screen . --backend tpu", "train dr-edge"]
+    "arguments",
+    ["screen", "screen . --left x", "screen . --backend tpu", "screen . --csv .", "train dr-edge"],
 )
 def test_wrong_usage(command, arguments):
     assert command("funduscope", *arguments.split()).status == 2

@@ -5,13 +5,20 @@ from dataclasses import dataclass
 
 from funduscope.clinical import EYE_WORDS, Eye
 
-# A word for an eye with no letter on either side: 10_left, 265_l1, RET002OD.
-_EYE = re.compile(rf"(?<![^\W\d_])({'|'.join(EYE_WORDS)})(?![^\W\d_])", re.IGNORECASE)
+
+def _words(*words: str) -> re.Pattern[str]:
+    """Any of these with no letter on either side, as in 10_left, 265_l1 and RET002OD."""
+    return re.compile(rf"(?<![^\W\d_])(?:{'|'.join(words)})(?![^\W\d_])", re.IGNORECASE)
+
+
+_EYE = _words(*EYE_WORDS)
 _PLAIN_WORDS = {"left", "right", "od", "os"}  # the others are also initials and names: Le, R
+_VIEW = _words("eye", "disc", "disk", "macula", "fovea", "field", "retake", "copy")
+_NOBODY = _words("patient", "pat", "pt", "id", "case", "img", "image", "photo", "scan", "fundus")
 _SEPARATORS = " _-.,(["
 _FILLER = _SEPARATORS + ")]"
-_TIME_AFTER_DATE = re.compile(
-    r"((?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d)[ _T-]?[0-2]\d[-_.]?[0-5]\d[-_.]?[0-5]\d(?!\d)"
+_DATE_AND_TIME = re.compile(
+    r"(20\d\d[-_.]?[01]\d[-_.]?[0-3]\d)[ _T-][0-2]\d[-_.]?[0-5]\d[-_.]?[0-5]\d"
 )
 
 
@@ -27,13 +34,17 @@ class ParsedName:
 
     @property
     def numbered(self) -> bool:
-        """Whether what follows the eye could count its photographs: _1, (2), 03."""
-        return re.fullmatch(r"0?\d", self.after, re.ASCII) is not None
+        """Whether what follows the eye could count its photographs: _1, (2), 003."""
+        return re.fullmatch(r"0*\d", self.after, re.ASCII) is not None
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether nothing before the eye could name a patient."""
+        return not _NOBODY.sub("", self.before).strip(_FILLER)
 
 
 def parse_name(stem: str) -> ParsedName:
-    """Split a name around its eye. A date stays, as it tells visits apart; a time of day goes."""
-    stem = _TIME_AFTER_DATE.sub(r"\1", stem)
+    """Split a name around its eye, dropping what only tells one visit's photographs apart."""
     found = [match for match in _EYE.finditer(stem) if match[0].lower() in EYE_WORDS]
     plain = [match for match in found if match[0].lower() in _PLAIN_WORDS]
     candidates = plain or [match for match in found if not _inside_an_id(match)]
@@ -41,10 +52,16 @@ def parse_name(stem: str) -> ParsedName:
         return ParsedName(stem, None, "")
     if len({EYE_WORDS[match[0].lower()] for match in candidates}) > 1:
         raise AmbiguousEyeError
-    before, after = stem[: candidates[0].start()], stem[candidates[-1].end() :]
-    between = stem[candidates[0].end() : candidates[-1].start()].strip(_FILLER)
-    before = "_".join(filter(None, (before.rstrip(_SEPARATORS), between)))
-    return ParsedName(before, EYE_WORDS[candidates[0][0].lower()], after.strip(_FILLER))
+    first, last = candidates[0], candidates[-1]
+    between = stem[first.end() : last.start()].strip(_FILLER)
+    before = "_".join(filter(None, (stem[: first.start()].rstrip(_SEPARATORS), between)))
+    after = stem[last.end() :].strip(_FILLER)
+    if re.fullmatch(r"0*\d?", view := _VIEW.sub("", after).strip(_FILLER)):
+        after = view
+    # With no ID in front, the time of day may be all that tells two patients apart.
+    if (moment := _DATE_AND_TIME.fullmatch(after)) and re.search(r"\d", before):
+        after = moment[1]
+    return ParsedName(before, EYE_WORDS[first[0].lower()], after)
 
 
 def _inside_an_id(match: re.Match[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -31,6 +32,7 @@ _PICTURE_SUFFIXES = {
 class Visit:
     patient: str | None
     photos: dict[Eye, list[Path]] = field(default_factory=lambda: {eye: [] for eye in Eye})
+    left_out: list[Path] = field(default_factory=list)  # this patient's, it seems, but unassigned
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def read_folder(root: Path) -> FolderContents:
             tagged.append((photo, photo.tags))
         else:
             named.append(photo)
-    visits = [*_visits_by_tags(tagged), *_visits_by_name(root, named)]
+    visits = [*_visits_by_tags(tagged), *_visits_by_name(root, named, unassigned)]
     return FolderContents(sorted(visits, key=lambda visit: visit.patient or ""), unassigned)
 
 
@@ -116,8 +118,9 @@ def _identify(root: Path, path: Path) -> _Photo | Unassigned:
     if kind is None and path.suffix and not known_suffix:
         return Unassigned(path, "not a photograph", photograph=False)
     try:
-        # What follows the last dot may be the eye, not an extension: 10.OD
-        name = parse_name(path.name if path.suffix[1:].lower() in EYE_WORDS else path.stem)
+        # What follows the last dot may be an eye or an ID, not an extension: 10.OD, OD.10
+        ending = path.suffix[1:].lower()
+        name = parse_name(path.name if ending in EYE_WORDS or ending.isdigit() else path.stem)
     except AmbiguousEyeError:
         return Unassigned(path, "its name mentions both eyes")
     folder = path.parent.relative_to(root)
@@ -158,35 +161,51 @@ def _visit(patient: str, photos: list[_Photo]) -> Visit:
 
 
 def _visits_by_tags(photos: "list[tuple[_Photo, DicomTags]]") -> Iterator[Visit]:
-    """A study with both eyes is a visit. Some cameras start a study per eye; those join by day."""
-    studies: dict[tuple[str, ...], list[_Photo]] = defaultdict(list)
+    """One visit for each patient and day. Some cameras start a study for each eye or retake."""
+    days: dict[tuple[str, ...], dict[str, list[_Photo]]] = defaultdict(lambda: defaultdict(list))
     for photo, tags in photos:
-        day = tags.study_date or str(photo.folder)
-        key = tags.patient_id, tags.patient_name, tags.birth_date, day, tags.study_uid
-        studies[key].append(photo)
-    visits: dict[tuple[str, ...], list[_Photo]] = defaultdict(list)
-    for study, members in studies.items():
-        whole = len({photo.eye for photo in members}) == len(Eye)
-        visits[study if whole else study[:-1]] += members
-    return (_visit(key[0], members) for key, members in visits.items())
+        # An ID with no digit, such as ANON, may be shared. So may an unknown day.
+        certain = tags.study_date and any(map(str.isdigit, tags.patient_id))
+        place = "" if certain else str(photo.folder)
+        key = tags.patient_id, tags.patient_name, tags.birth_date, tags.study_date, place
+        days[key][tags.study_uid].append(photo)
+    for (patient, *_), studies in days.items():
+        whole = [study for study in studies.values() if len({p.eye for p in study}) == len(Eye)]
+        if len(whole) > 1:
+            yield from (_visit(patient, study) for study in studies.values())
+        else:
+            yield _visit(patient, [photo for study in studies.values() for photo in study])
 
 
-def _visits_by_name(root: Path, photos: list[_Photo]) -> Iterator[Visit]:
-    # In scan_OD_7 the 7 counts photographs, unless scan_OD_12 beside it shows that it is an ID.
-    # Nothing before the eye, as in left_7, also makes it an ID, except in a patient's own folder.
+def _visits_by_name(
+    root: Path, photos: list[_Photo], unassigned: list[Unassigned]
+) -> Iterator[Visit]:
+    # In ana_OD_7 the 7 counts photographs, unless ana_OD_12 beside it shows that it is an ID.
+    # No name before the eye, as in left_7, also makes it an ID, except in a patient's own folder.
     id_follows = {
         (photo.folder, photo.name.before)
         for photo in photos
         if (photo.name.after.isdigit() and not photo.name.numbered)
-        or not (photo.name.before or photo.folder.parts)
+        or (photo.name.anonymous and not photo.folder.parts)
     }
-    visits: dict[tuple[Path, str, str, str], list[_Photo]] = defaultdict(list)
+    visits: dict[tuple[Path, str, str, tuple[str, ...]], list[_Photo]] = defaultdict(list)
     for photo in photos:
-        name = photo.name
+        name, tags = photo.name, photo.tags
         counter = name.numbered and (photo.folder, name.before) not in id_follows
-        tagged = f"{photo.tags.patient_name} {photo.tags.study_date}" if photo.tags else ""
+        tagged = (tags.patient_name, tags.birth_date, tags.study_date) if tags else ()
         visits[photo.folder, name.before, "" if counter else name.after, tagged].append(photo)
+    strays = defaultdict(list)
+    for file in unassigned:
+        if file.photograph:
+            strays[file.path.parent].append(file.path)
     for (folder, before, after, _), members in visits.items():
         own = "_".join(filter(None, (before, after)))
-        parts = folder.parts if own in ("", folder.name) else (*folder.parts, own)
-        yield _visit("/".join(parts) or root.resolve().name, members)
+        own_folder = own in ("", folder.name)
+        parts = folder.parts if own_folder else (*folder.parts, own)
+        visit = _visit("/".join(parts) or root.resolve().name, members)
+        visit.left_out.extend(
+            path
+            for path in strays[root / folder]
+            if own_folder or re.match(rf"{re.escape(own)}[\W_]", path.name)
+        )
+        yield visit

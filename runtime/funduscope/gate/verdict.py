@@ -46,6 +46,8 @@ def judge(
     diameter: float,
     limits: GateLimits,
 ) -> Verdict:
+    if not field.alone:  # grading one of two retinas would leave the other unseen
+        return Verdict(Problem.NOT_FUNDUS, Problem.NOT_FUNDUS)
     if problem := _fatal_problem(reading, measured, diameter, limits):
         return Verdict(problem, problem)
     disc = reading.disc

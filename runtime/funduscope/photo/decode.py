@@ -3,6 +3,7 @@
 import io
 import warnings
 from contextlib import closing
+from itertools import islice
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -21,6 +22,8 @@ from funduscope.photo.source import (
 
 # Pillow starts warning just below our own limit, which is enforced before any decoding.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+_SEVERAL = "it holds several pictures; export each photograph on its own"
 
 
 def decode(file: PhotoFile, short_side: int) -> Picture:
@@ -47,6 +50,8 @@ def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
     if kind is Format.TIFF:
         return _decode_tiff(data, short_side)
     image = Image.open(io.BytesIO(data), formats=[kind])
+    if kind is not Format.JPEG and getattr(image, "is_animated", False):  # a JPEG's are previews
+        raise ValueError(_SEVERAL)
     with room_for(*image.size), closing(image):
         if kind is Format.JPEG:
             picture = decode_jpeg(data, short_side)
@@ -64,7 +69,11 @@ def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
 def _decode_tiff(data: bytes, short_side: int) -> Picture:
     import tifffile
 
-    page = tifffile.TiffFile(io.BytesIO(data)).pages.first
+    tiff = tifffile.TiffFile(io.BytesIO(data))
+    page = tiff.pages.first
+    # A smaller page is a thumbnail.
+    if any(other.size > page.size / 3 for other in islice(tiff.pages, 1, 8)):
+        raise ValueError(_SEVERAL)
     with room_for(page.imagewidth, page.imagelength):
         check_dimensions(page.tilewidth, page.tilelength)
         if page.imagedepth > 1 or page.samplesperpixel > 4:

@@ -35,17 +35,20 @@ class FieldOfView:
     radius_y: float
     box: tuple[float, float, float, float]  # left, top, right, bottom
     rim_visible: bool = True
+    alone: bool = True  # False if something as large lies beside it, as in a montage of two eyes
 
     @property
     def diameter(self) -> float:
         return 2 * min(self.radius_x, self.radius_y)
 
-    def scaled(self, x: float, y: float) -> "FieldOfView":
-        left, top, right, bottom = self.box
-        box = (left * x, top * y, right * x, bottom * y)
-        return FieldOfView(
-            self.x * x, self.y * y, self.radius_x * x, self.radius_y * y, box, self.rim_visible
-        )
+    def mapped(self, scale: tuple[float, float], shift: tuple[int, int] = (0, 0)) -> "FieldOfView":
+        """The same field in a picture whose coordinates are these, scaled and then shifted."""
+        (x, y), top_left, bottom_right = (
+            np.array([(self.x, self.y), self.box[:2], self.box[2:]]) * scale + shift
+        ).tolist()
+        radius_x, radius_y = self.radius_x * scale[0], self.radius_y * scale[1]
+        box = (*top_left, *bottom_right)
+        return replace(self, x=x, y=y, radius_x=radius_x, radius_y=radius_y, box=box)
 
     def to_unit(self, x: float, y: float) -> tuple[float, float]:
         """A position in the picture, measured from the field's centre in radii."""
@@ -63,16 +66,40 @@ def find_field(pixels: Pixels) -> FieldOfView:
     surround, noise = _surround(thumbnail)
     if surround is None:
         return _tight_crop((0, 0, width, height))
-    outline, ellipse = _trace(_contrast(thumbnail, surround), noise)
+    contrast = _contrast(thumbnail, surround)
+    outline, ellipse = _trace(contrast, noise)
     if outline is None:
         return _tight_crop((0, 0, width, height))
     if ellipse is None:
-        return _tight_crop((*outline.min(axis=0), *outline.max(axis=0))).scaled(*scale)
+        lit = _tight_crop((*(outline.min(axis=0) - 0.5), *(outline.max(axis=0) + 0.5))).mapped(
+            scale
+        )
+        return _inside_mount(pixels, _refine_box(pixels, surround, lit, max(scale)))
 
     x, y, radius_x, radius_y = map(float, ellipse)
     box = _clipping_box(outline, ellipse, size)
-    rough = FieldOfView(x, y, radius_x, radius_y, box).scaled(*scale)
-    return _refine_box(pixels, surround, _refine_rim(pixels, surround, rough), max(scale))
+    rough = FieldOfView(x, y, radius_x, radius_y, box, alone=_is_alone(contrast, ellipse))
+    field = _refine_rim(pixels, surround, rough.mapped(scale))
+    return _refine_box(pixels, surround, field, max(scale))
+
+
+def _inside_mount(pixels: Pixels, lit: FieldOfView) -> FieldOfView:
+    """A photograph pasted on another colour has a surround of its own, so look again inside."""
+    left, top, right, bottom = (round(edge) for edge in lit.box)
+    inner = pixels[max(0, top) : bottom, max(0, left) : right]
+    if not 0.05 < inner.size / pixels.size < 0.98:
+        return lit
+    found = find_field(inner)
+    return found.mapped((1, 1), (max(0, left), max(0, top))) if found.rim_visible else lit
+
+
+def _is_alone(contrast: Floats, ellipse: Floats) -> bool:
+    cells = np.indices(contrast.shape)[::-1].reshape(2, -1).T + 0.5
+    beyond, values = _beyond_rim(cells, ellipse), contrast.ravel()
+    lit = values > 0.3 * values[beyond < 0].sum() / max(1, (beyond < 0).sum())
+    return bool(
+        (lit & (beyond > 0.15 * ellipse[2:].min())).sum() < 0.3 * (lit & (beyond < 0)).sum()
+    )
 
 
 def _tight_crop(box: tuple[float, ...]) -> FieldOfView:
@@ -117,6 +144,9 @@ def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None
         outline = _outline(contrast > max(floor, level * bright))
         if outline is None:
             break
+        extent = np.ptp(outline, axis=0).prod()
+        if 0.985 * extent < cv2.contourArea(outline.astype(np.float32)) < 0.95 * contrast.size:
+            return (outline, None) if best[1] is None else best  # a rectangle on a mount
         inside_frame = ((outline > 1) & (outline < np.array(contrast.shape[::-1]) - 1)).all(axis=1)
         ellipse = _consensus_ellipse(outline[inside_frame], outline)
         if ellipse is None and best[0] is not None:

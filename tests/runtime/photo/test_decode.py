@@ -66,6 +66,8 @@ def test_a_harmless_warning_does_not_hide_truncation():
         (dicom(PICTURE, SOPClassUID="1.2.840.10008.5.1.4.1.1.77.1.5.5"), "wide-field"),
         (dicom(PICTURE, SOPClassUID="1.2.840.10008.5.1.4.1.1.77.1.5.6"), "wide-field"),
         (dicom(PICTURE, SOPClassUID=uid.CTImageStorage), "CT Image"),
+        (saved(PICTURE, "TIFF", save_all=True, append_images=[PICTURE]), "several pictures"),
+        (saved(PICTURE, "WEBP", save_all=True, append_images=[PICTURE.rotate(9)]), "several"),
         (dicom(PICTURE, NumberOfFrames=3), "3 frames"),
         (dicom(PICTURE, uid.DeflatedExplicitVRLittleEndian), "deflated"),
         (dicom(PICTURE, Rows=20_000, Columns=20_000), "100 megapixels"),

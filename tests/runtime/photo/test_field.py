@@ -65,6 +65,16 @@ def test_is_not_misled(spoil):
     assert geometry(np.asarray(image)) == pytest.approx((450, 300, 280, 280), abs=3)
 
 
+@pytest.mark.parametrize(
+    ("surround", "mount"), [("black", "white"), ("white", "black"), ("black", "grey")]
+)
+@pytest.mark.parametrize("radius", [280, 380])
+def test_a_photograph_pasted_on_another_colour(surround, mount, radius):
+    photograph = Image.fromarray(scene(ellipse=(450, 300, radius, radius), surround=surround))
+    pixels = np.asarray(framed(photograph, (1100, 800), (120, 60), mount))
+    assert geometry(pixels) == pytest.approx((570, 360, radius, radius), abs=2.5)
+
+
 def test_a_crop_with_no_rim_keeps_its_corners():
     field = find_field(np.asarray(TEXTURE))
     assert not field.rim_visible

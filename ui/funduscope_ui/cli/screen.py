@@ -24,7 +24,8 @@ def screen(
     right: EyeOption = None,
     as_json: JsonOption = False,
     csv: Annotated[
-        Path | None, typer.Option(metavar="OUT.csv", help="Also write one row per patient.")
+        Path | None,
+        typer.Option(metavar="OUT.csv", dir_okay=False, help="Also write one row per patient."),
     ] = None,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
@@ -53,7 +54,12 @@ def screen(
     with Screener(bundle, backend) as screener:
         for visit in track(contents.visits, "Screening", len(contents.visits)):
             photos = visit.photos
-            result = screener.screen(photos[Eye.LEFT], photos[Eye.RIGHT], patient=visit.patient)
+            result = screener.screen(
+                photos[Eye.LEFT],
+                photos[Eye.RIGHT],
+                patient=visit.patient,
+                left_out=len(visit.left_out),
+            )
             for path, photo in zip(
                 photos[Eye.RIGHT] + photos[Eye.LEFT], result.photos, strict=True
             ):
