@@ -34,6 +34,7 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Sigma = Annotated[float, Field(gt=0, le=10)]  # pixels
 Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
 
 
@@ -103,6 +104,7 @@ class GradingRecipe(BaseRecipe):
 
     task: Literal["dr"] = "dr"
     normalise: Literal["imagenet", "local"] = "imagenet"
+    smoothing: tuple[Sigma, Sigma] | None = None  # of brightness and colour, outside training
     pooling: Literal["average", "average+max"] = "average"
     loss: GradingLoss = GradingLoss()
     referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds

@@ -15,7 +15,7 @@ from funduscope_train.models.backbone import (
     run_in_own_precision,
 )
 from funduscope_train.models.network import Network
-from funduscope_train.models.normalise import ImageNetNormalise, LocalNormalise
+from funduscope_train.models.normalise import ImageNetNormalise, LocalNormalise, Smooth
 from funduscope_train.recipe import GradingRecipe
 
 
@@ -26,6 +26,7 @@ class Grader(Network):
         super().__init__()
         local = recipe.normalise == "local"
         self.normalise = LocalNormalise(recipe.size) if local else ImageNetNormalise()
+        self.smooth = Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
         self.backbone = create_backbone(recipe, pretrained)
         self.with_max = recipe.pooling == "average+max"
         self.head = nn.Linear(channels_of(self.backbone) * (1 + self.with_max), len(Grade))
@@ -33,7 +34,7 @@ class Grader(Network):
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
-            normalised = self.normalise(images)
+            normalised = self.normalise(images if self.training else self.smooth(images))
         return run_in_own_precision(self.backbone, normalised)
 
     def pool(self, feature_map: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 These layers always run in FP32: their sums and epsilons do not survive half precision.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,10 +25,13 @@ class ImageNetNormalise(nn.Module):
         return (images - self.mean) / self.deviation
 
 
+def _lit(images: Tensor) -> Tensor:
+    return ((images.amax(dim=1, keepdim=True) - 3) / 8).clamp(0, 1)
+
+
 def lit_mask(images: Tensor) -> Tensor:
     """(n, 1, h, w): 1 on the retina, 0 on the black surround and two pixels in from it."""
-    lit = ((images.amax(dim=1, keepdim=True) - 3) / 8).clamp(0, 1)
-    return -F.max_pool2d(F.max_pool2d(-lit, (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
+    return -F.max_pool2d(F.max_pool2d(-_lit(images), (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
 
 
 class LocalNormalise(nn.Module):
@@ -57,3 +62,34 @@ class LocalNormalise(nn.Module):
         # Some cameras leave only noise in the blue channel, so the others set part of its scale.
         scale = magnitude + magnitude.mean(1, keepdim=True) / 2 + self._FLAT
         return (detail / scale).clamp(-8, 8)
+
+
+class Smooth(nn.Module):
+    """Blur brightness a little and colour more, without mixing in the surround.
+
+    File formats and scalers differ mostly in the finest detail, and JPEG and WebP above all in
+    that of colour. Removing it makes the grade depend less on how a photograph was saved.
+    """
+
+    luma: Tensor
+    kernels: Tensor
+
+    def __init__(self, luma_sigma: float, colour_sigma: float) -> None:
+        super().__init__()
+        self.radius = math.ceil(3 * max(luma_sigma, colour_sigma))
+        # One row for each plane in `forward`.
+        sigmas = torch.tensor([luma_sigma] * 2 + [colour_sigma] * 4)[:, None]
+        kernels = (-((torch.arange(-self.radius, self.radius + 1) / sigmas) ** 2) / 2).softmax(1)
+        # Taps this small change nothing, and denormal numbers are slow.
+        self.register_buffer("kernels", (kernels * (kernels > 1e-6))[:, None, None], False)
+        self.register_buffer("luma", torch.tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1), False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        lit = _lit(images)
+        luma = (images * self.luma).sum(dim=1, keepdim=True)
+        planes = torch.cat([lit, lit * luma, lit, lit * (images - luma)], dim=1)
+        planes = F.conv2d(planes, self.kernels, padding=(0, self.radius), groups=6)
+        planes = F.conv2d(planes, self.kernels.transpose(2, 3), padding=(self.radius, 0), groups=6)
+        luma = planes[:, 1:2] / (planes[:, :1] + 1e-4)
+        colour = planes[:, 3:] / (planes[:, 2:3] + 1e-4)
+        return lit * (luma + colour).clamp(0, 255)
