@@ -2,18 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from funduscope.bundle import Graph
-from funduscope.evaluation.calibration import fit_grade_calibration
-from funduscope.evaluation.metrics import grading_metrics
-from funduscope.grading import calibrate, choose_grade
 from funduscope.manifest import GateModel, GradingModel, Model, Provenance
 from funduscope.storage import sha256
 from funduscope_export.graph import export_graph
 from funduscope_export.parity import check_parity
-from funduscope_train.recipe import GateRecipe, GradingRecipe
+from funduscope_train.calibrated import fit_calibration
+from funduscope_train.recipe import GateRecipe
 from funduscope_train.run import TrainedRun
 
 
@@ -45,20 +42,10 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
     model = _with_provenance(model, parity=parity)
     if isinstance(recipe, GateRecipe):
         return Graph(recipe.task, GateModel(**dict(model), limits=recipe.limits), data)
-    return Graph(recipe.task, _grading_entry(model, run, recipe), data)
+    calibration, figures = fit_calibration(run, recipe)
+    model = _with_provenance(model, validation=figures)
+    return Graph(recipe.task, GradingModel(**dict(model), calibration=calibration), data)
 
 
 def _with_provenance(model: Model, **changes: object) -> Model:
     return model.model_copy(update={"provenance": model.provenance.model_copy(update=changes)})
-
-
-def _grading_entry(model: Model, run: TrainedRun, recipe: GradingRecipe) -> GradingModel:
-    truth = [int(row.dr_grade) for row in run.validation_rows if row.dr_grade is not None]
-    raw = run.validation_outputs["probabilities"].numpy() if truth else np.empty((0, 5))
-    calibration = fit_grade_calibration(
-        truth, raw, recipe.referable_sensitivity, recipe.urgent_sensitivity
-    )
-    probabilities = calibrate(raw, calibration)
-    reported = [choose_grade(row, calibration) for row in probabilities]
-    model = _with_provenance(model, validation=grading_metrics(truth, probabilities, reported))
-    return GradingModel(**dict(model), calibration=calibration)

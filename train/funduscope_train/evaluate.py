@@ -11,10 +11,11 @@ from funduscope.evaluation.labels import read_all_labels
 from funduscope.evaluation.metrics import Metrics
 from funduscope.progress import track
 from funduscope.splits import Split
+from funduscope_train.calibrated import calibrated_metrics, fit_calibration
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
-from funduscope_train.recipe import BaseRecipe
+from funduscope_train.recipe import BaseRecipe, GradingRecipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks.base import Task
 
@@ -44,7 +45,7 @@ def predict(
 
 
 def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
-    """The figures of a run's best epoch on one split, before calibration and with no gate."""
+    """The figures of a run's best epoch on one split, calibrated as in export, with no gate."""
     trained = load_run(run)
     task, recipe = trained.task, trained.recipe
     rows = [row for row in read_all_labels(data) if row.split is split and task.wants(row)]
@@ -52,5 +53,11 @@ def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
     if not samples:
         labels = " or ".join(task.labels)
         raise DataError(f"{', '.join(map(str, data))}: no {split} image has {labels}")
-    _, figures = predict(task.to(choose_device("auto")), samples, recipe, choose_loader("auto"))
+    outputs, figures = predict(
+        task.to(choose_device("auto")), samples, recipe, choose_loader("auto")
+    )
+    if isinstance(recipe, GradingRecipe):
+        calibration, _ = fit_calibration(trained, recipe)
+        raw = outputs["probabilities"].numpy()
+        figures = calibrated_metrics((sample.row for sample in samples), raw, calibration)
     return {"images": len(samples), "share_with_result": len(samples) / len(rows), **figures}

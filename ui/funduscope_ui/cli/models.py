@@ -43,7 +43,7 @@ def evaluate(
     split: Split = Split.VAL,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a run in PyTorch, before calibration and with no gate."""
+    """Score a run in PyTorch, calibrated as in export, with no gate."""
     with optional_imports():
         from funduscope_train import evaluate
     figures = evaluate.evaluate(run, data, split)

@@ -1,0 +1,34 @@
+"""A grading run as it will be deployed: with the calibration fitted on its validation outputs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from funduscope.arrays import Floats
+from funduscope.evaluation.calibration import fit_grade_calibration
+from funduscope.evaluation.labels import Row
+from funduscope.evaluation.metrics import Metrics, grading_metrics
+from funduscope.grading import calibrate, choose_grade
+from funduscope.manifest import GradeCalibration
+from funduscope_train.recipe import GradingRecipe
+from funduscope_train.run import TrainedRun
+
+
+def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibration, Metrics]:
+    """The calibration, and the validation figures that it gives."""
+    rows = run.validation_rows
+    raw = run.validation_outputs["probabilities"].numpy() if rows else np.empty((0, 5))
+    calibration = fit_grade_calibration(
+        _grades(rows), raw, recipe.referable_sensitivity, recipe.urgent_sensitivity
+    )
+    return calibration, calibrated_metrics(rows, raw, calibration)
+
+
+def calibrated_metrics(rows: Iterable[Row], raw: Floats, calibration: GradeCalibration) -> Metrics:
+    probabilities = calibrate(raw, calibration)
+    reported = [choose_grade(image, calibration) for image in probabilities]
+    return grading_metrics(_grades(rows), probabilities, reported)
+
+
+def _grades(rows: Iterable[Row]) -> list[int]:
+    return [int(row.dr_grade) for row in rows if row.dr_grade is not None]
