@@ -95,7 +95,7 @@ def load_checkpoint(folder: Path) -> tuple[RunRecord, dict[str, Tensor]]:
 def save_best(folder: Path, run: TrainedRun) -> None:
     tensors = prefixed("network", run.task.network.state_dict())
     tensors |= prefixed("validation", run.validation_outputs) | {"crops": run.crops}
-    record = _BestRecord(**dict(run.record) | {"validation_rows": run.validation_rows})
+    record = _BestRecord.model_validate(dict(run.record) | {"validation_rows": run.validation_rows})
     _write(folder / BEST, record, tensors)
 
 
