@@ -12,6 +12,7 @@ from rich.table import Table
 
 from funduscope.clinical import Eye
 from funduscope.errors import FunduscopeError
+from funduscope.problems import Problem
 from funduscope.progress import track
 from funduscope.sample import sample_photo
 from funduscope.screener import Screener
@@ -30,7 +31,9 @@ def measure_latency(
         left, right = files or (_camera_sized(eye, Path(scratch)) for eye in (Eye.LEFT, Eye.RIGHT))
         for _ in range(_WARM_UP):
             for photo in screener.screen(left, right).photos:
-                if photo.dr is None:  # it would skip a network and flatter the figures
+                if (
+                    photo.dr is None or Problem.DISC_NOT_VISIBLE in photo.problems
+                ):  # skips a network
                     cause = photo.cause or ", ".join(photo.problems)
                     raise FunduscopeError(
                         f"{photo.name}: cannot be timed, as it is refused: {cause}"

@@ -40,7 +40,12 @@ def export_bundle(
         log.info("Exporting %s and checking it against PyTorch", folder)
         graphs[run.recipe.task] = export_run(folder, run, name)
     models = Models.model_validate({task: graph.model for task, graph in graphs.items()})
-    calibrated = all(model.calibration.fitted for model in (models.dr,) if model)
+    calibrated = all(model.calibration.fitted for model in (models.dr, models.glaucoma) if model)
+    gate, glaucoma = models.gate, models.glaucoma
+    if gate and glaucoma and not gate.sha256.startswith(glaucoma.trained_with_gate):
+        log.warning(
+            "The glaucoma model learnt from another gate's crops: check it with bench accuracy"
+        )
     manifest = Manifest(
         name=name, preprocessing=PREPROCESSING_VERSION, calibrated=calibrated, models=models
     )

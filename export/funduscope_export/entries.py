@@ -5,12 +5,13 @@ from pathlib import Path
 import torch
 
 from funduscope.bundle import Graph
-from funduscope.manifest import GateModel, GradingModel, Model, Provenance
+from funduscope.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
 from funduscope.storage import sha256
 from funduscope_export.graph import export_graph
 from funduscope_export.parity import check_parity
-from funduscope_train.calibrated import fit_calibration
-from funduscope_train.recipe import GateRecipe
+from funduscope_train.calibrated import fit_calibration, fit_glaucoma_calibration
+from funduscope_train.data.disc_cropper import gate_in_key
+from funduscope_train.recipe import GateRecipe, GlaucomaRecipe
 from funduscope_train.run import TrainedRun
 
 
@@ -42,6 +43,15 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
     model = _with_provenance(model, parity=parity)
     if isinstance(recipe, GateRecipe):
         return Graph(recipe.task, GateModel(**dict(model), limits=recipe.limits), data)
+    if isinstance(recipe, GlaucomaRecipe):
+        risk, figures = fit_glaucoma_calibration(run, recipe)
+        entry = GlaucomaModel(
+            **dict(_with_provenance(model, validation=figures)),
+            crop_radii=recipe.crop_radii,
+            trained_with_gate=gate_in_key(record.cropper),
+            calibration=risk,
+        )
+        return Graph(recipe.task, entry, data)
     calibration, figures = fit_calibration(run, recipe)
     model = _with_provenance(model, validation=figures)
     return Graph(recipe.task, GradingModel(**dict(model), calibration=calibration), data)

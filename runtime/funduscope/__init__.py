@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from funduscope.clinical import Condition, Eye, Grade
+from funduscope.clinical import Condition, Eye, Grade, Unphotographed
 from funduscope.errors import FunduscopeError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ __all__ = [
     "Problem",
     "Screener",
     "ScreeningResult",
+    "Unphotographed",
 ]
 
 # Loaded on first use, so that importing a submodule or printing --help stays quick.

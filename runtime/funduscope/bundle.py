@@ -42,6 +42,14 @@ class Bundle:
             raise BundleError(f"{file}: its checksum is wrong; copy or install the bundle again")
         return Graph(task, model, data)
 
+    def model_card(self) -> str | None:
+        """As Markdown. Only the shipped bundle has one."""
+        if self.sha256 != sha256((SHIPPED / MANIFEST).read_bytes()):
+            return None
+        places = (SHIPPED, SHIPPED.parents[2] / "docs")  # in a wheel, and in a checkout
+        files = (place / "model-card.md" for place in places)
+        return next((file.read_text("utf-8") for file in files if file.is_file()), None)
+
 
 def open_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
     """The bundle in `folder`, by default the shipped one."""

@@ -33,10 +33,22 @@ class Condition(StrEnum):
     """A disease that a patient is screened for."""
 
     DR = "dr"
+    GLAUCOMA = "glaucoma"
 
     @property
     def label(self) -> str:
-        return {Condition.DR: "diabetic retinopathy"}[self]
+        return "diabetic retinopathy" if self is Condition.DR else "glaucoma"
+
+
+class Unphotographed(StrEnum):
+    """Why an eye has no photograph. Only an absent one is excused."""
+
+    ABSENT = "absent"
+    IMPOSSIBLE = "impossible"
+
+    @property
+    def label(self) -> str:
+        return "Absent (prosthesis)" if self is Unphotographed.ABSENT else "Cannot be photographed"
 
 
 class Grade(IntEnum):

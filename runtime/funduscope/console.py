@@ -21,6 +21,10 @@ BundleOption = Annotated[
 BackendOption = Annotated[
     Backend, typer.Option(help="auto takes TensorRT when it can, and otherwise the CPU.")
 ]
+DataDirOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The records' folder. Default: in your user data folder."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 

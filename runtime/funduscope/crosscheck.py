@@ -33,7 +33,8 @@ def _checked(stated: Eye, photo: Examined, fellow_photos: Sequence[Examined]) ->
     sides = {result.side, *(copy.side for copy in copies if copy.side)}
     keeper = result.side if len(sides) == 1 else Eye.RIGHT
     if stated is not keeper and any(copy.side for copy in copies):
-        return replace(result, problems=(*result.problems, Problem.DUPLICATE_PHOTO), dr=None)
+        problems = (*result.problems, Problem.DUPLICATE_PHOTO)
+        return replace(result, problems=problems, dr=None, glaucoma=None)
     return result
 
 

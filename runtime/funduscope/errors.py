@@ -39,6 +39,10 @@ class DataError(FunduscopeError):
     """A label file or data set that cannot be used as it is."""
 
 
+class RecordsError(FunduscopeError):
+    """Something that cannot be stored in the clinic's records, or read from them."""
+
+
 def one_line(error: BaseException) -> str:
     """Another library's error, cut down to what fits in one of our messages."""
     if isinstance(error, ValidationError):

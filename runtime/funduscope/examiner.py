@@ -8,17 +8,19 @@ import numpy as np
 
 from funduscope.arrays import Floats, Pixels
 from funduscope.backends.session import Session
-from funduscope.clinical import URGENT
+from funduscope.clinical import URGENT, Condition
 from funduscope.errors import UnreadablePhotoError
 from funduscope.findings import PhotoResult
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
-from funduscope.gate.reading import read_outputs
+from funduscope.gate.reading import Reading, read_outputs
 from funduscope.gate.verdict import Verdict, judge
+from funduscope.glaucoma import GlaucomaFinding, glaucoma_finding
 from funduscope.grading import DrFinding, dr_finding
-from funduscope.manifest import GateModel, GradingModel
+from funduscope.manifest import GateModel, GlaucomaModel, GradingModel
 from funduscope.photo.crop import field_mask
+from funduscope.photo.disc import crop_disc
 from funduscope.photo.retina import Retina, load_retina
-from funduscope.photo.source import Source, read
+from funduscope.photo.source import PhotoFile, Source, read
 from funduscope.problems import Caution, Problem
 from funduscope.storage import sha256
 from funduscope.timing import Stopwatch
@@ -38,6 +40,7 @@ class Examined:
 @dataclass(frozen=True)
 class _Prepared:
     result: PhotoResult
+    file: PhotoFile
     retina: Retina
     gate_crop: Pixels
     field_crop: Pixels
@@ -50,8 +53,14 @@ class Examiner:
     gate: GateModel
     dr: GradingModel
     sessions: Mapping[str, Session]
+    glaucoma: GlaucomaModel | None = None
 
-    def examine(self, sources: Sequence[Source], watch: Stopwatch) -> list[Examined]:
+    def examine(
+        self,
+        sources: Sequence[Source],
+        watch: Stopwatch,
+        conditions: Sequence[Condition] = (Condition.DR,),
+    ) -> list[Examined]:
         """One result for each source, in order. A bad file spoils only its own."""
         with watch("prepare"), ThreadPoolExecutor(_DECODERS) as pool:
             loaded = list(pool.map(self._prepare, sources))
@@ -62,17 +71,20 @@ class Examiner:
                 judge(reading, p.measured, p.retina.field, p.retina.diameter, self.gate.limits)
                 for p, reading in zip(photos, readings, strict=True)
             ]
-        with watch("dr"):
-            grades = self._grade(photos, verdicts)
+        results = [replace(p.result, reading=r) for p, r in zip(photos, readings, strict=True)]
+        if Condition.DR in conditions:
+            with watch("dr"):
+                grades = self._grade(photos, verdicts)
+            results = [_with_grade(r, verdicts[i], grades.get(i)) for i, r in enumerate(results)]
+        if self.glaucoma and Condition.GLAUCOMA in conditions:
+            with watch("glaucoma"):
+                discs = self._judge_discs(self.glaucoma, photos, readings, verdicts)
+            results = [_with_risk(r, verdicts[i], discs.get(i)) for i, r in enumerate(results)]
+        else:
+            results = [_with_disc_caution(r, verdicts[i]) for i, r in enumerate(results)]
         examined = (
-            Examined(
-                _with_findings(replace(p.result, reading=reading), verdict, grades.get(position)),
-                p.retina,
-                p.fingerprint,
-            )
-            for position, (p, reading, verdict) in enumerate(
-                zip(photos, readings, verdicts, strict=True)
-            )
+            Examined(result, p.retina, p.fingerprint)
+            for result, p in zip(results, photos, strict=True)
         )
         return [next(examined) if isinstance(p, _Prepared) else Examined(p) for p in loaded]
 
@@ -90,6 +102,7 @@ class Examiner:
         mask = field_mask(retina.field, MEASURED_SIZE)
         return _Prepared(
             PhotoResult(file.name, checksum, crop=field_crop),
+            file,
             retina,
             gate_crop,
             field_crop,
@@ -105,8 +118,29 @@ class Examiner:
         answers = zip(gradable, outputs["probabilities"], outputs["evidence"], strict=True)
         return {i: dr_finding(raw, evidence, self.dr.calibration) for i, raw, evidence in answers}
 
+    def _judge_discs(
+        self,
+        model: GlaucomaModel,
+        photos: Sequence[_Prepared],
+        readings: Sequence[Reading],
+        verdicts: Sequence[Verdict],
+    ) -> dict[int, tuple[GlaucomaFinding, Pixels]]:
+        crops = {
+            i: crop_disc(
+                p.file, p.retina, readings[i].disc_window(model.crop_radii), model.input_size
+            )
+            for i, p in enumerate(photos)
+            if verdicts[i].disc_problem is None
+        }
+        outputs = self.sessions["glaucoma"].run(list(crops.values()))
+        answers = zip(crops, outputs["probabilities"], outputs["evidence"], strict=True)
+        return {
+            i: (glaucoma_finding(raw, evidence, model.calibration), crops[i])
+            for i, raw, evidence in answers
+        }
 
-def _with_findings(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:
+
+def _with_grade(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:
     problems, warnings = [], []
     if verdict.field_problem:
         # Bleeding and scars cloud a photograph. Sending that eye for a retake would only delay it.
@@ -119,6 +153,20 @@ def _with_findings(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) 
             warnings.append(Caution.MACULA_NOT_VISIBLE)
         else:
             problems.append(Problem.MACULA_NOT_VISIBLE)
-    if dr and verdict.disc_problem:
-        warnings.append(Caution.DISC_NOT_VISIBLE)
     return replace(result, problems=tuple(problems), warnings=tuple(warnings), dr=dr)
+
+
+def _with_risk(
+    result: PhotoResult, verdict: Verdict, found: tuple[GlaucomaFinding, Pixels] | None
+) -> PhotoResult:
+    if found:
+        return replace(result, glaucoma=found[0], disc_crop=found[1])
+    problems = dict.fromkeys((*result.problems, verdict.disc_problem))
+    return replace(result, problems=tuple(filter(None, problems)))
+
+
+def _with_disc_caution(result: PhotoResult, verdict: Verdict) -> PhotoResult:
+    """With glaucoma switched off, an unclear disc stops nothing."""
+    if result.dr and verdict.disc_problem:
+        return replace(result, warnings=(*result.warnings, Caution.DISC_NOT_VISIBLE))
+    return result

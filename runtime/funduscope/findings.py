@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from funduscope.arrays import Pixels
-from funduscope.clinical import Eye
+from funduscope.clinical import Condition, Eye
 from funduscope.gate.reading import Reading
+from funduscope.glaucoma import GlaucomaFinding
 from funduscope.grading import DrFinding
 from funduscope.problems import Caution, Problem
 
@@ -19,6 +20,8 @@ class PhotoResult:
     reading: Reading | None = None  # the gate's
     dr: DrFinding | None = None
     crop: Pixels | None = field(default=None, compare=False, repr=False)
+    glaucoma: GlaucomaFinding | None = None
+    disc_crop: Pixels | None = field(default=None, compare=False, repr=False)
 
     @property
     def shows_macula(self) -> bool:
@@ -30,7 +33,7 @@ class PhotoResult:
     @property
     def side(self) -> Eye | None:
         """The eye that a judged photograph appears to show."""
-        return self.reading.side if self.reading and self.dr else None
+        return self.reading.side if self.reading and (self.dr or self.glaucoma) else None
 
     @property
     def advice(self) -> list[str]:
@@ -67,9 +70,25 @@ class EyeResult:
     def dr(self) -> DrFinding | None:
         return photo.dr if (photo := self.dr_photo) else None
 
+    @property
+    def glaucoma_photo(self) -> PhotoResult | None:
+        """The photograph with the highest risk."""
+        judged = [(photo.glaucoma.probability, photo) for photo in self.photos if photo.glaucoma]
+        return max(judged, key=lambda pair: pair[0])[1] if judged else None
+
+    @property
+    def glaucoma(self) -> GlaucomaFinding | None:
+        return photo.glaucoma if (photo := self.glaucoma_photo) else None
+
+    def sides(self, condition: Condition) -> set[Eye | None]:
+        """The eyes that the photographs which can settle a condition appear to show."""
+        if condition is Condition.GLAUCOMA:
+            return {photo.side for photo in self.photos if photo.glaucoma}
+        return {p.side for p in self.photos if p.dr and (p.dr.referable or p.shows_macula)}
+
     def to_dict(self) -> dict[str, object]:
         return {
             "photos": [photo.to_dict() for photo in self.photos],
             "dr": self.dr.to_dict() if self.dr else None,
-            "glaucoma": None,
+            "glaucoma": self.glaucoma.to_dict() if self.glaucoma else None,
         }

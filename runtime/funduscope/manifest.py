@@ -51,6 +51,21 @@ class GradingModel(Model):
     calibration: GradeCalibration
 
 
+class RiskCalibration(Entry):
+    """The risk becomes sigmoid(log-odds / temperature + bias); from the threshold up, suspect."""
+
+    fitted: bool = False
+    temperature: PositiveFloat = 1
+    bias: float = 0
+    threshold: Probability = 0.5
+
+
+class GlaucomaModel(Model):
+    crop_radii: PositiveFloat  # from the disc's centre to the crop's edge, in disc radii
+    trained_with_gate: str  # the start of the checksum of the gate that found the training discs
+    calibration: RiskCalibration
+
+
 class GateLimits(Entry):
     """The lowest score that passes each of the gate's checks. The recipe sets them."""
 
@@ -74,6 +89,7 @@ class Models(Entry):
 
     gate: GateModel | None = None
     dr: GradingModel | None = None
+    glaucoma: GlaucomaModel | None = None
 
 
 class Manifest(Entry):

@@ -1,14 +1,21 @@
 """The result of screening one patient."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Final
 
-from funduscope.clinical import DISCLAIMER, Condition, Eye
+from funduscope.clinical import DISCLAIMER, Condition, Eye, Unphotographed
 from funduscope.findings import EyeResult, PhotoResult
+from funduscope.intervals import Interval
 from funduscope.referral import Outcome
 
 RESULT_SCHEMA: Final = 1
+
+
+def describe_scope(screened_for: Iterable[Condition], calibrated: bool) -> str:
+    conditions = " and ".join(condition.label for condition in screened_for)
+    caution = "" if calibrated else " This bundle is uncalibrated: for trials only."
+    return f"Screened for {conditions} only.{caution}"
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class ScreeningResult:
     calibrated: bool
     backend: str
     timings_ms: Mapping[str, float]
+    unphotographed: Mapping[Eye, Unphotographed] = field(default_factory=dict)
+    interval: Interval | None = None
 
     @property
     def photos(self) -> list[PhotoResult]:
@@ -31,9 +40,7 @@ class ScreeningResult:
     @property
     def scope(self) -> str:
         """What the outcome covers. Show it wherever the outcome is shown."""
-        conditions = " and ".join(condition.label for condition in self.screened_for)
-        caution = "" if self.calibrated else " This bundle is uncalibrated: for trials only."
-        return f"Screened for {conditions} only.{caution}"
+        return describe_scope(self.screened_for, self.calibrated)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -46,6 +53,8 @@ class ScreeningResult:
                 eye.value: result.to_dict() if (result := self.eyes[eye]) else None
                 for eye in (Eye.LEFT, Eye.RIGHT)
             },
+            "unphotographed": {eye.value: why.value for eye, why in self.unphotographed.items()},
+            "interval_months": self.interval.model_dump() if self.interval else None,
             "bundle": {
                 "name": self.bundle_name,
                 "sha256": self.bundle_sha256,

@@ -2,21 +2,24 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 from funduscope.backends import open_sessions
 from funduscope.bundle import open_bundle
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Condition, Eye, Unphotographed
 from funduscope.crosscheck import sort_into_eyes
-from funduscope.errors import BundleError
+from funduscope.errors import BundleError, FunduscopeError
 from funduscope.examiner import Examined, Examiner
+from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.source import Source
 from funduscope.referral import decide
 from funduscope.result import ScreeningResult
 from funduscope.timing import Stopwatch
 
 Photos = Source | Iterable[Source] | None
+Conditions = Iterable[Condition | str] | None
 
 
 class Screener:
@@ -32,7 +35,9 @@ class Screener:
             missing = "gate" if models.gate is None else "dr"
             raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
         self.backend, self.sessions = open_sessions(self.bundle, backend)
-        self._examiner = Examiner(models.gate, models.dr, self.sessions)
+        self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
+        self.conditions = tuple(Condition) if models.glaucoma else (Condition.DR,)
+        """What this bundle can screen for."""
 
     def screen(
         self,
@@ -41,23 +46,62 @@ class Screener:
         *,
         patient: str | None = None,
         left_out: int = 0,
+        conditions: Conditions = None,
+        unphotographed: Mapping[Eye, Unphotographed] | None = None,
+        intervals: Intervals = STANDARD,
     ) -> ScreeningResult:
         """Screen one patient. Each eye takes a path, bytes, or a list of them.
 
         A file that cannot be read or judged is reported in the result; it raises nothing.
         `left_out` counts photographs of this patient that have no eye; the advice mentions them.
+        `conditions` defaults to all that the bundle has. `unphotographed` says why an eye has no
+        photograph.
         """
-        watch = Stopwatch()
+        screened_for, watch = self._chosen(conditions), Stopwatch()
         with watch("total"):
             given = [(Eye.RIGHT, s) for s in _listed(right)] + [
                 (Eye.LEFT, s) for s in _listed(left)
             ]
-            examined = self._examiner.examine([source for _, source in given], watch)
-            eyes = sort_into_eyes([(eye, e) for (eye, _), e in zip(given, examined, strict=True)])
-            decision = decide(eyes, left_out)
+            examined = self._examiner.examine([source for _, source in given], watch, screened_for)
+            result = self.conclude(
+                [(eye, each) for (eye, _), each in zip(given, examined, strict=True)],
+                patient=patient,
+                left_out=left_out,
+                conditions=screened_for,
+                unphotographed=unphotographed,
+                intervals=intervals,
+            )
+        return replace(result, timings_ms=dict(watch.milliseconds))
+
+    def examine(self, photos: Photos, conditions: Conditions = None) -> list[Examined]:
+        """Judge each photograph by itself, with no patient and no referral decision."""
+        return self._examiner.examine(_listed(photos), Stopwatch(), self._chosen(conditions))
+
+    def conclude(
+        self,
+        photos: Sequence[tuple[Eye, Examined]],
+        *,
+        patient: str | None = None,
+        left_out: int = 0,
+        conditions: Conditions = None,
+        unphotographed: Mapping[Eye, Unphotographed] | None = None,
+        intervals: Intervals = STANDARD,
+    ) -> ScreeningResult:
+        """The rest of `screen`, for photographs that were examined for the same conditions."""
+        screened_for = self._chosen(conditions)
+        excuses = {Eye(eye): Unphotographed(why) for eye, why in (unphotographed or {}).items()}
+        for eye, _ in photos:
+            if eye in excuses:
+                raise FunduscopeError(
+                    f"the {eye} eye has a photograph, yet is marked {excuses[eye]}"
+                )
+        eyes = sort_into_eyes(photos)
+        decision = decide(
+            eyes, left_out, conditions=screened_for, unphotographed=excuses, intervals=intervals
+        )
         return ScreeningResult(
             patient=patient,
-            screened_for=(Condition.DR,),
+            screened_for=screened_for,
             outcome=decision.outcome,
             advice=decision.advice,
             eyes=eyes,
@@ -65,12 +109,18 @@ class Screener:
             bundle_sha256=self.bundle.sha256,
             calibrated=self.bundle.manifest.calibrated,
             backend=self.backend.value,
-            timings_ms=dict(watch.milliseconds),
+            timings_ms={},
+            unphotographed=excuses,
+            interval=decision.interval,
         )
 
-    def examine(self, photos: Photos) -> list[Examined]:
-        """Judge each photograph by itself, with no patient and no referral decision."""
-        return self._examiner.examine(_listed(photos), Stopwatch())
+    def _chosen(self, conditions: Conditions) -> tuple[Condition, ...]:
+        if conditions is None:
+            return self.conditions
+        wanted = {conditions} if isinstance(conditions, str) else set(conditions)
+        if lacking := wanted - set(self.conditions):
+            raise BundleError(f"{self.bundle.folder}: this bundle has no {min(lacking)} model")
+        return tuple(condition for condition in self.conditions if condition in wanted)
 
     def close(self) -> None:
         for session in self.sessions.values():

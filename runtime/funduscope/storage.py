@@ -3,7 +3,10 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
@@ -18,13 +21,21 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
     """Replace `path` with `data` in one step: readers see the old file or the new one."""
+    with atomic_file(path, private) as file:
+        file.write(data)
+
+
+@contextmanager
+def atomic_file(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that replaces `path` once it is whole. Only its owner can read a private one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
+        partial.touch(0o600 if private else 0o666)
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

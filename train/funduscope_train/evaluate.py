@@ -11,11 +11,16 @@ from funduscope.evaluation.labels import read_all_labels
 from funduscope.evaluation.metrics import Metrics
 from funduscope.progress import track
 from funduscope.splits import Split
-from funduscope_train.calibrated import calibrated_metrics, fit_calibration
+from funduscope_train.calibrated import (
+    calibrated_metrics,
+    fit_calibration,
+    fit_glaucoma_calibration,
+    glaucoma_metrics,
+)
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
-from funduscope_train.recipe import BaseRecipe, GradingRecipe
+from funduscope_train.recipe import BaseRecipe, GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks.base import Task
 
@@ -60,4 +65,8 @@ def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
         calibration, _ = fit_calibration(trained, recipe)
         raw = outputs["probabilities"].numpy()
         figures = calibrated_metrics((sample.row for sample in samples), raw, calibration)
+    elif isinstance(recipe, GlaucomaRecipe):
+        risk, _ = fit_glaucoma_calibration(trained, recipe)
+        raw = outputs["probabilities"].numpy()
+        figures = glaucoma_metrics((sample.row for sample in samples), raw, risk)
     return {"images": len(samples), "share_with_result": len(samples) / len(rows), **figures}

@@ -24,6 +24,7 @@ from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.evaluate import choose_device, predict
+from funduscope_train.initial import load_initial_weights
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
@@ -44,6 +45,8 @@ def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False)
     device = choose_device(recipe.device)
     torch.manual_seed(recipe.seed)
     task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
+    if recipe.init and not resuming:
+        load_initial_weights(task.network, recipe.task, recipe.init)
     training, validation = _load_samples(task, data)
     task.prepare(training)
     task.to(device).to(memory_format=torch.channels_last)

@@ -85,6 +85,7 @@ class BaseRecipe(Settings):
     mixed_precision: bool = True  # on a GPU
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
+    init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
     freeze: tuple[str, ...] = ()  # backbone modules whose weights stay as they are
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
@@ -97,6 +98,7 @@ class GradingLoss(Settings):
     feature_length: PositiveFloat = 4
     class_weight_power: Share = 1  # weight = share ** -power; 1 is Eq. 2
     mse: NonNegativeFloat = 0  # on the expected grade
+    consistency: NonNegativeFloat = 0  # between each crop and a copy saved in a poorer form
 
 
 class GradingRecipe(BaseRecipe):
@@ -121,8 +123,51 @@ class GateRecipe(BaseRecipe):
     limits: GateLimits = GateLimits()
 
 
-Recipe = GradingRecipe | GateRecipe
-_RECIPE_OF_TASK: dict[str, type[Recipe]] = {"dr": GradingRecipe, "gate": GateRecipe}
+class Curriculum(Settings):
+    """EGDCL's student and its two curricula."""
+
+    sample: bool = True  # C1, alpha
+    feature: bool = True  # C2, beta
+    gamma: Share = 0.5  # in Eq. 6
+    alpha_by: Annotated[float, Field(gt=0, le=1)] = 0.05  # share of training; alpha starts at 1
+    beta_until: Annotated[float, Field(gt=0, le=1)] = 0.8  # share of training; beta ends at 1
+    evidence_patch: Literal[1, 3, 5] = 1  # cells across that Eq. 5 replaces at once
+    student_size: Annotated[int, Field(ge=32, le=2048)] | None = None  # default: the teacher's
+    student_weight: NonNegativeFloat = 1
+    attention_weight: NonNegativeFloat = 1
+    evidence_weight: NonNegativeFloat = 1
+
+
+class GlaucomaLoss(Settings):
+    name: Literal["cross_entropy", "focal", "class_balanced", "hard_mining"] = "cross_entropy"
+    focal_power: NonNegativeFloat = 2
+    class_beta: Annotated[float, Field(ge=0, lt=1)] = 0.9999
+    hard_share: Annotated[float, Field(gt=0, le=1)] = 0.5  # of each batch
+    balance_sets: bool = False  # within each data set, both classes weigh the same
+    label_smoothing: Share = 0
+
+
+class GlaucomaRecipe(BaseRecipe):
+    operating_point = ("specificity",)
+
+    task: Literal["glaucoma"] = "glaucoma"
+    cut_after: str | None = None  # the backbone's last stage to keep
+    crop_radii: Annotated[float, Field(ge=1, le=8)] = 1.8  # from the disc's centre to the edge
+    gate_bundle: Path | None = None  # whose gate finds the discs; default: the shipped one
+    normalise: Literal["imagenet", "disc", "grey"] = "imagenet"
+    rim: Share = 0  # share of the training crops that are given a black field edge
+    mirror: bool = False  # outside training, average with the mirror image
+    curriculum: Curriculum = Curriculum()
+    loss: GlaucomaLoss = GlaucomaLoss()
+    specificity: Share = 0.95  # on validation, which sets the threshold
+
+
+Recipe = GradingRecipe | GateRecipe | GlaucomaRecipe
+_RECIPE_OF_TASK: dict[str, type[Recipe]] = {
+    "dr": GradingRecipe,
+    "gate": GateRecipe,
+    "glaucoma": GlaucomaRecipe,
+}
 
 
 def shipped_recipes() -> list[str]:

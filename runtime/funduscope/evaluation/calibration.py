@@ -7,8 +7,9 @@ from scipy.optimize import minimize
 
 from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, URGENT
+from funduscope.glaucoma import calibrate_risk
 from funduscope.grading import calibrate
-from funduscope.manifest import GradeCalibration
+from funduscope.manifest import GradeCalibration, RiskCalibration
 
 MIN_CASES = 20
 """On each side of a threshold. With fewer, one case moves sensitivity by over five points."""
@@ -46,3 +47,25 @@ def fit_grade_calibration(
     if len(urgent) >= MIN_CASES:
         thresholds["urgent_threshold"] = threshold_for(urgent, urgent_sensitivity)
     return fitted.model_copy(update=thresholds)
+
+
+def fit_risk_calibration(truth: Sequence[int], raw: Floats, specificity: float) -> RiskCalibration:
+    """Fitted to probabilities (n, 2), or the neutral default if there are too few cases.
+
+    Few of those screened have glaucoma, so false alarms set the clinic's load. The threshold is
+    the lowest that clears this share of the healthy eyes.
+    """
+    ill = np.asarray(truth, dtype=bool)
+    if min(ill.sum(), (~ill).sum()) < MIN_CASES:
+        return RiskCalibration()
+
+    def candidate(x: Floats) -> RiskCalibration:
+        return RiskCalibration(fitted=True, temperature=np.exp(x[0]), bias=x[1])
+
+    def cost(x: Floats) -> float:
+        risk = calibrate_risk(raw, candidate(x))
+        return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + (x**2).sum())
+
+    fitted = candidate(minimize(cost, np.zeros(2), bounds=[(-3, 3)] * 2).x)
+    cleared = np.quantile(calibrate_risk(raw[~ill], fitted), specificity, method="inverted_cdf")
+    return fitted.model_copy(update={"threshold": float(np.nextafter(cleared, 1))})

@@ -51,6 +51,9 @@ class Row(BaseModel):
     eye: Annotated[Eye | None, BeforeValidator(_eye)] = None
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Grade | None = None
+    glaucoma: Annotated[int, Field(ge=0, le=1)] | None = None
+    stage: Annotated[str | None, BeforeValidator(_lower)] = None
+    attention_map: str | None = None
     good_quality: Annotated[int, Field(ge=0, le=1)] | None = None
     quality_score: Score | None = None
     clarity: Score | None = None
@@ -74,6 +77,10 @@ class Row(BaseModel):
     @property
     def path(self) -> Path:
         return self.folder / self.image.replace("\\", "/")
+
+    @property
+    def attention(self) -> Path | None:
+        return self.folder / self.attention_map.replace("\\", "/") if self.attention_map else None
 
     @property
     def disc(self) -> tuple[float, float] | None:

@@ -23,6 +23,18 @@ def auc(truth: ArrayLike, scores: ArrayLike) -> float | None:
     return float(metrics.roc_auc_score(truth, scores))
 
 
+def binary_metrics(truth: ArrayLike, scores: ArrayLike, flagged: ArrayLike) -> Metrics:
+    """The EGDCL paper's five figures. F2 weighs a miss four times as much as a false alarm."""
+    ill, flags = np.asarray(truth, dtype=bool), np.asarray(flagged, dtype=bool)
+    return {
+        "accuracy": share(ill == flags),
+        "sensitivity": share(flags[ill]),
+        "specificity": share(~flags[~ill]),
+        "auc": auc(ill, scores),
+        "f2": float(metrics.fbeta_score(ill, flags, beta=2)) if ill.any() else None,
+    }
+
+
 def grading_metrics(
     truth: Sequence[int], probabilities: Floats, reported: Sequence[int] | None = None
 ) -> Metrics:

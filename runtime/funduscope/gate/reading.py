@@ -8,6 +8,7 @@ import numpy as np
 
 from funduscope.arrays import Floats
 from funduscope.clinical import Eye
+from funduscope.photo.disc import DiscWindow
 
 SCORES = ("fundus", "good_quality", "field_clear", "disc_clear", "right_eye")
 """The columns of the network's `scores` output, each a probability."""
@@ -42,6 +43,10 @@ class Reading:
     @property
     def side(self) -> Eye:
         return Eye.RIGHT if self.right_eye >= 0.5 else Eye.LEFT
+
+    def disc_window(self, radii: float) -> DiscWindow:
+        """The square that reaches this many disc radii from the disc's centre."""
+        return DiscWindow(self.disc.x, self.disc.y, radii * self.disc_radius)
 
 
 def read_outputs(outputs: Mapping[str, Floats]) -> list[Reading]:

@@ -15,28 +15,43 @@ PREPROCESSING_VERSION = 1
 _TRIM = 0.025  # in radii
 
 
-def crop_field(pixels: Pixels, field: FieldOfView, size: int) -> Pixels:
-    """The field as a circle that fills `size` x `size`, on black. Resamples once, antialiased."""
+def crop_field(
+    pixels: Pixels,
+    field: FieldOfView,
+    size: int,
+    centre: tuple[float, float] = (0, 0),
+    half_width: float = 1,
+) -> Pixels:
+    """The field as a circle that fills `size` x `size`, on black. Resamples once, antialiased.
+
+    `centre` and `half_width`, in the field's radii, select a part of it.
+    """
     exact = (
-        field.x - field.radius_x,
-        field.y - field.radius_y,
-        field.x + field.radius_x,
-        field.y + field.radius_y,
+        field.x + (centre[0] - half_width) * field.radius_x,
+        field.y + (centre[1] - half_width) * field.radius_y,
+        field.x + (centre[0] + half_width) * field.radius_x,
+        field.y + (centre[1] + half_width) * field.radius_y,
     )
     left, top = math.floor(exact[0]), math.floor(exact[1])
     region = Image.fromarray(pixels).crop((left, top, math.ceil(exact[2]), math.ceil(exact[3])))
     box = (exact[0] - left, exact[1] - top, exact[2] - left, exact[3] - top)
     square = region.resize((size, size), Image.Resampling.BICUBIC, box=box)
     black = Image.new("RGB", square.size)
-    return np.array(Image.composite(square, black, Image.fromarray(field_mask(field, size))))
+    mask = field_mask(field, size, centre, half_width)
+    return np.array(Image.composite(square, black, Image.fromarray(mask)))
 
 
-def field_mask(field: FieldOfView, size: int) -> Pixels:
+def field_mask(
+    field: FieldOfView, size: int, centre: tuple[float, float] = (0, 0), half_width: float = 1
+) -> Pixels:
     """255 where a crop shows retina and 0 elsewhere, with an antialiased edge."""
     unit = (np.arange(size, dtype=np.float32) + 0.5) * (2 / size) - 1
+    x, y = (middle + half_width * unit for middle in centre)
     left, top = field.to_unit(*field.box[:2])
     right, bottom = field.to_unit(*field.box[2:])
-    depth = 1 - np.sqrt(unit**2 + unit[:, None] ** 2)
-    depth = np.minimum(depth, np.minimum(unit - left, right - unit))
-    depth = np.minimum(depth, np.minimum(unit - top, bottom - unit)[:, None])
-    return np.asarray(np.clip((depth - _TRIM) * size / 2 + 0.5, 0, 1) * 255, np.uint8)
+    depth = 1 - np.sqrt(x**2 + y[:, None] ** 2)
+    depth = np.minimum(depth, np.minimum(x - left, right - x))
+    depth = np.minimum(depth, np.minimum(y - top, bottom - y)[:, None])
+    return np.asarray(
+        np.clip((depth - _TRIM) * size / (2 * half_width) + 0.5, 0, 1) * 255, np.uint8
+    )

@@ -45,6 +45,7 @@ class DicomTags:
     study_date: str
     study_uid: str
     eye: Eye | None
+    sex: str = ""
 
 
 def read_tags(file: BinaryIO) -> DicomTags | None:
@@ -63,6 +64,7 @@ def read_tags(file: BinaryIO) -> DicomTags | None:
             text("StudyDate") or text("ContentDate") or text("AcquisitionDateTime")[:8],
             text("StudyInstanceUID"),
             next(filter(None, sides), None),
+            text("PatientSex"),
         )
     except Exception:  # decoding the same file reports the cause
         return None

@@ -31,6 +31,7 @@ class Sample:
     row: Row
     crop: Path
     points: Points
+    attention: Path | None = None  # where clinicians looked, cropped alike
 
 
 class Cropper(Protocol):
@@ -39,7 +40,10 @@ class Cropper(Protocol):
         """Everything besides the photograph and its row that decides the crop."""
 
     def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points] | None:
-        """The crop, or None if the photograph does not show what the task needs."""
+        """The crop, or None if the photograph does not show what the task needs.
+
+        A fourth channel, if there is one, is the row's attention map.
+        """
 
 
 @dataclass(frozen=True)
@@ -80,22 +84,35 @@ def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
 
 def _cached(row: Row, cropper: Cropper, folder: Path) -> Sample | None:
     file = read(row.path)
-    key = sha256(f"{sha256(file.data)} {row.framing} {row.disc} {row.fovea}".encode())
-    crop, record = folder / f"{key}.jpg", folder / f"{key}.json"
+    identity = f"{sha256(file.data)} {row.framing} {row.disc} {row.fovea}"
+    if row.attention and row.attention.is_file():
+        identity += f" {sha256(row.attention.read_bytes())}"
+    elif row.attention:
+        raise DataError(f"{row.attention}: no such attention map")
+    key = sha256(identity.encode())
+    crop, attention, record = (folder / f"{key}.{suffix}" for suffix in ("jpg", "png", "json"))
     try:
         # One damaged JPEG would kill a DALI pipeline, so a cached crop is verified too.
         stored = json.loads(record.read_bytes())
-        if stored["sha256"] == sha256(crop.read_bytes()):
-            return Sample(row, crop, {name: (x, y) for name, (x, y) in stored["points"].items()})
+        marks = sha256(attention.read_bytes()) if stored.get("attention") else None
+        if (stored["sha256"], stored.get("attention")) == (sha256(crop.read_bytes()), marks):
+            points = {name: (x, y) for name, (x, y) in stored["points"].items()}
+            return Sample(row, crop, points, attention if marks else None)
     except (OSError, ValueError, KeyError):
         pass
     if (made := cropper(file, row)) is None:
         return None
     pixels, points = made
-    buffer = io.BytesIO()
     # JPEG, because DALI decodes it on the GPU; at these settings it is within a grey level or two.
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=100, subsampling=0)
-    write_atomically(crop, buffer.getvalue())
-    stored = {"sha256": sha256(buffer.getvalue()), "points": points}
+    checksum = _save(crop, pixels[..., :3], "JPEG", quality=100, subsampling=0)
+    marks = _save(attention, pixels[..., 3], "PNG") if pixels.shape[2] == 4 else None
+    stored = {"sha256": checksum, "points": points, "attention": marks}
     write_atomically(record, json.dumps(stored).encode())
-    return Sample(row, crop, points)
+    return Sample(row, crop, points, attention if marks else None)
+
+
+def _save(path: Path, pixels: Pixels, kind: str, **options: int) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, kind, **options)
+    write_atomically(path, buffer.getvalue())
+    return sha256(buffer.getvalue())

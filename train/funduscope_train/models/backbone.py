@@ -1,6 +1,7 @@
 """A timm network as a feature extractor."""
 
-from typing import cast
+from collections import OrderedDict
+from typing import Any, cast
 
 import timm
 import torch
@@ -10,7 +11,9 @@ from funduscope.errors import FunduscopeError, one_line
 from funduscope_train.recipe import BaseRecipe, RecipeError
 
 
-def create_backbone(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
+def create_backbone(
+    recipe: BaseRecipe, pretrained: bool, cut_after: str | None = None
+) -> nn.Module:
     """A module from images to the last feature map, with the recipe's modules frozen."""
     if not timm.is_model(recipe.backbone):
         raise RecipeError(f"backbone: timm has no model named {recipe.backbone}")
@@ -26,7 +29,25 @@ def create_backbone(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
         if name not in modules:
             raise RecipeError(f"freeze: {recipe.backbone} has no {name}, only {', '.join(modules)}")
         modules[name].requires_grad_(False)
-    return backbone
+    return _Stages(backbone, cut_after) if cut_after else backbone
+
+
+class _Stages(nn.Sequential):
+    """A backbone's modules up to the end of one stage."""
+
+    def __init__(self, backbone: nn.Module, last: str) -> None:
+        modules = list(backbone.named_children())
+        names = [name for name, _ in modules]
+        stages = cast(list[dict[str, Any]], getattr(backbone, "feature_info", []))
+        channels = {
+            stage["module"]: stage["num_chs"] for stage in stages if stage["module"] in names
+        }
+        if last not in channels:
+            raise RecipeError(
+                f"cut_after: the backbone's stages are {', '.join(channels) or 'nested'}"
+            )
+        super().__init__(OrderedDict(modules[: names.index(last) + 1]))
+        self.num_features = channels[last]
 
 
 def channels_of(backbone: nn.Module) -> int:

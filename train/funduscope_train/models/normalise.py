@@ -93,3 +93,30 @@ class Smooth(nn.Module):
         luma = planes[:, 1:2] / (planes[:, :1] + 1e-4)
         colour = planes[:, 3:] / (planes[:, 2:3] + 1e-4)
         return lit * (luma + colour).clamp(0, 255)
+
+
+class DiscNormalise(nn.Module):
+    """Standardise each channel of a disc crop within a round window, and blank the rest.
+
+    A camera's colour and exposure go, and so do the corners, where the field's black rim shows
+    for some disc positions and not for others.
+    """
+
+    window: Tensor
+    _FLAT = 2.0  # grey levels; keeps an empty channel's noise small
+
+    def __init__(self, size: int, grey: bool) -> None:
+        super().__init__()
+        self.grey = grey
+        unit = (torch.arange(size) + 0.5) * 2 / size - 1
+        window = ((1 - torch.hypot(unit, unit[:, None])) / 0.15).clamp(0, 1)
+        self.register_buffer("window", window[None, None], False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        mask = self.window * lit_mask(images)
+        if self.grey:
+            images = images.mean(1, keepdim=True).expand_as(images)
+        area = mask.mean((2, 3), keepdim=True) + 1e-4
+        centred = images - (images * mask).mean((2, 3), keepdim=True) / area
+        deviation = ((centred.square() * mask).mean((2, 3), keepdim=True) / area).sqrt()
+        return mask * centred / (deviation + self._FLAT)

@@ -1,0 +1,62 @@
+"""How soon a patient is screened again or seen, by what was found."""
+
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from funduscope.clinical import Grade
+
+Months = Annotated[int, Field(ge=0, le=60)]
+
+
+class Interval(BaseModel):
+    """From `earliest` to `latest` months after the visit."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    earliest: Months = 0
+    latest: Annotated[Months, Field(ge=1)]
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.earliest > self.latest:
+            raise ValueError("an interval cannot end before it starts")
+        return self
+
+    def __str__(self) -> str:
+        whole_years = self.earliest > 0 and self.earliest % 12 == self.latest % 12 == 0
+        per, unit = (12, "year") if whole_years else (1, "month")
+        end = f"{self.latest // per} {unit}{'s' if self.latest > per else ''}"
+        if self.earliest == self.latest:
+            return end
+        return f"{self.earliest // per} to {end}" if self.earliest else f"under {end}"
+
+
+class Intervals(BaseModel):
+    """The defaults for retinopathy are the International Council of Ophthalmology's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    none: Interval = Interval(earliest=12, latest=24)
+    mild: Interval = Interval(earliest=6, latest=12)
+    moderate: Interval = Interval(earliest=3, latest=6)
+    severe: Interval = Interval(latest=3)
+    proliferative: Interval = Interval(latest=1)
+    glaucoma_suspect: Interval = Interval(latest=3)
+    other_referral: Interval = Interval(latest=3)  # as for an eye that cannot be photographed
+
+    @model_validator(mode="after")
+    def _worse_is_no_later(self) -> Self:
+        ends = [self.of_grade(grade).latest for grade in Grade]
+        if ends != sorted(ends, reverse=True):
+            raise ValueError("a worse grade cannot wait longer than a milder one")
+        return self
+
+    def of_grade(self, grade: Grade) -> Interval:
+        return (self.none, self.mild, self.moderate, self.severe, self.proliferative)[grade]
+
+
+STANDARD = Intervals()
+LOW_RESOURCE = Intervals(
+    mild=Interval(earliest=12, latest=24), moderate=Interval(earliest=6, latest=12)
+)

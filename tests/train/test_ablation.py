@@ -1,0 +1,23 @@
+import json
+
+from PIL import Image
+
+
+def test_one_command_makes_the_table_and_the_plot_and_continues(command, tiny_data, tmp_path):
+    settings = ("size=32", "epochs=1", "pretrained=false", "backbone=resnet10t", "cut_after=layer1")
+    arguments = ("ablate", "egdcl", "--data", tiny_data, "--out", tmp_path)
+    arguments += tuple(f"--set={setting}" for setting in settings)
+    assert command("funduscope", *arguments, "--seeds", 1).status == 0
+    trained_at = (tmp_path / "c1+c2-0" / "run.json").stat().st_mtime_ns
+    done = command("funduscope", *arguments, "--seeds", 2)
+    assert (tmp_path / "c1+c2-0" / "run.json").stat().st_mtime_ns == trained_at
+    assert (tmp_path / "ablation.md").read_text("utf-8") in done.out
+    assert done.out.count(" ± ") == 7 * 5
+    trials = json.loads((tmp_path / "ablation.json").read_text())["trials"]
+    assert len({trial["training_loss"][0] for trial in trials}) == 14
+    assert Image.open(tmp_path / "convergence.png").width > 500
+
+
+def test_it_takes_glaucoma_recipes_only(command, tiny_data, tmp_path):
+    done = command("funduscope", "ablate", "gate", "--data", tiny_data, "--out", tmp_path)
+    assert (done.status, done.err.count("\n")) == (1, 1)

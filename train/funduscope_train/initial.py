@@ -1,0 +1,33 @@
+"""Start a network from an earlier run's weights, or from a bundle's."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import numpy_helper
+
+from funduscope.bundle import MANIFEST, open_bundle
+from funduscope_train.models.network import Network
+from funduscope_train.recipe import RecipeError
+from funduscope_train.run import load_run
+
+SHIPPED = "shipped"
+
+
+def load_initial_weights(network: Network, task: str, source: str) -> None:
+    """`source` is a run's folder, a bundle's folder, or "shipped"."""
+    if source == SHIPPED or (Path(source) / MANIFEST).exists():
+        graph = open_bundle(None if source == SHIPPED else source).graph(task)
+        stored = {
+            tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
+            for tensor in onnx.load_from_string(graph.onnx).graph.initializer
+        }
+    else:
+        stored = load_run(Path(source)).task.network.state_dict()
+    with torch.no_grad():
+        for name, weight in network.state_dict().items():
+            if not weight.is_floating_point():  # batch norm's step count, which nothing reads
+                continue
+            if name not in stored or stored[name].shape != weight.shape:
+                raise RecipeError(f"init: {source} has no {name} that fits this recipe's network")
+            weight.copy_(stored[name])
