@@ -1,0 +1,151 @@
+"""Staff accounts. Once there is one, the kiosk asks everyone to log in."""
+
+import math
+import sqlite3
+import time
+from dataclasses import dataclass, field
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import InvalidHashError, VerificationError
+
+from funduscope.errors import RecordsError
+from funduscope.records import audit
+from funduscope.records.audit import Action
+from funduscope.records.patient import id_key, plain_line
+from funduscope.records.store import Store
+from funduscope.records.visit import new_id
+from funduscope.roles import RIGHTS, Right, Role
+from funduscope.storage import sha256
+
+MIN_PASSWORD_LENGTH = 10
+_FREE_TRIES = 3  # after these, each failure doubles the wait
+_FIRST_WAIT, _LONGEST_WAIT, _FORGOTTEN_AFTER = 5, 900, 86_400  # seconds
+
+_hasher = PasswordHasher()
+
+
+@dataclass(frozen=True)
+class Account:
+    id: str
+    login: str
+    name: str
+    role: Role
+    password_hash: str = field(repr=False)
+    active: bool
+
+    def may(self, right: Right) -> bool:
+        return self.active and right in RIGHTS[self.role]
+
+
+def list_accounts(store: Store) -> list[Account]:
+    with store.reading() as db:
+        return [_account(row) for row in db.execute("SELECT * FROM accounts ORDER BY key")]
+
+
+def add_account(store: Store, login: str, name: str, role: Role, password: str, actor: str) -> None:
+    login, name, opaque = plain_line(login), plain_line(name), new_id()
+    if not 0 < len(login) <= 64 or len(name) > 100:
+        raise RecordsError("a login needs 1 to 64 characters, and a name at most 100")
+    hashed = _hash(password)
+    with store.writing() as db:
+        if _find(db, login):
+            raise RecordsError(f"{login}: this login is taken")
+        row = (opaque, id_key(login), login, name or login, role, hashed)
+        db.execute("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, 1)", row)
+        _keep_an_admin(db, "the first account must be an admin")
+        audit.append(db, actor, Action.CHANGED, f"account:{opaque}")
+
+
+def change_account(
+    store: Store,
+    login: str,
+    actor: str,
+    password: str | None = None,
+    role: Role | None = None,
+    active: bool | None = None,
+) -> None:
+    """Accounts are disabled and never deleted, so that the audit log keeps its names."""
+    hashed = None if password is None else _hash(password)
+    with store.writing() as db:
+        if (account := _find(db, login)) is None:
+            raise RecordsError(f"{login}: no such account")
+        db.execute(
+            """UPDATE accounts SET password_hash = coalesce(?, password_hash),
+            role = coalesce(?, role), active = coalesce(?, active) WHERE id = ?""",
+            (hashed, role, active, account.id),
+        )
+        _keep_an_admin(db, f"{login}: this is the last admin; add another first")
+        if hashed:
+            db.execute("DELETE FROM failed_logins WHERE key = ?", (_tried(login),))
+        audit.append(db, actor, Action.CHANGED, f"account:{account.id}")
+
+
+def log_in(store: Store, login: str, password: str) -> Account:
+    """An unknown login fails like a wrong password: with the same words, delay and slowing."""
+    key = _tried(login)
+    with store.writing() as db:
+        moment = time.time()
+        db.execute("DELETE FROM failed_logins WHERE latest < ?", (moment - _FORGOTTEN_AFTER,))
+        row = db.execute("SELECT count, latest FROM failed_logins WHERE key = ?", (key,)).fetchone()
+        count, latest = row or (0, 0)
+        wait = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** (count - _FREE_TRIES))
+        if count >= _FREE_TRIES and 0 <= moment - latest < wait:
+            left = math.ceil(latest + wait - moment)
+            raise RecordsError(f"too many failed attempts; try again in {left} seconds")
+        # Counted before the slow check, so that many tabs cannot guess at once.
+        db.execute("REPLACE INTO failed_logins VALUES (?, ?, ?)", (key, count + 1, moment))
+        account = _find(db, login)
+    matches = _matches(account.password_hash if account else _decoy_hash(), password)
+    with store.writing() as db:
+        if account and account.active and matches:
+            db.execute("DELETE FROM failed_logins WHERE key = ?", (key,))
+            audit.append(db, account.id, Action.LOGGED_IN, f"account:{account.id}")
+            return account
+        audit.append(
+            db, audit.KIOSK, Action.LOGIN_FAILED, f"account:{account.id if account else 'unknown'}"
+        )
+    raise RecordsError("the login or the password is wrong")
+
+
+def _hash(password: str) -> str:
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise RecordsError(f"a password needs at least {MIN_PASSWORD_LENGTH} characters")
+    return _hasher.hash(password.encode(errors="replace"))
+
+
+def _matches(password_hash: str, password: str) -> bool:
+    try:
+        return _hasher.verify(password_hash, password.encode(errors="replace"))
+    except (VerificationError, InvalidHashError):
+        return False
+
+
+@cache
+def _decoy_hash() -> str:
+    return _hasher.hash(new_id())
+
+
+def _tried(login: str) -> str:
+    return sha256(id_key(login).encode())
+
+
+def _find(db: sqlite3.Connection, login: str) -> Account | None:
+    row = db.execute("SELECT * FROM accounts WHERE key = ?", (id_key(login),)).fetchone()
+    return _account(row) if row else None
+
+
+def _account(row: sqlite3.Row) -> Account:
+    return Account(
+        row["id"],
+        row["login"],
+        row["name"],
+        Role(row["role"]),
+        row["password_hash"],
+        bool(row["active"]),
+    )
+
+
+def _keep_an_admin(db: sqlite3.Connection, complaint: str) -> None:
+    if not db.execute("SELECT 1 FROM accounts WHERE active AND role = ?", (Role.ADMIN,)).fetchone():
+        raise RecordsError(complaint)

@@ -1,0 +1,87 @@
+"""Who a visit belongs to."""
+
+import unicodedata
+from datetime import date
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from funduscope.errors import RecordsError, one_line
+
+
+class Sex(StrEnum):
+    FEMALE = "female"
+    MALE = "male"
+    OTHER = "other"
+
+
+def plain_line(text: str) -> str:
+    """One line with no control characters. A barcode scanner may add some."""
+    kept = (" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+    return " ".join(unicodedata.normalize("NFC", "".join(kept)).split())
+
+
+def id_key(patient_id: str) -> str:
+    """What two IDs must share to be the same patient's. Letter case and width do not count."""
+    return unicodedata.normalize("NFKC", plain_line(patient_id)).casefold()
+
+
+def searchable(text: str) -> str:
+    """Text without case or accents."""
+    return "".join(
+        c for c in unicodedata.normalize("NFKD", id_key(text)) if not unicodedata.combining(c)
+    )
+
+
+Line = Annotated[str, AfterValidator(plain_line)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Patient(Record):
+    id: Line = ""  # the clinic's own; empty only on a report that is not stored
+    name: Annotated[Line, Field(max_length=100)] = ""
+    birth_date: date | None = None
+    sex: Sex | None = None
+
+    def completed_from(self, other: "Patient") -> "Patient":
+        """These details, with the blanks filled from `other`."""
+        return Patient(**{name: value or getattr(other, name) for name, value in self})
+
+    @property
+    def details(self) -> str:
+        born = f"born {self.birth_date}" if self.birth_date else ""
+        return ", ".join(filter(None, (self.name, born, self.sex)))
+
+
+MAX_ID_LENGTH = 64  # as in DICOM
+
+
+def could_be_born(day: date) -> bool:
+    return date(1890, 1, 1) <= day <= date.today()
+
+
+def new_patient(**details: Any) -> Patient:
+    """A patient from what someone typed, or an error that says what to correct."""
+    try:
+        patient = Patient(**details)
+    except ValidationError as error:
+        raise RecordsError(one_line(error)) from error
+    if not 0 < len(patient.id) <= MAX_ID_LENGTH:
+        raise RecordsError(f"the patient ID needs 1 to {MAX_ID_LENGTH} characters")
+    if patient.birth_date and not could_be_born(patient.birth_date):
+        raise RecordsError(f"{patient.birth_date} cannot be a birth date")
+    return patient
+
+
+def parse_birth_date(text: str) -> date | None:
+    """Year first only: 03/04/1961 is March in one country and April in another."""
+    if not (text := plain_line(text)):
+        return None
+    try:
+        return date.fromisoformat(text.replace("/", "-").replace(".", "-"))
+    except ValueError as error:
+        raise RecordsError("write the birth date year first, as in 1961-04-23") from error

@@ -1,0 +1,93 @@
+"""Find, register, correct and erase patients."""
+
+import sqlite3
+
+from funduscope.errors import RecordsError
+from funduscope.records import audit
+from funduscope.records.audit import Action
+from funduscope.records.patient import Patient, id_key, new_patient, searchable
+from funduscope.records.store import Store
+from funduscope.records.visit import new_id
+
+
+def find(store: Store, patient_id: str, actor: str) -> Patient | None:
+    with store.writing() as db:
+        if (row := _row(db, patient_id)) is None:
+            return None
+        audit.append(db, actor, Action.VIEWED, f"patient:{row['id']}")
+    return Patient.model_validate_json(row["details"])
+
+
+def opaque_id(store: Store, patient_id: str) -> str:
+    with store.reading() as db:
+        return _existing(db, patient_id)
+
+
+def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
+    """The patient's opaque ID. A visit may fill blanks in their details, but never changes any."""
+    patient = new_patient(**dict(patient))
+    if (row := _row(db, patient.id)) is None:
+        opaque = new_id()
+        db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
+        return opaque
+    stored = Patient.model_validate_json(row["details"])
+    if stored.completed_from(patient) != patient.completed_from(stored).model_copy(
+        update={"id": stored.id}
+    ):
+        raise RecordsError(f"patient {patient.id}: the records hold other details under this ID")
+    if (completed := stored.completed_from(patient)) != stored:
+        _update(db, row["id"], completed, actor)
+    return str(row["id"])
+
+
+def correct(store: Store, patient_id: str, corrected: Patient, actor: str) -> None:
+    """Replace a patient's details, the ID included."""
+    corrected = new_patient(**dict(corrected))
+    with store.writing() as db:
+        opaque = _existing(db, patient_id)
+        if (other := _row(db, corrected.id)) and other["id"] != opaque:
+            raise RecordsError(f"{corrected.id}: another patient has this ID")
+        _update(db, opaque, corrected, actor)
+
+
+def erase(store: Store, patient_id: str, actor: str) -> int:
+    """Remove a patient with their visits and files, and return how many visits that was."""
+    with store.writing() as db:
+        opaque = _existing(db, patient_id)
+        visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
+        for (visit,) in visits:
+            store.mark(visit)
+            audit.append(db, actor, Action.ERASED, f"visit:{visit}")
+        db.execute("DELETE FROM patients WHERE id = ?", (opaque,))
+        audit.append(db, actor, Action.ERASED, f"patient:{opaque}")
+    store.settle()
+    try:
+        with store.connection() as db:
+            db.execute("VACUUM")  # a page that was split earlier may still hold an old copy
+    except RecordsError as error:
+        raise RecordsError(
+            f"the patient is erased, but the database was not compacted: {error}"
+        ) from error
+    return len(visits)
+
+
+def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:
+    query = "SELECT id, details FROM patients WHERE key = ?"
+    row: sqlite3.Row | None = db.execute(query, (id_key(patient_id),)).fetchone()
+    return row
+
+
+def _existing(db: sqlite3.Connection, patient_id: str) -> str:
+    if (row := _row(db, patient_id)) is None:
+        raise RecordsError(f"{patient_id}: no patient has this ID")
+    return str(row["id"])
+
+
+def _update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) -> None:
+    query = "UPDATE patients SET key = ?, search = ?, details = ? WHERE id = ?"
+    db.execute(query, (*_columns(patient), opaque))
+    audit.append(db, actor, Action.CHANGED, f"patient:{opaque}")
+
+
+def _columns(patient: Patient) -> tuple[str, str, str]:
+    return id_key(patient.id), searchable(f"{patient.id} {patient.name}"), patient.model_dump_json()

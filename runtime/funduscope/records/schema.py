@@ -1,0 +1,103 @@
+"""The database's tables. Its version is the number of migrations applied, so only ever append."""
+
+import sqlite3
+from pathlib import Path
+
+from funduscope.errors import RecordsError
+
+APPLICATION_ID = 0x46554E44  # "FUND"
+
+MIGRATIONS: list[tuple[str, ...]] = [
+    (
+        """CREATE TABLE patients (
+            id TEXT PRIMARY KEY,            -- opaque
+            key TEXT NOT NULL UNIQUE,       -- the clinic's ID, normalised
+            search TEXT NOT NULL,           -- ID and name, without case or accents
+            details TEXT NOT NULL           -- JSON: Patient
+        )""",
+        # Narrow, so that history can scan it. The columns from `outcome` on follow from the JSON
+        # in `screenings` and `reviews`.
+        """CREATE TABLE visits (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL UNIQUE,        -- opaque
+            patient TEXT NOT NULL REFERENCES patients ON DELETE CASCADE,
+            time TEXT NOT NULL,             -- ISO 8601, local, with its offset
+            outcome TEXT NOT NULL,          -- the clinician's once signed
+            model_outcome TEXT NOT NULL,
+            ungradable INTEGER NOT NULL,
+            to_review INTEGER NOT NULL,
+            agreed INTEGER,                 -- NULL until signed
+            due TEXT                        -- on a patient's latest visit only
+        )""",
+        "CREATE INDEX visits_by_patient ON visits (patient)",
+        "CREATE INDEX visits_by_due ON visits (due) WHERE due IS NOT NULL",
+        """CREATE TABLE screenings (
+            visit TEXT PRIMARY KEY REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: Screening
+        )""",
+        """CREATE TABLE reviews (
+            number INTEGER PRIMARY KEY,
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: Review
+        )""",
+        "CREATE INDEX reviews_by_visit ON reviews (visit)",
+        """CREATE TABLE files (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            name TEXT NOT NULL,
+            sha256 TEXT NOT NULL,
+            PRIMARY KEY (visit, name)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX files_by_checksum ON files (sha256)",
+        "CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL)",
+        """CREATE TABLE accounts (
+            id TEXT PRIMARY KEY,            -- opaque
+            key TEXT NOT NULL UNIQUE,       -- the login, normalised
+            login TEXT NOT NULL,
+            name TEXT NOT NULL,
+            role TEXT NOT NULL,
+            password_hash TEXT NOT NULL,
+            active INTEGER NOT NULL
+        )""",
+        """CREATE TABLE failed_logins (
+            key TEXT PRIMARY KEY,           -- a hash of the login that was tried
+            count INTEGER NOT NULL,
+            latest REAL NOT NULL
+        )""",
+        """CREATE TABLE audit (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            time TEXT NOT NULL,
+            actor TEXT NOT NULL,
+            action TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            chain TEXT NOT NULL             -- a hash of this entry and the one before
+        )""",
+        *(
+            f"""CREATE TRIGGER audit_no_{verb.lower()} BEFORE {verb} ON audit
+            BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"""
+            for verb in ("UPDATE", "DELETE")
+        ),
+    ),
+]
+
+
+def is_current(db: sqlite3.Connection, file: Path) -> bool:
+    """Whether no migration is due. It only reads, and raises if the file is not ours to change."""
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+    if not ours and (version or db.execute("SELECT 1 FROM sqlite_master").fetchone()):
+        raise RecordsError(f"{file}: another program's database")
+    if version > len(MIGRATIONS):
+        raise RecordsError(
+            f"{file}: records format {version}, but this Funduscope reads up to {len(MIGRATIONS)}; "
+            "upgrade Funduscope"
+        )
+    return bool(version == len(MIGRATIONS))
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Call it inside a transaction, so that a failure leaves the old version whole."""
+    for statements in MIGRATIONS[db.execute("PRAGMA user_version").fetchone()[0] :]:
+        for statement in statements:
+            db.execute(statement)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,0 +1,154 @@
+"""The records folder, and transactions that cover its database and its files together.
+
+records.sqlite      everything but pictures
+visits/ab/abcd.../  one visit's original photographs and crops, which never change
+unsettled/abcd...   an empty mark for a visit whose files are being written or erased
+
+A mark is made before files are touched, and settled after the commit or after a crash: if the
+database has the visit its files stay, and otherwise they go.
+"""
+
+import errno
+import os
+import re
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from funduscope.errors import RecordsError, one_line
+from funduscope.records import schema
+
+DATABASE = "records.sqlite"
+_BUSY_SECONDS = 60
+
+
+def default_folder() -> Path:
+    return platformdirs.user_data_path("funduscope", False)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def make_private_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a folder's new entries survive a power cut."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class Store:
+    """Threads and processes may share a store: each transaction has its own connection."""
+
+    def __init__(self, folder: Path | None = None, create: bool = True) -> None:
+        self.folder = (folder or default_folder()).absolute()
+        self.database = self.folder / DATABASE
+        self._marks = self.folder / "unsettled"
+        if not self.database.is_file():
+            if not create:
+                raise RecordsError(f"{self.folder}: no records here; check --data-dir")
+            with self._explained():
+                make_private_folder(self.folder)
+                if not any(self.folder.iterdir()):  # a folder with other uses keeps its access
+                    self.folder.chmod(0o700)
+                os.close(open_private(self.database, os.O_CREAT | os.O_WRONLY))
+        with self.reading() as db:
+            current = schema.is_current(db, self.database)
+        if not current:
+            with self.writing() as db:
+                schema.migrate(db)
+        self.settle()
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self.connection() as db:
+            db.execute("BEGIN")
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One writer at a time. An exception undoes everything."""
+        with self.connection() as db:
+            db.execute("BEGIN IMMEDIATE")
+            schema.is_current(db, self.database)  # a newer Funduscope may have migrated it since
+            yield db
+            db.execute("COMMIT")
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        address = f"{self.database.as_uri()}?mode=rw"  # a lost database must not come back empty
+        with (
+            self._explained(),
+            closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as db,
+        ):
+            db.row_factory = sqlite3.Row
+            for setting in ("foreign_keys = ON", "synchronous = EXTRA", "secure_delete = ON"):
+                db.execute(f"PRAGMA {setting}")
+            yield db
+
+    def visit_folder(self, visit_id: str) -> Path:
+        if not re.fullmatch(r"[0-9a-f]{32}", visit_id):
+            raise RecordsError(f"{visit_id}: not a visit's ID")
+        return self.folder / "visits" / visit_id[:2] / visit_id
+
+    def mark(self, visit_id: str) -> None:
+        """Inside `writing`, before the visit's files are written or its rows deleted."""
+        make_private_folder(self._marks)
+        os.close(
+            open_private(self._marks / self.visit_folder(visit_id).name, os.O_CREAT | os.O_WRONLY)
+        )
+        sync_folder(self._marks)
+
+    def write_files(self, visit_id: str, files: Mapping[str, bytes]) -> None:
+        """Inside `writing`, so that no other process settles the mark meanwhile."""
+        self.mark(visit_id)
+        folder = self.visit_folder(visit_id)
+        make_private_folder(folder)
+        for name, data in files.items():
+            with open(folder / name, "wb", opener=open_private) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        sync_folder(folder)
+
+    def settle(self) -> None:
+        """Remove the files of visits that were never committed, or have been erased."""
+        if not any(self._marks.glob("?" * 32)):
+            return
+        with self.writing() as db:
+            for mark in list(self._marks.glob("?" * 32)):
+                if not db.execute("SELECT 1 FROM visits WHERE id = ?", (mark.name,)).fetchone():
+                    with suppress(FileNotFoundError):
+                        shutil.rmtree(self.visit_folder(mark.name))
+                mark.unlink()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
+                getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            ):
+                raise RecordsError(
+                    f"{self.folder}: the disk is full, so nothing was saved; "
+                    "free some space and try again"
+                ) from error
+            subject = getattr(error, "filename", None) or self.database
+            raise RecordsError(f"{subject}: {one_line(error)}") from error

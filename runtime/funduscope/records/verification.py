@@ -1,0 +1,50 @@
+"""Check that a store is whole."""
+
+from collections.abc import Iterator
+
+from funduscope.errors import RecordsError
+from funduscope.progress import track
+from funduscope.records import audit, history, visits
+from funduscope.records.store import Store
+
+
+def verify(store: Store) -> list[str]:
+    """One line for each fault in the database, the audit log or a visit's files."""
+    store.settle()
+    with store.reading() as db:
+        faults = [
+            f"{store.database}: {line}"
+            for (line,) in db.execute("PRAGMA integrity_check")
+            if line != "ok"
+        ]
+        faults += [
+            f"{store.database}: a row of {row[0]} has lost its owner"
+            for row in db.execute("PRAGMA foreign_key_check")
+        ]
+        faults += audit.broken_links(db)
+    known = history.matching_ids(store, history.Query())
+    for visit_id in track(known, "Verifying", len(known)):
+        faults += _visit_faults(store, visit_id)
+    seen = set(known)
+    extra = [folder for folder in store.folder.glob("visits/*/*") if folder.name not in seen]
+    with store.writing() as db:  # waits for a save that is under way
+        faults += [
+            f"{folder}: it belongs to no visit"
+            for folder in extra
+            if folder.is_dir()
+            and not db.execute("SELECT 1 FROM visits WHERE id = ?", (folder.name,)).fetchone()
+        ]
+    return faults
+
+
+def _visit_faults(store: Store, visit_id: str) -> Iterator[str]:
+    try:
+        visits.load(store, visit_id)
+    except RecordsError as error:
+        yield str(error)
+    files = visits.StoredFiles(store, visit_id)
+    for name in files:
+        try:
+            files[name]
+        except RecordsError as error:
+            yield str(error)

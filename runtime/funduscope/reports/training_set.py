@@ -1,0 +1,98 @@
+"""Signed visits as a de-identified data set that `funduscope train` and `bench accuracy` read."""
+
+import io
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from funduscope.clinical import Condition, Eye
+from funduscope.errors import RecordsError
+from funduscope.photo.lettering import has_lettering
+from funduscope.photo.retina import load_retina
+from funduscope.photo.source import PhotoFile
+from funduscope.problems import Caution, Problem
+from funduscope.progress import track
+from funduscope.records import patients, visits
+from funduscope.records.store import Store
+from funduscope.records.visit import PhotoRecord, Visit
+from funduscope.splits import seeded_split
+from funduscope.spreadsheet import Cell, write_csv
+
+_SIZE = 1024  # enough for the disc crop too
+_HEADER = ("image", "patient", "eye", "split", "dr_grade", "glaucoma")
+_NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO, Caution.WRONG_EYE}
+
+
+@dataclass(frozen=True)
+class Exported:
+    images: int
+    with_lettering: int  # left out
+
+    def __str__(self) -> str:
+        text = f"Wrote {self.images} labelled photographs."
+        left_out = f" Left out {self.with_lettering} that seem to have text over the retina."
+        return text + (left_out if self.with_lettering else "")
+
+
+def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
+    """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise RecordsError(f"{out}: not empty; choose another folder")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    rows: list[list[Cell]] = []
+    aliases: dict[str, str] = {}
+    seen: set[str | None] = set()
+    with_lettering = 0
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
+        folder = Path(scratch, "set")
+        folder.mkdir(mode=0o700)
+        (folder / "images").mkdir()
+        # Newest first: a photograph that was kept for a retake takes its later label.
+        for visit in track(visits.load_each(store, visit_ids[::-1]), "Exporting", len(visit_ids)):
+            files = visits.StoredFiles(store, visit.id)
+            opaque = patients.opaque_id(store, visit.patient.id)
+            alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
+            for eye, photo, labels in _labelled(visit):
+                if photo.original is None or photo.sha256 in seen:
+                    continue
+                seen.add(photo.sha256)
+                retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
+                crop = retina.crop(min(_SIZE, round(retina.diameter)))
+                if has_lettering(crop):
+                    with_lettering += 1
+                    continue
+                name, encoded = f"images/{secrets.token_hex(8)}.jpg", io.BytesIO()
+                Image.fromarray(crop).save(encoded, "JPEG", quality=95, subsampling=0)
+                (folder / name).write_bytes(encoded.getvalue())
+                # By the stored ID, so that a patient keeps their split from export to export.
+                rows.append([name, alias, eye, seeded_split(opaque), *labels])
+        if not rows:
+            raise RecordsError("no signed visit has a graded photograph that is free of text")
+        write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
+        if out.exists():
+            out.rmdir()
+        folder.rename(out)
+    return Exported(len(rows), with_lettering)
+
+
+def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:
+    """An eye's label goes to the photographs that could be judged, or to all if none could."""
+    for eye, answer in visit.review.answers.items() if visit.review else ():
+        photos = visit.screening.eyes[eye].photos
+        for photo in photos:
+            labels: list[Cell] = [
+                int(value)
+                if value is not None
+                and (
+                    condition in photo.judged_for
+                    or all(condition not in p.judged_for for p in photos)
+                )
+                else None
+                for condition, value in zip(Condition, (answer.grade, answer.suspect), strict=True)
+            ]
+            if labels != [None, None] and not _NOT_THIS_EYE & {*photo.problems, *photo.warnings}:
+                yield eye, photo, labels
