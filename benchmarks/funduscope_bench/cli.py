@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from funduscope.backends import Backend
+from funduscope.clinical import Condition
 from funduscope.console import (
     BackendOption,
     BundleOption,
@@ -70,8 +71,8 @@ def accuracy(
     from funduscope_bench.accuracy import accuracy_report, accuracy_table
     from funduscope_bench.predictions import predict, select_rows, write_predictions
 
-    rows = select_rows(data, split)
     with Screener(bundle, backend) as screener:
+        rows = select_rows(data, split, close_ups=Condition.GLAUCOMA in screener.conditions)
         cases = predict(screener, rows, faults)
         report = accuracy_report(screener, cases)
     if as_json:
@@ -85,6 +86,26 @@ def accuracy(
         complain(f"{case.row.path}: unreadable: {case.photo.cause}")
     if unreadable:
         raise typer.Exit(1)
+
+
+@app.command()
+def records(
+    visits: Annotated[int, typer.Option(min=1, help="Made-up visits to store first.")] = 100_000,
+    patients: Annotated[int, typer.Option(min=0, help="To screen, save and print.")] = 500,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+) -> None:
+    """Time searches in a large temporary store, and watch memory over many patients."""
+    from funduscope.screener import Screener
+    from funduscope_bench.records import measure_records, records_table
+
+    with Screener(bundle, backend) as screener:
+        report = measure_records(screener, visits, patients)
+    if as_json:
+        show_json(report, indent=2)
+    else:
+        show(records_table(report))
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The `funduscope` command. Each subcommand imports what it needs only when it runs."""
 
 from funduscope.console import new_app, run
-from funduscope_ui.cli import deploy, models, screen
+from funduscope_ui.cli import accounts, deploy, models, records, screen
 
 app = new_app("Offline retinal screening from fundus photographs.")
 for command in (
@@ -9,11 +9,14 @@ for command in (
     screen.screen,
     models.train,
     models.evaluate,
+    models.ablate,
     models.export,
     deploy.build,
     deploy.doctor,
 ):
     app.command()(command)
+app.add_typer(records.app, name="records")
+app.add_typer(accounts.app, name="accounts")
 
 
 def main() -> None:

@@ -1,11 +1,19 @@
 """`funduscope kiosk`, `build` and `doctor`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from funduscope.backends import Backend
-from funduscope.console import BackendOption, BundleOption, JsonOption, show, show_json
+from funduscope.console import (
+    BackendOption,
+    BundleOption,
+    DataDirOption,
+    JsonOption,
+    show,
+    show_json,
+)
 
 
 def kiosk(
@@ -13,11 +21,18 @@ def kiosk(
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    data_dir: DataDirOption = None,
+    address: Annotated[str, typer.Option(help="Any other needs accounts and TLS.")] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
 ) -> None:
-    """Open the screening page. Only this computer can reach it."""
+    """Open the clinic's page. By default only this computer can reach it."""
+    if (tls_cert is None) != (tls_key is None):
+        raise typer.BadParameter("give both --tls-cert and --tls-key, or neither")
     from funduscope_ui.kiosk.server import serve
 
-    serve(port, browser, bundle, backend)
+    tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    serve(port, browser, bundle, backend, data_dir, address, tls)
 
 
 def build(

@@ -1,4 +1,4 @@
-"""`funduscope train`, `evaluate` and `export`, which need the `train` extra."""
+"""`funduscope train`, `evaluate`, `ablate` and `export`, which need the `train` extra."""
 
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +52,24 @@ def evaluate(
     else:
         for name, value in figures.items():
             show(f"{name:<22}{'' if value is None else round(value, 4)}")
+
+
+def ablate(
+    recipe: Annotated[
+        str, typer.Argument(help="A glaucoma recipe, such as egdcl, or a TOML file.")
+    ],
+    data: DataOption,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the runs, the table and the plot.")],
+    seeds: Annotated[int, typer.Option(min=1, help="Runs of each variant.")] = 3,
+    overrides: SetOption = None,
+) -> None:
+    """Compare EGDCL's curricula with its baseline and rival losses, on validation data."""
+    from funduscope_train.recipe import load_recipe
+
+    settings = load_recipe(recipe, overrides or [])
+    with optional_imports():
+        from funduscope_train import ablation
+    show(ablation.ablate(settings, data, out, seeds), f"Wrote the table and the plot to {out}.")
 
 
 def export(

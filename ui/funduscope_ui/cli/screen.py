@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from funduscope.backends import Backend
-from funduscope.clinical import DISCLAIMER, Eye
+from funduscope.clinical import DISCLAIMER, Condition, Eye, Unphotographed
 from funduscope.console import BackendOption, BundleOption, JsonOption, complain, show, show_json
 from funduscope.errors import FunduscopeError
 
@@ -29,11 +29,34 @@ def screen(
     ] = None,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    pdf: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.pdf", dir_okay=False, help="Also write a one-page report."),
+    ] = None,
+    fhir: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.json", dir_okay=False, help="Also write a FHIR R4 Bundle."),
+    ] = None,
+    only: Annotated[Condition | None, typer.Option(help="Screen for this condition alone.")] = None,
+    absent: Annotated[Eye | None, typer.Option(help="This eye is a prosthesis.")] = None,
+    impossible: Annotated[Eye | None, typer.Option(help="This eye cannot be photographed.")] = None,
+    low_resource: Annotated[
+        bool, typer.Option("--low-resource", help="Use the longer referral intervals.")
+    ] = False,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
         raise typer.BadParameter("give either a FOLDER, or --left and --right")
+    if folder is not None and (pdf or fhir or absent or impossible):
+        raise typer.BadParameter("--pdf, --fhir, --absent and --impossible are for one patient")
+    excuses = {absent: Unphotographed.ABSENT, impossible: Unphotographed.IMPOSSIBLE}
+    unphotographed = {eye: why for eye, why in excuses.items() if eye}
+    if (absent and absent is impossible) or any(
+        {Eye.LEFT: left, Eye.RIGHT: right}[e] for e in unphotographed
+    ):
+        raise typer.BadParameter("give each eye either photographs, --absent or --impossible")
     from funduscope.folder.pairing import FolderContents, read_folder, single_visit
+    from funduscope.intervals import LOW_RESOURCE, STANDARD
     from funduscope.photo.source import printable
     from funduscope.progress import track
     from funduscope.screener import Screener
@@ -59,6 +82,9 @@ def screen(
                 photos[Eye.RIGHT],
                 patient=visit.patient,
                 left_out=len(visit.left_out),
+                conditions=only,
+                unphotographed=unphotographed,
+                intervals=LOW_RESOURCE if low_resource else STANDARD,
             )
             for path, photo in zip(
                 photos[Eye.RIGHT] + photos[Eye.LEFT], result.photos, strict=True
@@ -76,5 +102,7 @@ def screen(
             show(DISCLAIMER)
     if csv:
         write_csv(csv, reports.CSV_HEADER, rows)
+    if pdf or fhir:
+        reports.write_documents(result, [*(left or []), *(right or [])], pdf, fhir)
     if failed:
         raise typer.Exit(1)

@@ -1,80 +1,60 @@
-"""The kiosk's page. Streamlit runs this script again after every click."""
+"""The kiosk's frame. Streamlit runs this script again after every tap.
+
+Nothing uses widget callbacks: they would run before the login is checked.
+"""
+
+from pathlib import Path
 
 import streamlit as st
 
-from funduscope.clinical import DISCLAIMER, Eye
-from funduscope.errors import FunduscopeError
-from funduscope.photo.source import PhotoFile, printable
-from funduscope.sample import sample_photo
-from funduscope_ui.kiosk.result_view import show_result
-from funduscope_ui.kiosk.server import shared_screener
+from funduscope.clinical import DISCLAIMER
+from funduscope.records.settings import load_settings
+from funduscope.roles import Right
+from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk.screens import history, review, settings, status, visit
+from funduscope_ui.kiosk.server import shared_store
+from funduscope_ui.kiosk.tab import Tab, this_tab
 
-_STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 1.2rem 2rem 2rem; max-width: 76rem }
-[data-testid="stHeader"] { display: none }
-.stButton button { min-height: 3rem }
-</style>"""
-
-
-def _forget_result() -> None:
-    st.session_state.result = None
-    st.session_state.is_sample = False
+_PAGES = {
+    "Visit": (visit.show, None),
+    "Review": (review.show, Right.SIGN),
+    "History": (history.show, None),
+    "Settings": (settings.show, Right.ADMINISTER),
+    "Status": (status.show, None),
+}
 
 
-def _next_patient() -> None:
-    _forget_result()
-    st.session_state.visit += 1  # an upload outlives reruns, so the uploaders get new keys
-
-
-def _try_sample() -> None:
-    _next_patient()
-    st.session_state.is_sample = True
-
-
-def _uploads(eye: Eye) -> list[PhotoFile]:
-    files = st.file_uploader(
-        f"**{eye.label}**",
-        accept_multiple_files=True,
-        key=f"{eye}-{st.session_state.visit}",
-        on_change=_forget_result,  # a result must never stand beside other photographs
-    )
-    return [PhotoFile(printable(file.name), file.getvalue()) for file in files]
+def _top_bar(tab: Tab, pages: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="top", gap="xsmall"):
+        clinic = load_settings(shared_store()).clinic_name
+        parts.show(parts.tag("b", "Funduscope"), parts.tag("span", clinic), kind="brand")
+        for name in pages:
+            if st.button(name, type="primary" if name == tab.page else "tertiary"):
+                tab.go_to(name)
+                st.rerun()
+        if tab.account and pages:
+            parts.show(tab.account.name, kind="quiet", width="content")
+            if st.button("Log out"):
+                access.log_out()
 
 
 def main() -> None:
-    st.set_page_config("Funduscope", layout="wide")
-    st.html(_STYLE)
-    if "visit" not in st.session_state:
-        st.session_state.visit = 0
-        _forget_result()
-    st.subheader("Funduscope", anchor=False)
-
-    photos = {}
-    for eye, column in zip(Eye, st.columns(2), strict=True):
-        with column:
-            photos[eye] = _uploads(eye)
-    has_photos = any(photos.values())
-    with st.container(horizontal=True):
-        wanted = st.button("Screen", type="primary", disabled=not has_photos, width=200)
-        st.button("Next patient", on_click=_next_patient, width=200)
-        st.button("Try the sample", on_click=_try_sample, disabled=has_photos, width=200)
-
-    if st.session_state.is_sample:
-        st.caption(
-            "Sample, not a patient: one healthy left eye, and its mirror image as the right."
-        )
-        photos = {eye: [sample_photo(eye)] for eye in Eye}
-        wanted = st.session_state.result is None
-    if wanted:
-        try:
-            st.session_state.result = shared_screener().screen(photos[Eye.LEFT], photos[Eye.RIGHT])
-        except FunduscopeError as error:
-            _forget_result()
-            st.error("Screening failed, so there is no result. Do not clear this patient.")
-            st.text(str(error))
-    if st.session_state.result is not None:
-        show_result(st.session_state.result)
-    st.caption(DISCLAIMER)
+    st.set_page_config("Funduscope", page_icon=Path(__file__).with_name("icon.svg"), layout="wide")
+    st.html(Path(__file__).with_name("style.css"))
+    tab = this_tab()
+    with parts.errors_shown():
+        allowed = access.admit(tab)
+        pages = [name for name, (_, right) in _PAGES.items() if right is None or tab.may(right)]
+        _top_bar(tab, pages if allowed else [])
+        parts.show_notices(tab)
+        if not allowed:
+            access.show_login(tab)
+        else:
+            # Its own container for each page, so that nothing of the last one lingers in it.
+            with st.container(key=f"page-{tab.page}"):
+                _PAGES[tab.page if tab.page in pages else "Visit"][0](tab)
+            access.watch()
+    parts.show(DISCLAIMER, kind="footer")
 
 
 main()

@@ -1,48 +1,160 @@
-"""Show one screening result."""
+"""Show one visit's result."""
+
+from functools import partial
 
 import streamlit as st
 
-from funduscope.clinical import Eye
-from funduscope.findings import EyeResult
-from funduscope.overlay import overlay
-from funduscope.referral import Outcome
-from funduscope.result import ScreeningResult
+from funduscope.clinical import Condition, Eye
+from funduscope.photo.decode import decode
+from funduscope.photo.source import PhotoFile
+from funduscope.records import history, visits
+from funduscope.records.visit import DrRecord, EyeRecord, Files, Visit
+from funduscope.reports import exports, wording
+from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk.parts import Html, tag
+from funduscope_ui.kiosk.server import shared_store
+from funduscope_ui.kiosk.tab import Tab
 
-_BANNERS = {
-    Outcome.REFER_URGENT: st.error,
-    Outcome.REFER: st.warning,
-    Outcome.INCONCLUSIVE: st.info,
-    Outcome.NO_REFERRAL: st.success,
-}
-
-
-def show_result(result: ScreeningResult) -> None:
-    _BANNERS[result.outcome](f"### {result.outcome.label}\n**{result.advice}** {result.scope}")
-    for eye, column in zip(Eye, st.columns(2), strict=True):
-        with column.container(border=True):
-            _show_eye(eye, result.eyes[eye])
-    # File and bundle names are users' text, so they go through st.text and never Markdown.
-    took = result.timings_ms["total"]
-    st.text(f"Bundle: {result.bundle_name}. Backend: {result.backend}. Took {took:.0f} ms.")
+_EARLIER = 5
+_FULL_SIZE = 2000  # pixels on the short side, at least, where the file has them
 
 
-def _show_eye(eye: Eye, result: EyeResult | None) -> None:
-    if result is None:
-        st.markdown(f"**{eye.label}: no photograph**")
+def show_patient(visit: Visit) -> None:
+    when = tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet")
+    parts.show(tag("b", visit.patient.id), visit.patient.details, when, kind="patient")
+
+
+def show_downloads(tab: Tab, visit: Visit) -> None:
+    store, actor = shared_store(), tab.actor
+    for label, export, suffix, mime in (
+        ("FHIR", exports.fhir, "json", "application/fhir+json"),
+        ("PDF to print", exports.pdf, "pdf", "application/pdf"),
+    ):
+        st.download_button(
+            label,
+            partial(export, store, visit.id, actor),
+            visit.file_name(suffix),
+            mime,
+            on_click="ignore",
+        )
+
+
+def show_stored(tab: Tab, visit: Visit) -> None:
+    show_outcome(visit)
+    with st.container(key="beside"):
+        eyes, earlier = st.columns([4, 1])
+    with eyes:
+        show_eyes(tab, visit, visits.StoredFiles(shared_store(), visit.id))
+    with earlier:
+        _show_earlier(visit)
+
+
+def show_outcome(visit: Visit) -> None:
+    standing, screening, review = visit.standing, visit.screening, visit.review
+    lines = [
+        tag("h2", standing.outcome.label),
+        tag("div", standing.advice, kind="advice"),
+        tag("div", f"{screening.scope} {wording.status_text(visit)}", kind="quiet"),
+    ]
+    if review:
+        note = f" Note: {review.note}" if review.note else ""
+        lines.append(tag("div", f"The model's outcome: {screening.outcome.label}.{note}"))
+    sign = tag("div", parts.SIGNS[standing.outcome], kind="sign")
+    st.html(
+        tag("div", sign, tag("div", *lines), kind="outcome", style=parts.colours(standing.outcome))
+    )
+
+
+def show_eyes(tab: Tab, visit: Visit, files: Files) -> None:
+    columns = st.columns(2, border=True)
+    with parts.row():
+        marked = st.toggle("Show evidence", True, key=f"evidence-{visit.id}")
+        parts.show(f"{wording.EVIDENCE_NOTE} Backend: {visit.screening.backend}.", kind="quiet")
+    for eye, column in zip(Eye, columns, strict=True):
+        with column, parts.errors_shown():
+            _show_eye(tab, visit, files, eye, marked)
+
+
+def _show_eye(tab: Tab, visit: Visit, files: Files, eye: Eye, marked: bool) -> None:
+    record = visit.screening.eyes[eye]
+    with parts.row():
+        parts.show(eye.label, kind="title")
+        if record.photos and st.button("Full size", key=f"full-{eye}"):
+            _show_full_size(tab, record, files)
+    if not record.photos:
+        parts.show(wording.without_photo(record))
         return
-    photo, dr = result.dr_photo, result.dr
-    if photo and dr and photo.crop is not None and dr.evidence is not None:
-        st.markdown(f"**{eye.label}: grade {int(dr.grade)}, {dr.grade.label.lower()}**")
-        st.markdown(f"Chance of referable retinopathy: {dr.referable_probability:.0%}")
-        plain, marked = st.columns(2)
-        plain.image(photo.crop, "Photograph", width="stretch")
-        evidence = overlay(photo.crop, dr.evidence, dr.referable_probability)
-        marked.image(evidence, "Blue: evidence for referral", width="stretch")
-    else:
-        st.markdown(f"**{eye.label}: not graded**")
-    for each in result.photos:
-        st.text(each.name + (f": {each.cause}" if each.cause else ""))
-        if each.problems and each.crop is not None:
-            st.image(each.crop, width=140)
-        for advice in each.advice:
-            st.warning(advice)
+    parts.show(*(_finding(visit, files, eye, c, marked) for c in visit.screening.screened_for))
+    for photo in record.photos:
+        for advice in photo.advice:
+            parts.show(f"{photo.name}: {advice}", kind="doubt")
+
+
+def _finding(visit: Visit, files: Files, eye: Eye, condition: Condition, marked: bool) -> Html:
+    record = visit.screening.eyes[eye]
+    standing, model = (
+        wording.answer_text(a, condition) for a in (visit.answer(eye), record.answer)
+    )
+    lines = [
+        tag("div", wording.HEADINGS[condition], kind="quiet"),
+        tag("div", standing, kind="answer"),
+    ]
+    if standing != model:
+        lines.append(tag("div", f"Changed by the clinician. Model: {model}.", kind="quiet"))
+    if (finding := wording.finding_of(record, condition)) is None:
+        return tag("div", tag("div", *lines), kind="finding")
+    lines.append(
+        tag("div", f"{wording.PROBABILITY_OF[condition]}: {wording.percent(finding.probability)}")
+    )
+    if isinstance(finding, DrRecord):
+        lines.append(_bars(finding))
+    subject = "retina" if condition is Condition.DR else "optic disc"
+    description = f"The {eye} {subject}{', with evidence' if marked else ''}"
+    picture = parts.image(wording.picture(finding, files, marked), description)
+    return tag("div", picture, tag("div", *lines), kind="finding")
+
+
+def _bars(dr: DrRecord) -> Html:
+    bars = (
+        tag(
+            "div",
+            f"{probability:.0%}",
+            tag("div", tag("i", style=f"height: {probability:.0%}"), kind="well"),
+            tag("b", str(grade)),
+        )
+        for grade, probability in enumerate(dr.probabilities)
+    )
+    return tag("div", *bars, kind="bars", title="The probability of each grade")
+
+
+@st.dialog("Photographs", width="large")
+def _show_full_size(tab: Tab, record: EyeRecord, files: Files) -> None:
+    access.require_open(tab)
+    actual = st.toggle("Zoom in")
+    for photo in record.photos:
+        parts.show(photo.name, kind="quiet")
+        with parts.errors_shown():
+            if photo.original:
+                pixels = decode(PhotoFile(photo.name, files[photo.original]), _FULL_SIZE).pixels
+                parts.show(
+                    parts.image(pixels, "The whole photograph"),
+                    kind="actual" if actual else "large",
+                )
+
+
+def _show_earlier(visit: Visit) -> None:
+    store = shared_store()
+    own = history.matching_ids(store, history.Query(patient_id=visit.patient.id))
+    before = own[: own.index(visit.id)][::-1] if visit.id in own else []
+    items = []
+    for earlier in visits.load_each(store, before[:_EARLIER]):
+        eyes = [
+            tag("div", f"{eye.title()}: {wording.brief(earlier.answer(eye))}", kind="quiet")
+            for eye in Eye
+        ]
+        day = tag("div", f"{earlier.time:%Y-%m-%d} ", parts.chip(earlier.standing.outcome))
+        items.append(tag("div", day, *eyes))
+    if len(before) > _EARLIER:
+        items.append(tag("div", f"{len(before) - _EARLIER} more in History", kind="quiet"))
+    parts.show("Earlier visits", kind="title")
+    parts.show(*(items or [tag("div", "None", kind="quiet")]), kind="earlier")

@@ -1,6 +1,8 @@
-"""Start Streamlit for this computer alone, with nothing sent anywhere."""
+"""Start Streamlit, by default for this computer alone, with nothing sent anywhere."""
 
+import ipaddress
 import socket
+import ssl
 import sys
 from pathlib import Path
 
@@ -9,11 +11,14 @@ from streamlit.web import bootstrap
 
 from funduscope.errors import FunduscopeError, one_line
 from funduscope.photo.source import MAX_BYTES
+from funduscope.records.accounts import list_accounts
+from funduscope.records.store import Store
 from funduscope.screener import Screener
 
 ADDRESS = "127.0.0.1"
 
 _screener: Screener | None = None
+_store: Store | None = None
 
 
 def shared_screener() -> Screener:
@@ -23,18 +28,43 @@ def shared_screener() -> Screener:
     return _screener
 
 
-def serve(port: int, open_browser: bool, bundle: Path | None, backend: str) -> None:
-    global _screener
-    _check_port(port)
-    options = {
-        "server.address": ADDRESS,
+def shared_store() -> Store:
+    if _store is None:
+        raise FunduscopeError("start the kiosk with: funduscope kiosk")
+    return _store
+
+
+def serve(
+    port: int,
+    open_browser: bool,
+    bundle: Path | None,
+    backend: str,
+    data_dir: Path | None = None,
+    address: str = ADDRESS,
+    tls: tuple[Path, Path] | None = None,
+) -> None:
+    """`tls` is a certificate and its key."""
+    global _screener, _store
+    _store = Store(data_dir)
+    address = ADDRESS if address == "localhost" else address
+    _check_access(_store, address, tls)
+    _check_port(address, port)
+    local = address == ADDRESS
+    host = ADDRESS if address == "0.0.0.0" else address
+    options: dict[str, object] = {
+        "server.address": address,
         "server.port": port,
-        "server.allowedHosts": [ADDRESS, "localhost"],
+        # On a network it is reached by whatever name its certificate has.
+        "server.allowedHosts": [ADDRESS, "localhost"] if local else [],
+        "server.sslCertFile": str(tls[0]) if tls else "",
+        "server.sslKeyFile": str(tls[1]) if tls else "",
         "server.headless": not open_browser,
         "server.showEmailPrompt": False,
         "server.fileWatcherType": "none",
         "server.maxUploadSize": MAX_BYTES // 1_000_000,
-        "browser.serverAddress": ADDRESS,
+        "runner.fastReruns": False,  # or two quick taps would run the page twice at once
+        "runner.magicEnabled": False,
+        "browser.serverAddress": host,
         "browser.gatherUsageStats": False,
         "client.toolbarMode": "minimal",
         "client.showErrorDetails": "none",
@@ -42,25 +72,53 @@ def serve(port: int, open_browser: bool, bundle: Path | None, backend: str) -> N
         "logger.hideWelcomeMessage": True,
         "theme.base": "light",
         "theme.primaryColor": "#0b5c8a",
+        "theme.textColor": "#16232e",
+        "theme.secondaryBackgroundColor": "#eef2f5",
     }
     # Streamlit looks up this machine's addresses over the network when another site's page tries
     # to connect. No setting turns that off.
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
     with Screener(bundle, backend) as _screener:
-        print(f"Funduscope is at http://{ADDRESS}:{port} (backend: {_screener.backend}).")
-        print("Press Ctrl+C to stop it.", flush=True)
+        url = f"http{'s' if tls else ''}://{host}:{port}"
+        print(f"Funduscope is at {url} (backend: {_screener.backend}).")
+        print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
         bootstrap.load_config_options(options)
         bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
 
 
-def _check_port(port: int) -> None:
+def _check_access(store: Store, address: str, tls: tuple[Path, Path] | None) -> None:
+    try:
+        ipaddress.IPv4Address(address)
+    except ValueError as error:
+        raise FunduscopeError(
+            f"--address {address}: give an IPv4 address of this computer"
+        ) from error
+    needs = {
+        "accounts (funduscope accounts add)": list_accounts(store),
+        "TLS (--tls-cert and --tls-key)": tls,
+    }
+    if address != ADDRESS and (lacking := [need for need, met in needs.items() if not met]):
+        raise FunduscopeError(f"--address {address}: this needs {' and '.join(lacking)}")
+    if tls:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*tls, password="")
+        except OSError as error:
+            cause = (
+                "not a certificate and its unencrypted key"
+                if isinstance(error, ssl.SSLError)
+                else one_line(error)
+            )
+            raise FunduscopeError(f"{tls[0]}, {tls[1]}: {cause}") from error
+
+
+def _check_port(address: str, port: int) -> None:
     with socket.socket() as probe:
         if sys.platform != "win32":  # on Windows this would share a port that is in use
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((ADDRESS, port))
+            probe.bind((address, port))
         except OSError as error:
             raise FunduscopeError(
-                f"port {port}: {one_line(error)}; choose another --port"
+                f"{address}, port {port}: {one_line(error)}; choose another --port"
             ) from error

@@ -1,0 +1,65 @@
+"""`funduscope accounts`: for whoever owns the records folder, even with the admin locked out."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from funduscope.console import DataDirOption, new_app, show
+from funduscope.roles import Role
+from funduscope_ui.cli.records import open_store
+
+app = new_app("Manage who may log in to the kiosk.")
+
+Login = Annotated[str, typer.Argument(help="What they type to log in.")]
+
+
+def _ask_password() -> str:
+    """Never an option, which other users of the machine could see."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+
+
+@app.command()
+def add(
+    login: Login,
+    role: Annotated[Role, typer.Option(help="The first account must be an admin.")],
+    name: Annotated[str, typer.Option(help="The full name, with which a clinician signs.")] = "",
+    data_dir: DataDirOption = None,
+) -> None:
+    """Add an account. It asks for the password, or reads it from a pipe."""
+    from funduscope.records.accounts import add_account
+
+    store, actor = open_store(data_dir, create=True)
+    add_account(store, login, name, role, _ask_password(), actor)
+    show(f"Added {login}. The kiosk asks everyone to log in.")
+
+
+@app.command()
+def change(
+    login: Login,
+    password: Annotated[bool, typer.Option("--password", help="Ask for a new one.")] = False,
+    role: Role | None = None,
+    active: Annotated[bool | None, typer.Option("--enable/--disable")] = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Change an account's password or role, or disable it."""
+    if not password and role is None and active is None:
+        raise typer.BadParameter("give --password, --role, --enable or --disable")
+    from funduscope.records.accounts import change_account
+
+    store, actor = open_store(data_dir)
+    change_account(store, login, actor, _ask_password() if password else None, role, active)
+    show(f"Changed {login}.")
+
+
+@app.command("list")
+def list_accounts(data_dir: DataDirOption = None) -> None:
+    """List the accounts."""
+    from funduscope.records.accounts import list_accounts
+
+    for account in list_accounts(open_store(data_dir)[0]):
+        show(
+            f"{account.role if account.active else 'disabled':<10} {account.login}  {account.name}"
+        )

@@ -1,0 +1,100 @@
+"""Small pieces of page. Users' text goes through `tag` or `show`, never through Markdown."""
+
+import base64
+import html
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import streamlit as st
+from PIL import Image
+from streamlit.delta_generator import DeltaGenerator
+
+from funduscope.arrays import Pixels
+from funduscope.errors import FunduscopeError
+from funduscope.outcome import Outcome
+from funduscope.reports.wording import COLOURS
+from funduscope_ui.kiosk.tab import Tab
+
+SIGNS = {
+    Outcome.REFER_URGENT: "!!",
+    Outcome.REFER: "!",
+    Outcome.INCONCLUSIVE: "?",
+    Outcome.NO_REFERRAL: "✓",
+}
+
+
+class Html(str):
+    """Markup that is ours. Any other text is escaped."""
+
+
+def tag(name: str, *children: str, kind: str = "", **attributes: str) -> Html:
+    named = {"class": kind, **attributes}
+    opening = "".join(f' {key}="{html.escape(value)}"' for key, value in named.items() if value)
+    inner = "".join(child if isinstance(child, Html) else html.escape(child) for child in children)
+    return Html(f"<{name}{opening}>{inner}</{name}>")
+
+
+def show(*children: str, kind: str = "", width: Literal["stretch", "content"] = "stretch") -> None:
+    st.html(tag("div", *children, kind=kind), width=width)
+
+
+def image(pixels: Pixels, description: str) -> Html:
+    """Inline, so that no photograph has an address of its own or stays in the browser's cache."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=92)
+    source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return Html(f'<img src="{source}" alt="{html.escape(description)}">')
+
+
+def colours(outcome: Outcome) -> str:
+    strong, pale = COLOURS[outcome]
+    return f"--strong: {strong}; --pale: {pale}"
+
+
+def chip(outcome: Outcome) -> Html:
+    return tag("span", f"{SIGNS[outcome]} {outcome.label}", kind="chip", style=colours(outcome))
+
+
+def notice(text: str, kind: str = "problem") -> None:
+    """`kind` is problem, caution or done."""
+    sentence = text[:1].upper() + text[1:] if ":" not in text else text  # a name keeps its case
+    st.html(tag("div", sentence, kind=f"notice {kind}", role="alert"))
+
+
+def show_notices(tab: Tab) -> None:
+    with st.container(key="notices"):
+        for kind, text in tab.notices:
+            notice(text, kind)
+    tab.notices.clear()
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    try:
+        yield
+    except FunduscopeError as error:
+        notice(str(error))
+
+
+@contextmanager
+def errors_kept(tab: Tab) -> Iterator[None]:
+    """For an action that a rerun follows."""
+    try:
+        yield
+    except FunduscopeError as error:
+        tab.notices.append(("problem", str(error)))
+
+
+def focus_first_field() -> None:
+    """A barcode scanner types into whatever has the focus."""
+    script = "setTimeout(() => document.querySelector('input[type=text]')?.focus(), 200)"
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+
+
+def row(key: str | None = None, border: bool = False) -> DeltaGenerator:
+    """Text and buttons on one line. The text wraps, so that the buttons stay where they are."""
+    return st.container(
+        horizontal=True, wrap=False, vertical_alignment="center", key=key, border=border
+    )

@@ -1,0 +1,42 @@
+"""The optional details of a patient, as fields."""
+
+import streamlit as st
+
+from funduscope.records.patient import Patient, Sex, new_patient, parse_birth_date
+
+_SEXES = {"Not given": None} | {sex.title(): sex for sex in Sex}
+
+
+def detail_fields(
+    patient: Patient, key: str, fixed: Patient | None = None
+) -> tuple[str, str, Sex | None]:
+    """What `fixed` has cannot be edited."""
+    fixed = fixed or Patient()
+    name, born, sex = st.columns([2, 1, 1])
+    chosen = list(_SEXES.values()).index(patient.sex)
+    return (
+        name.text_input(
+            "Name (optional)",
+            patient.name,
+            100,
+            f"name-{key}",
+            autocomplete="off",
+            disabled=bool(fixed.name),
+        ),
+        born.text_input(
+            "Birth date",
+            str(patient.birth_date or ""),
+            key=f"born-{key}",
+            placeholder="YYYY-MM-DD",
+            autocomplete="off",
+            disabled=bool(fixed.birth_date),
+        ),
+        _SEXES[
+            sex.selectbox("Sex", list(_SEXES), chosen, key=f"sex-{key}", disabled=bool(fixed.sex))
+        ],
+    )
+
+
+def entered_patient(patient_id: str, fields: tuple[str, str, Sex | None]) -> Patient:
+    name, born, sex = fields
+    return new_patient(id=patient_id, name=name, birth_date=parse_birth_date(born), sex=sex)

@@ -1,0 +1,46 @@
+"""What is running: the backend, the bundle and its model card."""
+
+import re
+import shutil
+
+import streamlit as st
+
+from funduscope.machine import installed_version, processor
+from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.server import shared_screener, shared_store
+from funduscope_ui.kiosk.tab import Tab
+
+
+def show(tab: Tab) -> None:
+    screener, store = shared_screener(), shared_store()
+    bundle = screener.bundle
+    facts = {
+        "Funduscope": str(installed_version("funduscope")),
+        "Backend": f"{screener.backend}, on {processor()}",
+        "Records": f"{store.folder}, with {shutil.disk_usage(store.folder).free / 1e9:.1f} GB free",
+        "Bundle": bundle.manifest.name + ("" if bundle.manifest.calibrated else " (uncalibrated)"),
+        "Checksum": bundle.sha256,
+    }
+    card = bundle.model_card()
+    for task, model in bundle.manifest.tasks.items():
+        origin = model.provenance
+        facts[f"Model: {task}"] = f"{model.input_size} px, trained on {', '.join(origin.data)}"
+        if card is None:
+            figures = (
+                f"{name} {value:.3f}"
+                for name, value in origin.validation.items()
+                if value is not None
+            )
+            facts[f"Model: {task}"] += f". On validation: {', '.join(figures) or 'no figures'}"
+    st.subheader("Status", anchor=False)
+    cells = (
+        cell
+        for name, value in facts.items()
+        for cell in (parts.tag("b", name), parts.tag("span", value))
+    )
+    parts.show(*cells, kind="facts")
+    if card:
+        with st.container(border=True):
+            # Its links lead to other pages of the manual, which the kiosk does not serve.
+            text = re.sub(r"!?\[([^\]]*)\]\([^)]*\)", r"\1", card)
+            st.markdown(re.sub(r"(?m)^#", "###", text))

@@ -1,0 +1,43 @@
+"""A list of visits, a page at a time."""
+
+import math
+from collections.abc import Callable
+
+import streamlit as st
+
+from funduscope.records.history import PAGE_SIZE, Page
+from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.parts import tag
+from funduscope_ui.kiosk.tab import Tab
+
+
+def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = False) -> int:
+    """Returns how many there are in all. A different `name` starts from the first page."""
+    number = tab.rounds[name]
+    page = fetch(number)
+    if number and not page.visits:
+        number = tab.rounds[name] = 0
+        page = fetch(number)
+    pages = math.ceil(page.total / PAGE_SIZE)
+    count = f"{page.total:,} visit{'' if page.total == 1 else 's'}"
+    parts.show(count + (f", page {number + 1} of {pages:,}" if pages > 1 else ""), kind="quiet")
+    for visit in page.visits:
+        with parts.row(key=f"row-{visit.visit_id}"):
+            state = f"Due {visit.due}" if due else "Signed" if visit.signed else "Unsigned"
+            parts.show(
+                tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet"),
+                tag("span", tag("b", visit.patient.id), f" {visit.patient.details}"),
+                tag("span", parts.chip(visit.outcome)),
+                tag("span", state, kind="quiet"),
+                kind="row",
+            )
+            if st.button("Open", key=f"open-{visit.visit_id}"):
+                with parts.errors_kept(tab):
+                    tab.open(visit.visit_id)
+                st.rerun()
+    with st.container(horizontal=True):
+        for label, target in (("Previous page", number - 1), ("Next page", number + 1)):
+            if 0 <= target < pages and st.button(label):
+                tab.rounds[name] = target
+                st.rerun()
+    return page.total
