@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import funduscope
+from funduscope.bundle import open_bundle
 from funduscope.sample import sample_photo
 
 
@@ -15,6 +16,7 @@ def run(*command):
 
 assert importlib.util.find_spec("torch") is None
 assert "site-packages" in funduscope.__file__
+assert open_bundle().model_card()
 
 for eye in funduscope.Eye:
     Path(f"1_{eye}.jpg").write_bytes(sample_photo(eye).data)
@@ -23,7 +25,12 @@ assert screened.returncode == 0, screened.stderr
 assert json.loads(screened.stdout)["outcome"] == "no_referral", screened.stdout
 
 Path("labels.csv").write_text("image,split,dr_grade\n1_left.jpg,test,0\n")
-for command in ("funduscope doctor", "bench latency --runs 1", "bench accuracy --data ."):
+for command in (
+    "funduscope doctor",
+    "bench latency --runs 1",
+    "bench accuracy --data .",
+    "bench records --visits 5 --patients 1",
+):
     done = run(*command.split())
     assert done.returncode == 0, done.stdout + done.stderr
 

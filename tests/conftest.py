@@ -5,10 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from funduscope import Screener
+from funduscope import Eye, Screener
 from funduscope.backends import cuda
 from funduscope.errors import BackendError
+from funduscope.records import visits
+from funduscope.records.patient import Patient
+from funduscope.records.store import Store
+from funduscope.records.visit import record_visit
 from tests.support.pictures import retina, saved, with_spots
+from tests.support.visits import copied
 
 TINY = ["size=64", "epochs=2", "batch_size=8", "pretrained=false", "backbone=resnet10t"]
 
@@ -25,6 +30,7 @@ def pytest_runtest_setup(item):
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FUNDUSCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user-data")))
         yield
 
 
@@ -46,14 +52,14 @@ def real_data():
 def tiny_data(tmp_path_factory):
     """Twelve patients with no grade 1 or 4 among them, and one image with no fellow eye."""
     folder = tmp_path_factory.mktemp("data")
-    lines = ["image,patient,eye,split,dr_grade"]
+    lines = ["image,patient,eye,split,dr_grade,glaucoma"]
     for patient in range(13):
         split = "val" if patient in (7, 8, 9) else "test" if patient in (10, 11) else "train"
         for side, eye in enumerate(("left", "right")[: 1 if patient == 12 else 2]):
             grade = (0, 2, 3)[(patient + side * (patient % 2)) % 3]
             image = with_spots(retina(eye, 400), 1 + 20 * grade, seed=2 * patient + side)
             (folder / f"{patient}_{eye}.jpg").write_bytes(saved(image))
-            lines.append(f"{patient}_{eye}.jpg,{patient},{eye},{split},{grade}")
+            lines.append(f"{patient}_{eye}.jpg,{patient},{eye},{split},{grade},{patient % 2}")
     (folder / "labels.csv").write_text("\n".join(lines))
     return folder
 
@@ -80,6 +86,24 @@ def tiny_bundle(tiny_run, tmp_path_factory):
     from funduscope_export.bundling import export_bundle
 
     return export_bundle([tiny_run], tmp_path_factory.mktemp("bundles") / "trial", open_bundle())
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "records")
+
+
+@pytest.fixture(scope="session")
+def screened(screener):
+    """A healthy patient's visit, and its files."""
+    originals = {eye: [saved(retina(eye))] for eye in Eye}
+    result = screener.screen(originals[Eye.LEFT], originals[Eye.RIGHT])
+    return record_visit(result, Patient(id="1"), originals)
+
+
+@pytest.fixture
+def add_visit(store, screened):
+    return lambda *args, **changes: visits.save(store, *copied(screened, *args, **changes), "test")
 
 
 @dataclass

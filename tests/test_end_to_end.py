@@ -21,7 +21,7 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
     assert "run run, exported in bundle" in succeed("export", run, "--out", bundle)
 
     built = succeed("build", "--bundle", bundle, "--force")
-    assert built.count(": built") == 2
+    assert built.count(": built") == 3
     assert ("agree with the CPU" if cuda.has_driver() else "have not been run") in built
 
     eyes = [f"--{eye}={tiny_data / f'0_{eye}.jpg'}" for eye in ("left", "right")]
@@ -31,6 +31,7 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
         assert result["eyes"]["left"]["photos"][0]["cause"] is None
     else:
         assert sum(result["eyes"]["left"]["dr"]["probabilities"]) == pytest.approx(1, abs=1e-4)
+        assert 0 < result["eyes"]["left"]["glaucoma"]["probability"] < 1
         assert result["bundle"]["calibrated"] is False
 
 

@@ -27,6 +27,8 @@ def test_tensorrt_matches_the_cpu_from_many_threads(screener, caplog):
             for ours, cpus in zip(found, screener.examine(batch), strict=True):
                 expected = cpus.result.dr.probabilities
                 assert ours.result.dr.probabilities == pytest.approx(expected, abs=0.02)
+                risk = cpus.result.glaucoma.probability
+                assert ours.result.glaucoma.probability == pytest.approx(risk, abs=0.02)
     assert "without CUDA graph replay" not in caplog.text
 
 
@@ -50,7 +52,7 @@ def test_dali_on_the_gpu_matches_torchvision(tiny_data, tiny_recipe):
         assert (dali.float() - reference.float()).abs().mean() < 2
 
 
-@pytest.mark.parametrize("name", ["dr-edge", "gate"])
+@pytest.mark.parametrize("name", ["dr-edge", "gate", "glaucoma-edge"])
 def test_mixed_precision_training_resumes_and_exports(name, tiny_data, tmp_path):
     for epochs in (1, 2):
         recipe = load_recipe(

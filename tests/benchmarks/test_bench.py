@@ -9,7 +9,7 @@ from tests.support.pictures import retina, saved, with_spots
 
 def test_latency_reports_each_stage(command):
     report = json.loads(command("bench", "latency", "--runs", 2, "--json").out)
-    assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "total"]
+    assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "glaucoma", "total"]
     assert all(0 < times["median"] <= times["p95"] for times in report["stages_ms"].values())
     assert "95th percentile" in command("bench", "latency", "--runs", 1).out
 
@@ -54,3 +54,34 @@ def test_accuracy_counts_what_got_no_result(command, tmp_path):
         ("'=gone.jpg", "unreadable", False),
     ]
     assert "share_with_result" in command("bench", *options).out
+
+
+def test_glaucoma_on_close_ups_matches_the_training_code(command, tmp_path):
+    lines = ["image,split,framing,glaucoma,stage"]
+    for number in range(8):
+        close_up = with_spots(retina(), 80, number).crop((40, 250, 180 + 4 * number, 390))
+        (tmp_path / f"{number}.png").write_bytes(saved(close_up, "PNG"))
+        lines.append(f"{number}.png,train,disc,{number % 2},{'Early' * (number == 1)}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    unchanged = ["init=shipped", "pretrained=false", "epochs=1", "optimiser.learning_rate=1e-9"]
+    options = ("--data", tmp_path, "--out", tmp_path / "run", *(f"--set={s}" for s in unchanged))
+    assert command("funduscope", "train", "glaucoma-edge", *options).status == 0
+    assert command("funduscope", "export", tmp_path / "run", "--out", tmp_path / "b").status == 0
+    data = ("--data", tmp_path, "--split", "train", "--json")
+    trained = json.loads(command("funduscope", "evaluate", tmp_path / "run", *data).out)
+    predictions = ("--predictions", tmp_path / "out.csv", "--bundle", tmp_path / "b")
+    report = json.loads(command("bench", "accuracy", *predictions, *data).out)
+    found = report["glaucoma"]["per_image"]
+    assert (found["count"], found["share_with_result"]) == (8, 1)
+    assert found["auc"] == pytest.approx(trained["auc"], abs=1 / 16)  # one pair of the sixteen
+    assert list(report["glaucoma"]["sensitivity_by_stage"]) == ["early"]
+    assert report["dr"]["per_image"]["count"] == 0
+    rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert len({float(row["glaucoma_probability"]) for row in rows}) == 8
+
+
+def test_records(command):
+    report = json.loads(command("bench", "records", "--visits=30", "--patients=2", "--json").out)
+    assert all(0 < times["median"] <= times["slowest"] for times in report["queries_ms"].values())
+    assert list(report["memory_mb_after_patient"]) == ["1", "2"]
+    assert "review queue" in command("bench", "records", "--visits=2", "--patients=0").out

@@ -1,14 +1,17 @@
+import itertools
+import re
 from typing import NamedTuple
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from funduscope import Caution, Eye, Grade, Outcome, Problem
+from funduscope import Caution, Condition, Eye, Grade, Outcome, Problem, Unphotographed
 from funduscope.findings import EyeResult, PhotoResult
 from funduscope.gate.reading import Landmark, Reading
 from funduscope.grading import DrFinding
-from funduscope.referral import decide
+from funduscope.intervals import LOW_RESOURCE, STANDARD
+from funduscope.referral import Answer, conclude, decide
 
 L, R = Eye.LEFT, Eye.RIGHT
 
@@ -87,3 +90,51 @@ def test_only_the_rules_clear_a_patient(left, right):
 
 def test_the_worst_photograph_decides_even_without_the_macula():
     assert eye([Shot(0, L), Shot(1, L, macula=False), Shot(None, L)]).dr.grade == 1
+
+
+HEALTHY, BOTH = Answer(Grade.NONE, False), tuple(Condition)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "intervals", "advice"),
+    [
+        (
+            Answer(Grade.MODERATE, True),
+            HEALTHY,
+            STANDARD,
+            "under 3 months. The left eye is a glauc",
+        ),
+        (Answer(Grade.PROLIFERATIVE, True), HEALTHY, STANDARD, "urgently .* under 1 month"),
+        (Answer(Grade.MODERATE, False), HEALTHY, LOW_RESOURCE, "seen in 6 to 12 months"),
+        (Answer(Grade.MILD, False), HEALTHY, LOW_RESOURCE, "again in 1 to 2 years"),
+        (Answer(Grade.NONE), HEALTHY, STANDARD, "left eye could not be judged for glaucoma"),
+        (Unphotographed.ABSENT, HEALTHY, STANDARD, "rests on the right eye alone"),
+        (Unphotographed.IMPOSSIBLE, HEALTHY, STANDARD, "^Refer .* cannot be photographed"),
+    ],
+)
+def test_advice(left, right, intervals, advice):
+    assert re.search(advice, conclude({L: left, R: right}, BOTH, intervals).advice)
+
+
+@pytest.mark.parametrize("conditions", [BOTH, BOTH[:1], BOTH[1:]])
+def test_every_combination_of_two_eyes(conditions):
+    grades = [None, *Grade] if Condition.DR in conditions else [None]
+    suspects = [None, False, True] if Condition.GLAUCOMA in conditions else [None]
+    states = [
+        None,
+        *Unphotographed,
+        *itertools.starmap(Answer, itertools.product(grades, suspects)),
+    ]
+    for left, right in itertools.product(states, repeat=2):
+        present = [state for state in (left, right) if state is not Unphotographed.ABSENT]
+        seen = [state for state in present if isinstance(state, Answer)]
+        answered = sum((s.grade is not None) + (s.suspect is not None) for s in seen)
+        if any(s.grade in (3, 4) for s in seen):
+            expected = Outcome.REFER_URGENT
+        elif any(s.grade == 2 or s.suspect for s in seen) or Unphotographed.IMPOSSIBLE in present:
+            expected = Outcome.REFER
+        elif present and answered == len(present) * len(conditions):
+            expected = Outcome.NO_REFERRAL
+        else:
+            expected = Outcome.INCONCLUSIVE
+        assert conclude({L: left, R: right}, conditions).outcome is expected, (left, right)

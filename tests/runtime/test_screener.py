@@ -24,7 +24,7 @@ def test_the_json_contract(screener, tmp_path):
     assert {key: result[key] for key in ("schema", "patient", "screened_for", "backend")} == {
         "schema": 1,
         "patient": "10",
-        "screened_for": ["dr"],
+        "screened_for": ["dr", "glaucoma"],
         "backend": "cpu",
     }
     assert result["outcome"] == "inconclusive"
@@ -33,7 +33,11 @@ def test_the_json_contract(screener, tmp_path):
     checksum = hashlib.sha256(LEFT).hexdigest()
     expected = {"name": path.name, "sha256": checksum, "problems": [], "warnings": []}
     assert left["photos"][0].items() >= expected.items()
-    assert (left["dr"]["grade"], left["dr"]["referable"], left["glaucoma"]) == (0, False, None)
+    assert (left["dr"]["grade"], left["dr"]["referable"], left["glaucoma"]["suspect"]) == (
+        0,
+        False,
+        False,
+    )
     referable = sum(left["dr"]["probabilities"][2:])
     assert left["dr"]["referable_probability"] == pytest.approx(referable, abs=1e-5)
     assert result["bundle"]["sha256"] == screener.bundle.sha256

@@ -7,9 +7,11 @@ from safetensors.torch import save_file
 
 from funduscope.errors import FunduscopeError
 from funduscope_train import run
+from funduscope_train.initial import load_initial_weights
 from funduscope_train.loop import train
 from funduscope_train.optimiser import rate_factor
-from funduscope_train.recipe import Optimiser
+from funduscope_train.recipe import Optimiser, RecipeError
+from funduscope_train.tasks import create_task
 
 
 def test_a_killed_run_resumes_to_the_same_weights(
@@ -80,3 +82,15 @@ def test_the_papers_schedule_divides_the_rate_after_stale_epochs():
         return rate_factor(settings, 0.5, SimpleNamespace(history=history))
 
     assert [factor(1, 0), factor(1, 0, 2, 0), factor(1, 0, 1)] == [1, 1, 0.1]
+
+
+def test_training_can_start_from_a_run_or_a_bundle(tiny_recipe, tiny_run, tiny_bundle):
+    trained = run.load_run(tiny_run).task.network.state_dict()
+    for source in (tiny_run, tiny_bundle.folder):
+        network = create_task(tiny_recipe(), pretrained=False).network
+        load_initial_weights(network, "dr", str(source))
+        for name, weight in network.state_dict().items():
+            if weight.is_floating_point():
+                torch.testing.assert_close(weight, trained[name], rtol=1e-3, atol=1e-4)
+    with pytest.raises(RecipeError, match="init: shipped has no"):
+        load_initial_weights(network, "dr", "shipped")

@@ -98,7 +98,6 @@ class GradingLoss(Settings):
     feature_length: PositiveFloat = 4
     class_weight_power: Share = 1  # weight = share ** -power; 1 is Eq. 2
     mse: NonNegativeFloat = 0  # on the expected grade
-    consistency: NonNegativeFloat = 0  # between each crop and a copy saved in a poorer form
 
 
 class GradingRecipe(BaseRecipe):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("funduscope")
 
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "dicomdir", "__macosx", "@eadir"}
-_PICTURE_SUFFIXES = {
+PICTURE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom"),
     *(".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".ppm", ".dng", ".cr2", ".nef"),
 }
@@ -97,9 +97,14 @@ def single_visit(left: list[Path], right: list[Path]) -> Visit:
     return Visit(patient or None, {Eye.RIGHT: right, Eye.LEFT: left})
 
 
+def is_clutter(name: str) -> bool:
+    """Hidden files, and what operating systems leave beside photographs."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
 def _files(root: Path, unassigned: list[Unassigned]) -> Iterator[Path]:
     def visible(names: list[str]) -> list[str]:
-        return sorted(n for n in names if not n.startswith(".") and n.lower() not in _CLUTTER)
+        return sorted(name for name in names if not is_clutter(name))
 
     def failed(error: OSError) -> None:
         unassigned.append(Unassigned(Path(error.filename), one_line(error)))
@@ -114,7 +119,7 @@ def _files(root: Path, unassigned: list[Unassigned]) -> Iterator[Path]:
 
 def _identify(root: Path, path: Path) -> _Photo | Unassigned:
     kind, tags = _peek(path)
-    known_suffix = path.suffix.lower() in _PICTURE_SUFFIXES
+    known_suffix = path.suffix.lower() in PICTURE_SUFFIXES
     if kind is None and path.suffix and not known_suffix:
         return Unassigned(path, "not a photograph", photograph=False)
     try:

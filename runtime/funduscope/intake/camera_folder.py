@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,16 @@ from pathlib import Path
 from funduscope.arrays import Pixels
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, UnreadablePhotoError, one_line
-from funduscope.folder.names import AmbiguousEyeError, parse_name
-from funduscope.folder.pairing import is_clutter
+from funduscope.folder.pairing import PICTURE_SUFFIXES, is_clutter
 from funduscope.intake.identity import tags_of
+from funduscope.intake.shot import eye_in_name
+from funduscope.photo.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile, printable, read
 from funduscope.storage import sha256
 
 _QUIET_SECONDS = 1.0  # for which a file must stay unchanged
+_STUCK_SECONDS = 5.0  # after which one that cannot be read is no longer taken for unfinished
 _MAX_OFFERS = 8
 _THUMBNAIL = 160
 _UNFINISHED = {".tmp", ".part", ".partial", ".crdownload"}
@@ -33,7 +35,7 @@ class Offer:
     modified: float
     sha256: str
     thumbnail: Pixels
-    eye: Eye | None  # by its DICOM tag or its name
+    eye: Eye | None  # by its DICOM tag and its name, unless they disagree
 
     @property
     def name(self) -> str:
@@ -50,10 +52,10 @@ class CameraFolder:
     def __init__(self, folder: Path, since: float) -> None:
         self.folder, self.since = folder, since
         self._first_seen: dict[_Version, float] = {}
-        self._opened: dict[_Version, Offer | None] = {}
-        self._done: set[str] = set()
+        self._opened: dict[_Version, Offer | str | None] = {}  # text says why it cannot be read
+        self.dismissed: set[str] = set()  # checksums
 
-    def offers(self) -> list[Offer]:
+    def offers(self, taken: Container[str] = ()) -> list[Offer]:
         """Files newer than `since` that have stopped changing and decode whole, oldest first."""
         try:
             versions = sorted(self._new_files(self.folder), key=lambda version: version[1])
@@ -70,12 +72,20 @@ class CameraFolder:
                     self._opened[version] = _open(version)
                 except UnreadablePhotoError:  # locked by the camera, it may be; try again later
                     continue
-            if (offer := self._opened[version]) and offer.sha256 not in self._done:
+            offer = self._opened[version]
+            if (
+                isinstance(offer, Offer)
+                and offer.sha256 not in self.dismissed
+                and offer.sha256 not in taken
+            ):
                 offers.insert(0, offer)
         return offers
 
-    def dismiss(self, offer: Offer) -> None:
-        self._done.add(offer.sha256)
+    def refusals(self) -> list[str]:
+        """Why each new picture that `offers` last saw cannot be read."""
+        moment = time.monotonic()
+        settled = (v for v, seen in self._first_seen.items() if moment - seen >= _STUCK_SECONDS)
+        return [cause for v in settled if isinstance(cause := self._opened.get(v), str)][-3:]
 
     def _new_files(self, folder: Path) -> Iterator[_Version]:
         # A sub-folder that has gained no entry is not searched for files, only for more folders.
@@ -94,14 +104,14 @@ class CameraFolder:
                         yield Path(entry), entry.stat().st_mtime_ns, entry.stat().st_size
 
 
-def _open(version: _Version) -> Offer | None:
+def _open(version: _Version) -> Offer | str | None:
     path, modified, _ = version
     file = read(path)
     try:
         thumbnail = load_retina(file, _THUMBNAIL).crop(_THUMBNAIL)
-    except UnreadablePhotoError:  # not a picture, or half of one; the rest makes a new version
-        return None
-    eye = tags.eye if (tags := tags_of(file)) else None
-    with suppress(AmbiguousEyeError):
-        eye = eye or parse_name(path.stem).eye
+    except UnreadablePhotoError as error:  # if it is half written, the rest makes a new version
+        picture = sniff(file.data[:SNIFF_LENGTH]) or path.suffix.lower() in PICTURE_SUFFIXES
+        return str(error) if picture else None
+    claims = {tags.eye if (tags := tags_of(file)) else None, eye_in_name(path.name)} - {None}
+    eye = claims.pop() if len(claims) == 1 else None
     return Offer(path, modified / 1e9, sha256(file.data), thumbnail, eye)

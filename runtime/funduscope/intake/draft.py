@@ -1,16 +1,16 @@
 """One patient's visit, from their ID to the saved result."""
 
 import time
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
+from datetime import date
 
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import RecordsError, UnreadablePhotoError
-from funduscope.examiner import Examined
 from funduscope.intake.identity import difference, named_patient, tags_of
+from funduscope.intake.shot import FRESH_FOR, Shot, eye_in_name
 from funduscope.photo.source import PhotoFile, read
 from funduscope.problems import Caution
-from funduscope.records import patients, visits
+from funduscope.records import history, patients, visits
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.settings import load_settings
 from funduscope.records.store import Store
@@ -23,15 +23,6 @@ from funduscope.storage import sha256
 MAX_PHOTOS = 6  # of each eye
 
 
-@dataclass(frozen=True, eq=False)
-class Shot:
-    file: PhotoFile
-    examined: Examined
-    named: Patient  # by its DICOM tags
-    tagged_eye: Eye | None
-    used_before: datetime | None  # in an earlier visit of this patient
-
-
 class Draft:
     """Nothing is stored until `save`. The patient's ID is fixed, so photographs cannot move on."""
 
@@ -39,6 +30,7 @@ class Draft:
         self._screener, self._store, self._actor = screener, store, actor
         self.id = new_id()
         self.started = time.time()
+        self.retake_of: str | None = None
         self.settings = load_settings(store)
         self.conditions = [c for c in screener.conditions if c not in self.settings.switched_off]
         if not self.conditions:
@@ -56,7 +48,7 @@ class Draft:
         if tags is None or not tags.patient_id:
             raise RecordsError(f"{file.name}: it names no patient; enter the ID first")
         draft = cls(screener, store, tags.patient_id, actor)
-        if eye := tags.eye or screener.examine(file)[0].result.side:
+        if eye := tags.eye or eye_in_name(file.name):
             draft.add(eye, file)
             return draft
         raise RecordsError(f"{file.name}: it does not say which eye it shows; enter the ID first")
@@ -72,23 +64,35 @@ class Draft:
             )
         tags = tags_of(file)
         named = named_patient(tags)
-        for known in (self.patient, *(shot.named for shot in self._all())):
+        for known in (self.patient, *(named_patient(shot.tags) for shot in self._all())):
             _check_identity(file, named, known.completed_from(self.patient))
-        used_before = visits.check_unclaimed(self._store, self.patient.id, file.name, checksum)
+        used = visits.check_unclaimed(self._store, self.patient.id, file.name, checksum)
+        if used and date.today() - used.date() > FRESH_FOR:
+            raise RecordsError(
+                f"{file.name}: it is from the visit of {used.date()}; take a new one"
+            )
         (examined,) = self._screener.examine(file, self.conditions)
         if examined.result.cause:
             raise UnreadablePhotoError(
                 file.name, f"{examined.result.cause}; export it from the camera again"
             )
-        shot = Shot(
-            file, replace(examined, retina=None), named, tags.eye if tags else None, used_before
+        filled = Patient(
+            **{name: value for name, value in named if not getattr(self.patient, name)}
         )
-        self.shots[eye].append(shot)
+        self.shots[eye].append(
+            Shot(file, replace(examined, retina=None), tags, filled, used.date() if used else None)
+        )
         self.unphotographed.pop(eye, None)
         self.patient = self.patient.completed_from(named)
 
     def remove(self, eye: Eye, shot: Shot) -> None:
+        """The details that it brought go with it, in case it was someone else's."""
         self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
+        self.patient = Patient(
+            **{name: value for name, value in self.patient if value != getattr(shot.filled, name)}
+        )
+        for other in self._all():
+            self.patient = self.patient.completed_from(named_patient(other.tags))
 
     def mark(self, eye: Eye, why: Unphotographed | None) -> None:
         if why is None:
@@ -103,7 +107,11 @@ class Draft:
         """Whether every photograph that shows a side shows the other one."""
         sided = [photo for photo in self.result().photos if photo.side]
         wrong = [Caution.WRONG_EYE in photo.warnings for photo in sided]
-        return bool(wrong) and all(wrong) and not self.unphotographed
+        tagged = [
+            s.tags.eye is eye for eye in Eye for s in self.shots[eye] if s.tags and s.tags.eye
+        ]
+        inverting_camera = bool(tagged) and all(tagged)
+        return bool(wrong) and all(wrong) and not inverting_camera and not self.unphotographed
 
     def swap(self) -> None:
         if self.unphotographed:
@@ -125,6 +133,21 @@ class Draft:
         answers = answers_of(eyes, self.unphotographed)
         return doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
 
+    def doubts_about_absence(self, eye: Eye) -> list[str]:
+        """What speaks against this eye being a prosthesis, which would excuse it."""
+        found = []
+        own = history.matching_ids(self._store, history.Query(patient_id=self.patient.id))
+        for visit in visits.load_each(self._store, own[-1:]):
+            if visit.screening.eyes[eye].photos:
+                found.append(f"This eye was photographed on {visit.time.date()}.")
+        if any(shot.examined.result.side is eye for shot in self.shots[eye.fellow]):
+            found.append(f"The other photograph looks like the {eye} eye.")
+        return found
+
+    @property
+    def checksums(self) -> set[str]:
+        return {checksum for shot in self._all() if (checksum := shot.examined.result.sha256)}
+
     @property
     def is_empty(self) -> bool:
         return not self._all() and not self.unphotographed
@@ -134,18 +157,19 @@ class Draft:
         if self.is_empty:
             raise RecordsError("add a photograph first")
         for shot in self._all():  # the details may have been typed after the file was added
-            _check_identity(shot.file, shot.named, self.patient)
+            _check_identity(shot.file, named_patient(shot.tags), self.patient)
         originals = {eye: [shot.file.data for shot in shots] for eye, shots in self.shots.items()}
+        remarks = {eye: [shot.remarks(eye) for shot in shots] for eye, shots in self.shots.items()}
         visit, files = record_visit(
-            self.result(), self.patient, originals, self.settings.intervals, self.id
+            self.result(), self.patient, originals, self.settings.intervals, self.id, remarks
         )
-        return visits.save(self._store, visit, files, self._actor)
+        return visits.save(self._store, visit, files, self._actor, self.retake_of)
 
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
         draft = Draft(self._screener, self._store, self.patient.id, self._actor)
-        result = self.result()
-        for eye, found in result.eyes.items():
+        draft.started, draft.retake_of = self.started, self.id
+        for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
                 if photo.side:
                     draft.add(eye, shot.file)

@@ -19,6 +19,7 @@ class Action(StrEnum):
     VIEWED = "viewed"
     SEARCHED = "searched"
     SIGNED = "signed"
+    TOLD = "told_patient"
     CHANGED = "changed"
     EXPORTED = "exported"
     ERASED = "erased"

@@ -12,7 +12,13 @@ from pathlib import Path
 from funduscope.errors import RecordsError, one_line
 from funduscope.progress import track
 from funduscope.records import audit
-from funduscope.records.store import DATABASE, Store, make_private_folder, open_private
+from funduscope.records.store import (
+    DATABASE,
+    SNAPSHOT_PREFIX,
+    Store,
+    make_private_folder,
+    open_private,
+)
 from funduscope.records.verification import verify
 from funduscope.storage import atomic_file, sha256
 
@@ -26,9 +32,10 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
     """
     if out.exists():
         raise RecordsError(f"{out}: already exists; choose another name")
+    store.remove_snapshots()
     faults = []
     with (
-        tempfile.TemporaryDirectory(prefix=".backup-", dir=store.folder) as scratch,
+        tempfile.TemporaryDirectory(prefix=SNAPSHOT_PREFIX, dir=store.folder) as scratch,
         atomic_file(out, private=True) as file,
         zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
     ):

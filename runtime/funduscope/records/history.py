@@ -70,9 +70,18 @@ def review_queue(store: Store, page: int = 0) -> Page:
     return _page(store, "to_review", [], f"CASE outcome {rank} END, number", page)
 
 
+def to_tell(store: Store, page: int = 0) -> Page:
+    """Visits whose patient left with a milder outcome than the clinician then signed."""
+    return _page(store, "to_tell", [], "number", page)
+
+
+def must_be_told(store: Store, visit_id: str) -> bool:
+    return _page(store, "to_tell AND id = ?", [visit_id], "number", 0).total > 0
+
+
 def due_for_recall(store: Store, by: date, page: int = 0) -> Page:
     """Each patient's latest visit, if it calls them back by this day. Longest overdue first."""
-    return _page(store, "due <= ?", [by.isoformat()], "due, number", page)
+    return _page(store, "latest AND due <= ?", [by.isoformat()], "due, number", page)
 
 
 def trends(store: Store, since: date, daily: bool = False) -> list[Period]:

@@ -1,5 +1,6 @@
 """Who a visit belongs to."""
 
+import re
 import unicodedata
 from datetime import date
 from enum import StrEnum
@@ -81,7 +82,14 @@ def parse_birth_date(text: str) -> date | None:
     """Year first only: 03/04/1961 is March in one country and April in another."""
     if not (text := plain_line(text)):
         return None
+    parts = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text) or re.fullmatch(
+        r"(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", text
+    )
+    if parts is None:
+        raise RecordsError("write the birth date as year, month and day, as in 1961-04-23")
     try:
-        return date.fromisoformat(text.replace("/", "-").replace(".", "-"))
+        return date(*map(int, parts.groups()))
     except ValueError as error:
-        raise RecordsError("write the birth date year first, as in 1961-04-23") from error
+        raise RecordsError(
+            f"there is no such day as {text}; the order is year, month, day"
+        ) from error

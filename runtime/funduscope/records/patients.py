@@ -61,6 +61,7 @@ def erase(store: Store, patient_id: str, actor: str) -> int:
         db.execute("DELETE FROM patients WHERE id = ?", (opaque,))
         audit.append(db, actor, Action.ERASED, f"patient:{opaque}")
     store.settle()
+    store.remove_snapshots()
     try:
         with store.connection() as db:
             db.execute("VACUUM")  # a page that was split earlier may still hold an old copy

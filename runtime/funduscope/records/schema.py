@@ -15,8 +15,8 @@ MIGRATIONS: list[tuple[str, ...]] = [
             search TEXT NOT NULL,           -- ID and name, without case or accents
             details TEXT NOT NULL           -- JSON: Patient
         )""",
-        # Narrow, so that history can scan it. The columns from `outcome` on follow from the JSON
-        # in `screenings` and `reviews`.
+        # Narrow, so that history can scan it. The answers themselves are in `screenings`
+        # and `reviews`.
         """CREATE TABLE visits (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
             id TEXT NOT NULL UNIQUE,        -- opaque
@@ -27,10 +27,13 @@ MIGRATIONS: list[tuple[str, ...]] = [
             ungradable INTEGER NOT NULL,
             to_review INTEGER NOT NULL,
             agreed INTEGER,                 -- NULL until signed
-            due TEXT                        -- on a patient's latest visit only
+            to_tell INTEGER NOT NULL DEFAULT 0,  -- a review made it worse than the patient heard
+            latest INTEGER NOT NULL DEFAULT 1,   -- of this patient's visits
+            due TEXT
         )""",
         "CREATE INDEX visits_by_patient ON visits (patient)",
-        "CREATE INDEX visits_by_due ON visits (due) WHERE due IS NOT NULL",
+        "CREATE INDEX visits_by_due ON visits (due) WHERE latest",
+        "CREATE INDEX visits_to_tell ON visits (number) WHERE to_tell",
         """CREATE TABLE screenings (
             visit TEXT PRIMARY KEY REFERENCES visits (id) ON DELETE CASCADE,
             record TEXT NOT NULL            -- JSON: Screening

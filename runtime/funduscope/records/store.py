@@ -24,6 +24,7 @@ from funduscope.errors import RecordsError, one_line
 from funduscope.records import schema
 
 DATABASE = "records.sqlite"
+SNAPSHOT_PREFIX = ".backup-"
 _BUSY_SECONDS = 60
 
 
@@ -60,6 +61,11 @@ class Store:
         self.folder = (folder or default_folder()).absolute()
         self.database = self.folder / DATABASE
         self._marks = self.folder / "unsettled"
+        lost = not self.database.is_file() or self.database.stat().st_size == 0
+        if lost and (self.folder / "visits").exists():  # a new one would have no accounts either
+            raise RecordsError(
+                f"{self.database}: missing or empty; restore a backup into a new folder"
+            )
         if not self.database.is_file():
             if not create:
                 raise RecordsError(f"{self.folder}: no records here; check --data-dir")
@@ -137,6 +143,12 @@ class Store:
                     with suppress(FileNotFoundError):
                         shutil.rmtree(self.visit_folder(mark.name))
                 mark.unlink()
+
+    def remove_snapshots(self) -> None:
+        """A backup that was killed leaves a copy of the database behind."""
+        with self._explained():
+            for folder in self.folder.glob(f"{SNAPSHOT_PREFIX}*"):
+                shutil.rmtree(folder)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

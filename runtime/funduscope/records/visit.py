@@ -29,11 +29,13 @@ class PhotoRecord(Record):
     field: str | None
     problems: tuple[Problem, ...]
     warnings: tuple[Caution, ...]
+    remarks: tuple[str, ...]  # doubts about its eye or its date
     judged_for: tuple[Condition, ...]
 
     @property
     def advice(self) -> list[str]:
-        return [each.advice for each in self.problems] + [each.advice for each in self.warnings]
+        refusals = [problem.advice for problem in self.problems]
+        return [*refusals, *(caution.advice for caution in self.warnings), *self.remarks]
 
 
 class Evidence(Record):
@@ -155,11 +157,12 @@ def record_visit(
     originals: Mapping[Eye, Sequence[bytes]] | None = None,
     intervals: Intervals = STANDARD,
     visit_id: str | None = None,
+    remarks: Mapping[Eye, Sequence[Sequence[str]]] | None = None,
 ) -> tuple[Visit, Files]:
-    """`originals` are each eye's files, in the order in which they were screened."""
+    """`originals` and `remarks` follow each eye's photographs in the order of screening."""
     files: dict[str, bytes] = {}
     eyes = {
-        eye: _record_eye(eye, found, (originals or {}).get(eye), files)
+        eye: _record_eye(eye, found, (originals or {}).get(eye), (remarks or {}).get(eye), files)
         if (found := result.eyes[eye])
         else EyeRecord(unphotographed=result.unphotographed.get(eye))
         for eye in Eye
@@ -176,18 +179,24 @@ def record_visit(
         calibrated=result.calibrated,
         backend=result.backend,
         one_side=shows_one_side(result.eyes, result.screened_for)
-        or any(map(_rests_on_a_copy, eyes.values())),
+        or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),
     )
     return Visit(id=visit_id or new_id(), patient=patient, time=now(), screening=screening), files
 
 
-def _rests_on_a_copy(eye: EyeRecord) -> bool:
-    copied = any(Problem.DUPLICATE_PHOTO in photo.problems for photo in eye.photos)
+def _rests_on_a_copy(eye: EyeRecord, fellow: EyeRecord) -> bool:
+    """The checksums count too, since photographs that the gate refused are not compared."""
+    fellows = {photo.sha256 for photo in fellow.photos}
+    copied = any(Problem.DUPLICATE_PHOTO in p.problems or p.sha256 in fellows for p in eye.photos)
     return copied and not any(photo.judged_for for photo in eye.photos)
 
 
 def _record_eye(
-    eye: Eye, found: EyeResult, originals: Sequence[bytes] | None, files: dict[str, bytes]
+    eye: Eye,
+    found: EyeResult,
+    originals: Sequence[bytes] | None,
+    remarks: Sequence[Sequence[str]] | None,
+    files: dict[str, bytes],
 ) -> EyeRecord:
     def keep(name: str, content: bytes | Pixels) -> str:
         files[name] = content if isinstance(content, bytes) else _jpeg(content)
@@ -214,6 +223,7 @@ def _record_eye(
                 field=None if photo.crop is None else keep(f"{stem}-field.jpg", photo.crop),
                 problems=photo.problems,
                 warnings=photo.warnings,
+                remarks=tuple(remarks[position]) if remarks else (),
                 judged_for=tuple(condition for condition, finding in judged.items() if finding),
             )
         )

@@ -1,25 +1,23 @@
-"""Save, load and sign visits."""
+"""Save, load and move visits."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from funduscope.clinical import Condition, Eye
 from funduscope.errors import RecordsError, one_line
 from funduscope.records import audit, patients
 from funduscope.records.audit import Action
-from funduscope.records.patient import Patient, id_key, plain_line
+from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.store import Store
-from funduscope.records.visit import Files, Review, Screening, Visit, now
-from funduscope.referral import Answer, Answers, Outcome, conclude
+from funduscope.records.visit import Files, Review, Screening, Visit
+from funduscope.referral import Outcome
 from funduscope.storage import sha256
 
-MAX_NOTE_LENGTH = 400  # what fits on the one-page report
-MAX_NAME_LENGTH = 100
 
-
-def save(store: Store, visit: Visit, files: Files, actor: str) -> Visit:
+def save(
+    store: Store, visit: Visit, files: Files, actor: str, retake_of: str | None = None
+) -> Visit:
     """Store a visit whole or not at all. Saving the same ID again changes nothing."""
     checksums = {name: sha256(data) for name, data in files.items()}
     try:
@@ -30,7 +28,12 @@ def save(store: Store, visit: Visit, files: Files, actor: str) -> Visit:
                         _refuse_anothers(db, visit.patient.id, photo.name, photo.sha256)
                 store.write_files(visit.id, files)
                 insert(db, visit, checksums, actor)
-            stored = _load(db, visit.id)
+                # The retake stands in for it, so the clinician need not look at both.
+                db.execute(
+                    "UPDATE visits SET to_review = 0 WHERE id = ? AND outcome = ?",
+                    (retake_of, Outcome.INCONCLUSIVE),
+                )
+            stored = read(db, visit.id)
     finally:
         with suppress(RecordsError):  # the next save or start settles it instead
             store.settle()
@@ -48,8 +51,10 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
         if eye.photos
     )
     # IDs are random, so this is a random tenth of the cleared visits.
-    to_review = screening.outcome is not Outcome.NO_REFERRAL or int(visit.id[-8:], 16) % 10 == 0
-    db.execute("UPDATE visits SET due = NULL WHERE patient = ?", (patient,))
+    sampled = int(visit.id[-8:], 16) % 10 == 0
+    excused = any(eye.unphotographed for eye in screening.eyes.values())
+    to_review = screening.outcome is not Outcome.NO_REFERRAL or sampled or excused
+    db.execute("UPDATE visits SET latest = 0 WHERE patient = ?", (patient,))
     db.execute(
         """INSERT INTO visits
         (id, patient, time, outcome, model_outcome, ungradable, to_review, due)
@@ -61,7 +66,7 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
             screening.outcome,
             ungradable,
             to_review,
-            _due(visit),
+            visit.due and visit.due.isoformat(),
         ),
     )
     db.execute("INSERT INTO screenings VALUES (?, ?)", (visit.id, screening.model_dump_json()))
@@ -92,18 +97,19 @@ def _refuse_anothers(
 
 def load(store: Store, visit_id: str) -> Visit:
     with store.reading() as db:
-        return _load(db, visit_id)
+        return read(db, visit_id)
 
 
 def load_each(store: Store, visit_ids: Sequence[str]) -> Iterator[Visit]:
     """Short transactions, so that a long export does not hold up the kiosk's saves."""
     for start in range(0, len(visit_ids), 100):
         with store.reading() as db:
-            loaded = [_load(db, visit_id) for visit_id in visit_ids[start : start + 100]]
+            loaded = [read(db, visit_id) for visit_id in visit_ids[start : start + 100]]
         yield from loaded
 
 
-def _load(db: sqlite3.Connection, visit_id: str) -> Visit:
+def read(db: sqlite3.Connection, visit_id: str) -> Visit:
+    """`load`, inside a transaction."""
     row = db.execute(
         """SELECT time, details, record FROM visits JOIN patients ON patients.id = patient
         JOIN screenings ON visit = visits.id WHERE visits.id = ?""",
@@ -152,76 +158,30 @@ class StoredFiles(Mapping[str, bytes]):
         return len(self._checksums)
 
 
-def sign(
-    store: Store,
-    seen: Visit,
-    answers: Mapping[Eye, Answer],
-    note: str,
-    signed_by: str,
-    actor: str,
-    refer_anyway: bool = False,
-) -> Visit:
-    """Add a clinician's review of the visit as they have `seen` it. The model's answer stays."""
-    review = _review(seen.screening, answers, plain_line(note), plain_line(signed_by), refer_anyway)
+def move(store: Store, visit_id: str, patient_id: str, actor: str) -> None:
+    """Give a visit that was saved under the wrong ID to another patient, known or new.
+
+    Retakes that share a photograph with it go too. A patient left with no visit is removed.
+    """
     with store.writing() as db:
-        if _load(db, seen.id).reviews != seen.reviews:
-            raise RecordsError("someone else has just signed this visit; open it again to see")
+        wrong = patients.register(db, read(db, visit_id).patient, actor)
+        right = patients.register(db, new_patient(id=patient_id), actor)
+        moved = db.execute(
+            """WITH RECURSIVE linked (id) AS (
+                SELECT ? UNION SELECT b.visit FROM linked JOIN files AS a ON a.visit = linked.id
+                JOIN files AS b ON b.sha256 = a.sha256 AND a.name NOT GLOB '*-*-*'  -- not crops
+            ) UPDATE visits SET patient = ? WHERE patient = ? AND id IN linked RETURNING id""",
+            (visit_id, right, wrong),
+        ).fetchall()
         db.execute(
-            "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
+            """UPDATE visits SET latest = number = (
+                SELECT max(number) FROM visits AS own WHERE own.patient = visits.patient
+            ) WHERE patient IN (?, ?)""",
+            (wrong, right),
         )
-        signed = _load(db, seen.id)
-        model = seen.screening.outcome
-        # An inconclusive model gave no answer to agree with.
-        agreed = None if model is Outcome.INCONCLUSIVE else review.outcome is model
         db.execute(
-            """UPDATE visits SET outcome = ?, agreed = ?, to_review = 0, due = CASE WHEN number =
-            (SELECT max(number) FROM visits AS own WHERE own.patient = visits.patient) THEN ? END
-            WHERE id = ?""",
-            (review.outcome, agreed, _due(signed), seen.id),
+            "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)",
+            (wrong,),
         )
-        audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
-    return signed
-
-
-def _review(
-    screening: Screening, given: Mapping[Eye, Answer], note: str, signed_by: str, refer_anyway: bool
-) -> Review:
-    conditions, eyes = screening.screened_for, screening.eyes
-    photographed = [eye for eye in Eye if eyes[eye].photos]
-    if set(given) != set(photographed):
-        raise RecordsError(
-            "a review needs an answer for each eye that has a photograph, and no other"
-        )
-    answers = {
-        eye: Answer(
-            given[eye].grade if Condition.DR in conditions else None,
-            given[eye].suspect if Condition.GLAUCOMA in conditions else None,
-        )
-        for eye in photographed
-    }
-    if not 0 < len(signed_by) <= MAX_NAME_LENGTH:
-        raise RecordsError(f"sign with your name, in at most {MAX_NAME_LENGTH} characters")
-    if len(note) > MAX_NOTE_LENGTH:
-        raise RecordsError(f"keep the note within {MAX_NOTE_LENGTH} characters")
-    changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
-    if not note and (changed or refer_anyway):
-        raise RecordsError("add a note that says why you changed the model's answer")
-    everything: Answers = {eye: answers.get(eye) or eyes[eye].unphotographed for eye in Eye}
-    # Grading two photographs of one eye does not examine the other.
-    decision = conclude(
-        everything, conditions, screening.intervals, screening.one_side, refer_anyway
-    )
-    return Review(
-        signed_by=signed_by,
-        time=now(),
-        answers=answers,
-        refer_anyway=refer_anyway,
-        note=note,
-        outcome=decision.outcome,
-        advice=decision.advice,
-        interval=decision.interval,
-    )
-
-
-def _due(visit: Visit) -> str | None:
-    return visit.due.isoformat() if visit.due else None
+        for (each,) in moved:
+            audit.append(db, actor, Action.CHANGED, f"visit:{each} to patient:{right}")

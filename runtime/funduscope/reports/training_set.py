@@ -24,7 +24,7 @@ from funduscope.spreadsheet import Cell, write_csv
 
 _SIZE = 1024  # enough for the disc crop too
 _HEADER = ("image", "patient", "eye", "split", "dr_grade", "glaucoma")
-_NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO, Caution.WRONG_EYE}
+_NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO}
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,11 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
                 name, encoded = f"images/{secrets.token_hex(8)}.jpg", io.BytesIO()
                 Image.fromarray(crop).save(encoded, "JPEG", quality=95, subsampling=0)
                 (folder / name).write_bytes(encoded.getvalue())
+                side = None if Caution.WRONG_EYE in photo.warnings else eye
                 # By the stored ID, so that a patient keeps their split from export to export.
-                rows.append([name, alias, eye, seeded_split(opaque), *labels])
+                rows.append([name, alias, side, seeded_split(opaque), *labels])
         if not rows:
-            raise RecordsError("no signed visit has a graded photograph that is free of text")
+            raise RecordsError("no signed visit has a photograph that can be exported")
         write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
         if out.exists():
             out.rmdir()
@@ -94,5 +95,5 @@ def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:
                 else None
                 for condition, value in zip(Condition, (answer.grade, answer.suspect), strict=True)
             ]
-            if labels != [None, None] and not _NOT_THIS_EYE & {*photo.problems, *photo.warnings}:
+            if labels != [None, None] and not _NOT_THIS_EYE & set(photo.problems):
                 yield eye, photo, labels

@@ -67,7 +67,11 @@ def status_text(visit: Visit) -> str:
     return "Preliminary: no clinician has signed this result."
 
 
+def crop(files: Files, name: str) -> Pixels:
+    return np.asarray(Image.open(io.BytesIO(files[name])))
+
+
 def picture(finding: DrRecord | GlaucomaRecord, files: Files, marked: bool) -> Pixels:
     """The crop that the network saw, with or without its evidence map."""
-    crop = np.asarray(Image.open(io.BytesIO(files[finding.evidence.crop])))
-    return overlay(crop, np.array(finding.evidence.map), finding.probability) if marked else crop
+    plain = crop(files, finding.evidence.crop)
+    return overlay(plain, np.array(finding.evidence.map), finding.probability) if marked else plain

@@ -27,7 +27,6 @@ class Grader(Network):
         local = recipe.normalise == "local"
         self.normalise = LocalNormalise(recipe.size) if local else ImageNetNormalise()
         self.smooth = Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
-        self.smooth_in_training = recipe.loss.consistency > 0
         self.backbone = create_backbone(recipe, pretrained)
         self.with_max = recipe.pooling == "average+max"
         self.head = nn.Linear(channels_of(self.backbone) * (1 + self.with_max), len(Grade))
@@ -35,8 +34,7 @@ class Grader(Network):
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
-            smooth = self.smooth_in_training or not self.training
-            normalised = self.normalise(self.smooth(images) if smooth else images)
+            normalised = self.normalise(images if self.training else self.smooth(images))
         return run_in_own_precision(self.backbone, normalised)
 
     def pool(self, feature_map: Tensor) -> Tensor:

@@ -12,7 +12,6 @@ from funduscope.evaluation.labels import Framing, Row
 from funduscope.evaluation.metrics import Metrics, grading_metrics
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.resaving import resaved
 from funduscope_train.losses import tsbn
 from funduscope_train.models.backbone import full_precision
 from funduscope_train.models.grader import Grader
@@ -48,10 +47,7 @@ class Tsbn(Task):
     def step(self, batch: Batch, progress: float) -> Step:
         """Eq. 3. An image with no fellow eye adds nothing to the contrastive term."""
         settings = self.recipe.loss
-        logits, features = self.network(
-            resaved(batch.images) if settings.consistency else batch.images
-        )
-        drift = self._drift(batch.images, logits) if settings.consistency else logits.new_zeros(0)
+        logits, features = self.network(batch.images)
         grades = torch.tensor(_grades(batch.samples), device=logits.device)
         with full_precision(logits):
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
@@ -64,24 +60,14 @@ class Tsbn(Task):
             entropy = tsbn.weighted_cross_entropy(logits, grades, self.class_weights)
             squared = tsbn.expected_grade_error(logits, grades)
         return Step(
-            settings.contrastive * contrastive
-            + entropy
-            + settings.mse * squared
-            + settings.consistency * drift.sum() / len(logits),
+            settings.contrastive * contrastive + entropy + settings.mse * squared,
             {
                 "cross_entropy": entropy,
                 "contrastive": contrastive,
                 "d_equal": distance[gap == 0],
                 "d_unequal": distance[gap != 0],
-                "drift": drift,
             },
         )
-
-    def _drift(self, originals: Tensor, logits: Tensor) -> Tensor:
-        """Each copy's divergence from the network's answer for its original, (n,)."""
-        with torch.no_grad():
-            wanted = self.network(originals)[0].softmax(dim=1)
-        return F.kl_div(logits.log_softmax(dim=1), wanted, reduction="none").sum(dim=1)
 
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
         figures = grading_metrics(_grades(samples), outputs["probabilities"])

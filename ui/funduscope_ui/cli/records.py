@@ -167,6 +167,20 @@ def verify(data_dir: DataDirOption = None) -> None:
 
 
 @app.command()
+def move(
+    visit: VisitArgument,
+    patient: Annotated[str, typer.Argument(help="The right patient's ID.")],
+    data_dir: DataDirOption = None,
+) -> None:
+    """Give a visit that was saved under the wrong ID to the right patient."""
+    from funduscope.records import visits
+
+    store, actor = open_store(data_dir)
+    visits.move(store, visit, patient, actor)
+    show(f"Moved the visit to patient {patient}.")
+
+
+@app.command()
 def erase(
     patient: Annotated[str, typer.Argument(help="The patient's ID.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,

@@ -51,7 +51,7 @@ def main() -> None:
             access.show_login(tab)
         else:
             # Its own container for each page, so that nothing of the last one lingers in it.
-            with st.container(key=f"page-{tab.page}"):
+            with st.container(key=f"page-{tab.page}"), parts.errors_shown():
                 _PAGES[tab.page if tab.page in pages else "Visit"][0](tab)
             access.watch()
     parts.show(DISCLAIMER, kind="footer")

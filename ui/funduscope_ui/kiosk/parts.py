@@ -13,6 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from funduscope.arrays import Pixels
 from funduscope.errors import FunduscopeError
+from funduscope.intake.draft import Draft
 from funduscope.outcome import Outcome
 from funduscope.reports.wording import COLOURS
 from funduscope_ui.kiosk.tab import Tab
@@ -85,6 +86,15 @@ def errors_kept(tab: Tab) -> Iterator[None]:
         yield
     except FunduscopeError as error:
         tab.notices.append(("problem", str(error)))
+
+
+@contextmanager
+def changing(tab: Tab, draft: Draft) -> Iterator[None]:
+    """For adding or removing a photograph, whose DICOM tags may change the form."""
+    before = draft.patient
+    with errors_kept(tab):
+        yield
+    tab.rounds["details"] += draft.patient != before
 
 
 def focus_first_field() -> None:

@@ -15,7 +15,7 @@ from funduscope_ui.kiosk.parts import Html, tag
 from funduscope_ui.kiosk.server import shared_store
 from funduscope_ui.kiosk.tab import Tab
 
-_EARLIER = 5
+_OTHER_VISITS = 5
 _FULL_SIZE = 2000  # pixels on the short side, at least, where the file has them
 
 
@@ -46,7 +46,7 @@ def show_stored(tab: Tab, visit: Visit) -> None:
     with eyes:
         show_eyes(tab, visit, visits.StoredFiles(shared_store(), visit.id))
     with earlier:
-        _show_earlier(visit)
+        _show_other_visits(visit)
 
 
 def show_outcome(visit: Visit) -> None:
@@ -102,7 +102,10 @@ def _finding(visit: Visit, files: Files, eye: Eye, condition: Condition, marked:
     if standing != model:
         lines.append(tag("div", f"Changed by the clinician. Model: {model}.", kind="quiet"))
     if (finding := wording.finding_of(record, condition)) is None:
-        return tag("div", tag("div", *lines), kind="finding")
+        # The clinician has to judge it, so the photograph shows all the same.
+        name = record.photos[-1].field if condition is visit.screening.screened_for[0] else None
+        plain = [parts.image(wording.crop(files, name), f"The {eye} retina")] if name else []
+        return tag("div", *plain, tag("div", *lines), kind="finding")
     lines.append(
         tag("div", f"{wording.PROBABILITY_OF[condition]}: {wording.percent(finding.probability)}")
     )
@@ -142,19 +145,25 @@ def _show_full_size(tab: Tab, record: EyeRecord, files: Files) -> None:
                 )
 
 
-def _show_earlier(visit: Visit) -> None:
-    store = shared_store()
-    own = history.matching_ids(store, history.Query(patient_id=visit.patient.id))
-    before = own[: own.index(visit.id)][::-1] if visit.id in own else []
+def _show_other_visits(visit: Visit) -> None:
+    own = history.matching_ids(shared_store(), history.Query(patient_id=visit.patient.id))
+    position = own.index(visit.id) if visit.id in own else len(own)
+    if later := own[position + 1 :]:
+        _show_list("Later visits", later[::-1])
+    _show_list("Earlier visits", own[:position][::-1])
+
+
+def _show_list(title: str, visit_ids: list[str]) -> None:
     items = []
-    for earlier in visits.load_each(store, before[:_EARLIER]):
+    for other in visits.load_each(shared_store(), visit_ids[:_OTHER_VISITS]):
         eyes = [
-            tag("div", f"{eye.title()}: {wording.brief(earlier.answer(eye))}", kind="quiet")
+            tag("div", f"{eye.title()}: {wording.brief(other.answer(eye))}", kind="quiet")
             for eye in Eye
         ]
-        day = tag("div", f"{earlier.time:%Y-%m-%d} ", parts.chip(earlier.standing.outcome))
-        items.append(tag("div", day, *eyes))
-    if len(before) > _EARLIER:
-        items.append(tag("div", f"{len(before) - _EARLIER} more in History", kind="quiet"))
-    parts.show("Earlier visits", kind="title")
+        items.append(
+            tag("div", f"{other.time:%Y-%m-%d} ", parts.chip(other.standing.outcome), *eyes)
+        )
+    if (more := len(visit_ids) - _OTHER_VISITS) > 0:
+        items.append(tag("div", f"{more} more in History", kind="quiet"))
+    parts.show(title, kind="title")
     parts.show(*(items or [tag("div", "None", kind="quiet")]), kind="earlier")

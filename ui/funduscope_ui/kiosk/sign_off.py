@@ -6,7 +6,8 @@ from typing import TypeVar
 import streamlit as st
 
 from funduscope.clinical import Condition, Eye, Grade
-from funduscope.records import visits
+from funduscope.records import history
+from funduscope.records import review as reviews
 from funduscope.records.visit import Visit
 from funduscope.referral import Answer
 from funduscope_ui.kiosk import parts
@@ -35,23 +36,27 @@ def show_sign_off(tab: Tab, visit: Visit) -> Visit | None:
         note = st.text_input(
             "Note (needed if you change anything)",
             review.note if review else "",
-            visits.MAX_NOTE_LENGTH,
+            reviews.MAX_NOTE_LENGTH,
             autocomplete="off",
         )
         with st.container(horizontal=True, vertical_alignment="bottom"):
             own = tab.account.name if tab.account else tab.signer
             name = st.text_input(
-                "Your name", own, visits.MAX_NAME_LENGTH, disabled=bool(tab.account)
+                "Your name", own, reviews.MAX_NAME_LENGTH, disabled=bool(tab.account)
             )
             submitted = st.form_submit_button("Sign", type="primary", width=200)
         if submitted:
             with parts.errors_shown():
                 tab.signer = own if tab.account else name
-                signed = visits.sign(
+                signed = reviews.sign(
                     shared_store(), visit, answers, note, tab.signer, tab.actor, anyway
                 )
                 outcome = signed.standing.outcome.label
                 tab.notices.append(("done", f"Signed {signed.patient.id}: {outcome}."))
+                if history.must_be_told(shared_store(), signed.id):
+                    tab.notices.append(
+                        ("caution", "The patient must be told. See History, Due for recall.")
+                    )
                 return signed
     return None
 
@@ -68,4 +73,6 @@ def _answer_fields(visit: Visit, eye: Eye) -> Answer:
 
 def _choice(label: str, options: Mapping[str, T], current: T) -> T:
     default = next(name for name, value in options.items() if value == current)
-    return options[st.segmented_control(label, list(options), default=default, required=True, wrap=True)]
+    return options[
+        st.segmented_control(label, list(options), default=default, required=True, wrap=True)
+    ]

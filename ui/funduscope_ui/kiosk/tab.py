@@ -60,7 +60,10 @@ class Tab:
     def begin(self, draft: Draft | None) -> None:
         """Drop everything of the last patient, and take up this visit or none."""
         folder = draft.settings.camera_folder if draft else None
+        earlier = self.camera
         self.camera = CameraFolder(folder, draft.started) if draft and folder else None
+        if draft and draft.retake_of and self.draft and self.camera and earlier:
+            self.camera.dismissed = earlier.dismissed | (self.draft.checksums - draft.checksums)
         self.draft, self.saved, self.sample, self.opened = draft, False, None, None
         self.rounds["visit"] += 1
         if context := get_script_run_ctx():  # Streamlit would keep uploads until the tab closes

@@ -12,7 +12,7 @@ from funduscope_ui.kiosk.tab import Tab
 
 
 def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = False) -> int:
-    """Returns how many there are in all. A different `name` starts from the first page."""
+    """Returns how many there are in all. `name` tells the lists of a page apart."""
     number = tab.rounds[name]
     page = fetch(number)
     if number and not page.visits:
@@ -22,7 +22,7 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
     count = f"{page.total:,} visit{'' if page.total == 1 else 's'}"
     parts.show(count + (f", page {number + 1} of {pages:,}" if pages > 1 else ""), kind="quiet")
     for visit in page.visits:
-        with parts.row(key=f"row-{visit.visit_id}"):
+        with parts.row(key=f"row-{name}-{visit.visit_id}"):
             state = f"Due {visit.due}" if due else "Signed" if visit.signed else "Unsigned"
             parts.show(
                 tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet"),
@@ -31,7 +31,7 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
                 tag("span", state, kind="quiet"),
                 kind="row",
             )
-            if st.button("Open", key=f"open-{visit.visit_id}"):
+            if st.button("View", key=f"open-{name}-{visit.visit_id}"):
                 with parts.errors_kept(tab):
                     tab.open(visit.visit_id)
                 st.rerun()

@@ -95,6 +95,10 @@ def _offer_training_set(tab: Tab, query: Query) -> None:
 
 
 def _show_recall(tab: Tab) -> None:
+    if history.to_tell(shared_store()).total:
+        parts.show("Tell these patients that a clinician has changed their outcome", kind="title")
+        show_visits(tab, "tell", partial(history.to_tell, shared_store()))
+        parts.show("Screen these patients again", kind="title")
     parts.show(
         f"Patients who are overdue, due within {_RECALL_AHEAD.days} days, or still need a retake."
     )

@@ -1,17 +1,16 @@
 """Gather a patient's photographs, each checked at once."""
 
-from datetime import date, datetime
-
 import streamlit as st
 
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.findings import EyeResult, PhotoResult
-from funduscope.intake.camera_folder import CameraFolder, Offer
-from funduscope.intake.draft import Draft, Shot
+from funduscope.intake.draft import Draft
+from funduscope.intake.shot import Shot
 from funduscope.photo.source import PhotoFile, printable
-from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import Html, tag
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
+from funduscope_ui.kiosk.screens.camera_offers import show_offers
 from funduscope_ui.kiosk.tab import Tab
 
 _CONSEQUENCES = {
@@ -36,11 +35,13 @@ def show_photographs(tab: Tab, draft: Draft) -> None:
         draft.patient, details_ok = entered_patient(draft.patient.id, fields), True
 
     if tab.camera:
-        _show_camera(tab, draft, tab.camera)
+        show_offers(tab, draft, tab.camera)
     with st.container(key="swap"):
         if draft.looks_exchanged:
             with parts.row():
-                parts.notice("The eyes look exchanged.", "caution")
+                parts.notice(
+                    "The eyes look exchanged, unless this camera inverts its pictures.", "caution"
+                )
                 if st.button("Swap eyes", width=170):
                     draft.swap()
                     st.rerun()
@@ -70,6 +71,8 @@ def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None
     parts.show(eye.label, kind="title")
     if why := draft.unphotographed.get(eye):
         parts.notice(f"{why.label}. {_CONSEQUENCES[why]}", "caution")
+        for doubt in draft.doubts_about_absence(eye) if why is Unphotographed.ABSENT else ():
+            parts.show(f"{doubt} Check that this is the prosthesis.", kind="bad")
         if st.button("Undo", key=f"undo-{eye}"):
             draft.mark(eye, None)
             st.rerun()
@@ -78,10 +81,11 @@ def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None
         for shot, photo in zip(draft.shots[eye], found.photos if found else (), strict=True):
             with parts.row():
                 st.html(_shot(eye, shot, photo))
-                if st.button(
-                    "Retake" if photo.problems else "Remove", key=f"remove-{eye}-{photo.sha256}"
-                ):
-                    draft.remove(eye, shot)
+                if _removal_asked(f"remove-{eye}-{photo.sha256}", shot, photo):
+                    with parts.changing(tab, draft):
+                        draft.remove(eye, shot)
+                    if tab.camera and photo.sha256 and not photo.side:
+                        tab.camera.dismissed.add(photo.sha256)
                     st.rerun()
     label = f"Add photographs of the {eye} eye"
     uploads = st.file_uploader(
@@ -89,7 +93,8 @@ def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None
     )
     if uploads:
         for upload in uploads:
-            _add(tab, draft, eye, PhotoFile(printable(upload.name), upload.getvalue()))
+            with parts.changing(tab, draft):
+                draft.add(eye, PhotoFile(printable(upload.name), upload.getvalue()))
         tab.rounds[eye] += 1
         st.rerun()
     if not draft.shots[eye]:
@@ -100,57 +105,23 @@ def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None
                     st.rerun()
 
 
-def _add(tab: Tab, draft: Draft, eye: Eye, file: PhotoFile) -> None:
-    before = draft.patient
-    with parts.errors_kept(tab):
-        draft.add(eye, file)
-    tab.rounds["details"] += draft.patient != before
+def _removal_asked(key: str, shot: Shot, photo: PhotoResult) -> bool:
+    """Its replacement might miss what a photograph shows, so one that counts is not retaken."""
+    if not shot.shows_disease:
+        return st.button("Remove" if photo.side else "Retake", key)
+    with st.popover("Remove", key=f"ask-{key}"):
+        parts.show("This photograph shows a reason to refer. Keep it if it is this patient's.")
+        return st.button("It was added by mistake", key)
 
 
 def _shot(eye: Eye, shot: Shot, photo: PhotoResult) -> Html:
     lines = [tag("div", photo.name, kind="quiet")]
+    if photo.side:
+        lines.append(
+            tag("b", "Keep it, and add another" if photo.problems else "Can be judged", kind="good")
+        )
     lines += [tag("div", problem.advice, kind="bad") for problem in photo.problems]
-    lines += [] if photo.problems else [tag("b", "Can be judged", kind="good")]
-    doubts = [caution.advice for caution in photo.warnings]
-    if shot.tagged_eye is eye.fellow:
-        doubts.append(f"Its DICOM tag says {shot.tagged_eye} eye.")
-    if shot.used_before and shot.used_before.date() != date.today():
-        doubts.append(f"This is an old photograph, from the visit of {shot.used_before:%Y-%m-%d}.")
+    doubts = [caution.advice for caution in photo.warnings] + shot.remarks(eye)
     lines += [tag("div", doubt, kind="doubt") for doubt in doubts]
     picture = [] if photo.crop is None else [parts.image(photo.crop, f"The {eye} eye")]
     return tag("div", *picture, tag("div", *lines), kind="shot")
-
-
-@st.fragment(run_every=1)
-def _show_camera(tab: Tab, draft: Draft, camera: CameraFolder) -> None:
-    access.require_open(tab)
-    if tab.draft is not draft or tab.saved:
-        return
-    with parts.errors_shown():
-        offers = camera.offers()
-        if not offers:
-            parts.show("New photographs from the camera will appear here.", kind="quiet")
-        for offer in offers:
-            with parts.row(border=True):
-                _show_offer(tab, draft, camera, offer)
-
-
-def _show_offer(tab: Tab, draft: Draft, camera: CameraFolder, offer: Offer) -> None:
-    about = f"{offer.name}, saved at {datetime.fromtimestamp(offer.modified):%H:%M:%S}"
-    parts.show(
-        parts.image(offer.thumbnail, "New from the camera"),
-        tag("b", "From the camera. Is it this patient's?"),
-        tag("div", about, kind="quiet"),
-        kind="offer",
-    )
-    for eye in (*Eye, None):
-        label, key = (
-            f"Add as {eye} eye" if eye else "Ignore",
-            f"offer-{eye}-{hash(offer.path)}-{offer.sha256}",
-        )
-        if st.button(label, key, type="primary" if eye and eye is offer.eye else "secondary"):
-            with parts.errors_kept(tab):
-                if eye:
-                    _add(tab, draft, eye, offer.take())
-                camera.dismiss(offer)
-            st.rerun()

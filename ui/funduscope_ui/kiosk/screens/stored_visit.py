@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from funduscope.records import patients
+from funduscope.records import history, patients, review, visits
 from funduscope.records.patient import id_key
 from funduscope.records.visit import Visit
 from funduscope.roles import Right
@@ -20,6 +20,12 @@ def show_opened(tab: Tab, visit: Visit) -> None:
         if st.button("Back to the list"):
             tab.opened = None
             st.rerun()
+    if history.must_be_told(shared_store(), visit.id):
+        with parts.row():
+            parts.notice("The patient left with a milder outcome than this one.", "caution")
+            if st.button("The patient has been told"):
+                review.mark_told(shared_store(), visit.id, tab.actor)
+                st.rerun()
     result_view.show_stored(tab, visit)
     if tab.may(Right.SIGN):
         with st.expander("Sign again" if visit.review else "Sign this visit"):
@@ -29,6 +35,8 @@ def show_opened(tab: Tab, visit: Visit) -> None:
     if tab.may(Right.CORRECT):
         with st.expander("Correct the patient's details"):
             _show_correction(tab, visit)
+        with st.expander("This visit is another patient's"):
+            _show_move(tab, visit)
     if tab.may(Right.ADMINISTER):
         with st.expander("Erase the patient"):
             _show_erasure(tab, visit)
@@ -36,6 +44,7 @@ def show_opened(tab: Tab, visit: Visit) -> None:
 
 def _show_correction(tab: Tab, visit: Visit) -> None:
     with st.form(f"correct-{visit.id}", border=False):
+        parts.show("This applies to all of the patient's visits.", kind="quiet")
         patient_id = st.text_input("Patient ID", visit.patient.id, autocomplete="off")
         fields = detail_fields(visit.patient, visit.id)
         if st.form_submit_button("Save the details"):
@@ -44,6 +53,17 @@ def _show_correction(tab: Tab, visit: Visit) -> None:
                 patients.correct(shared_store(), visit.patient.id, corrected, tab.actor)
                 tab.open(visit.id)
                 tab.notices.append(("done", "The details are saved."))
+                st.rerun()
+
+
+def _show_move(tab: Tab, visit: Visit) -> None:
+    with st.form(f"move-{visit.id}", border=False, enter_to_submit=False):
+        patient_id = st.text_input("The right patient's ID", autocomplete="off")
+        if st.form_submit_button("Move the visit"):
+            with parts.errors_shown():
+                visits.move(shared_store(), visit.id, patient_id, tab.actor)
+                tab.open(visit.id)
+                tab.notices.append(("done", "The visit is moved. Check both patients' details."))
                 st.rerun()
 
 

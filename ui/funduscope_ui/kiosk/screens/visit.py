@@ -7,7 +7,7 @@ from funduscope.errors import FunduscopeError
 from funduscope.intake.draft import Draft
 from funduscope.outcome import Outcome
 from funduscope.photo.source import PhotoFile, printable
-from funduscope.records import visits
+from funduscope.records import history, visits
 from funduscope.records.patient import Patient
 from funduscope.records.visit import record_visit
 from funduscope.sample import sample_photo
@@ -31,6 +31,10 @@ def show(tab: Tab) -> None:
 def _show_start(tab: Tab) -> None:
     screener, store = shared_screener(), shared_store()
     with st.container(key="narrow"):
+        with st.container(key="waiting"):
+            if count := history.to_tell(store).total:
+                where = "see History, Due for recall"
+                parts.notice(f"Patients to tell of a changed outcome: {count}; {where}.", "caution")
         with st.form(tab.key("start")):
             st.subheader("New visit", anchor=False)
             patient_id = st.text_input(

@@ -1,0 +1,94 @@
+"""A clinician's sign-off."""
+
+from collections.abc import Mapping
+
+from funduscope.clinical import Condition, Eye
+from funduscope.errors import RecordsError
+from funduscope.records import audit, visits
+from funduscope.records.audit import Action
+from funduscope.records.patient import plain_line
+from funduscope.records.store import Store
+from funduscope.records.visit import Review, Screening, Visit, now
+from funduscope.referral import Answer, Answers, Outcome, conclude
+
+MAX_NOTE_LENGTH = 400  # what fits on the one-page report
+MAX_NAME_LENGTH = 100
+
+
+def sign(
+    store: Store,
+    seen: Visit,
+    answers: Mapping[Eye, Answer],
+    note: str,
+    signed_by: str,
+    actor: str,
+    refer_anyway: bool = False,
+) -> Visit:
+    """Add a clinician's review of the visit as they have `seen` it. The model's answer stays."""
+    review = _review(seen.screening, answers, plain_line(note), plain_line(signed_by), refer_anyway)
+    with store.writing() as db:
+        if visits.read(db, seen.id).reviews != seen.reviews:
+            raise RecordsError("someone else has just signed this visit; open it again to see")
+        db.execute(
+            "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
+        )
+        signed = visits.read(db, seen.id)
+        model = seen.screening.outcome
+        # An inconclusive model gave no answer to agree with.
+        agreed = None if model is Outcome.INCONCLUSIVE else review.outcome is model
+        order = list(Outcome)  # the most urgent first
+        worse = order.index(review.outcome) < order.index(seen.standing.outcome)
+        db.execute(
+            """UPDATE visits SET outcome = ?, agreed = ?, to_review = 0, to_tell = to_tell OR ?,
+            due = ? WHERE id = ?""",
+            (review.outcome, agreed, worse, signed.due and signed.due.isoformat(), seen.id),
+        )
+        audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
+    return signed
+
+
+def mark_told(store: Store, visit_id: str, actor: str) -> None:
+    """The patient now knows the outcome that a review made more serious."""
+    with store.writing() as db:
+        db.execute("UPDATE visits SET to_tell = 0 WHERE id = ?", (visit_id,))
+        audit.append(db, actor, Action.TOLD, f"visit:{visit_id}")
+
+
+def _review(
+    screening: Screening, given: Mapping[Eye, Answer], note: str, signed_by: str, refer_anyway: bool
+) -> Review:
+    conditions, eyes = screening.screened_for, screening.eyes
+    photographed = [eye for eye in Eye if eyes[eye].photos]
+    if set(given) != set(photographed):
+        raise RecordsError(
+            "a review needs an answer for each eye that has a photograph, and no other"
+        )
+    answers = {
+        eye: Answer(
+            given[eye].grade if Condition.DR in conditions else None,
+            given[eye].suspect if Condition.GLAUCOMA in conditions else None,
+        )
+        for eye in photographed
+    }
+    if not 0 < len(signed_by) <= MAX_NAME_LENGTH:
+        raise RecordsError(f"sign with your name, in at most {MAX_NAME_LENGTH} characters")
+    if len(note) > MAX_NOTE_LENGTH:
+        raise RecordsError(f"keep the note within {MAX_NOTE_LENGTH} characters")
+    changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
+    if not note and (changed or refer_anyway):
+        raise RecordsError("add a note that says why you changed the model's answer")
+    everything: Answers = {eye: answers.get(eye) or eyes[eye].unphotographed for eye in Eye}
+    # Grading two photographs of one eye does not examine the other.
+    decision = conclude(
+        everything, conditions, screening.intervals, screening.one_side, refer_anyway
+    )
+    return Review(
+        signed_by=signed_by,
+        time=now(),
+        answers=answers,
+        refer_anyway=refer_anyway,
+        note=note,
+        outcome=decision.outcome,
+        advice=decision.advice,
+        interval=decision.interval,
+    )

@@ -1,0 +1,115 @@
+import csv
+import io
+import json
+from datetime import date
+
+import numpy as np
+import pypdfium2
+import pytest
+from fhir.resources.R4B.bundle import Bundle
+
+from funduscope import Eye, Grade, Unphotographed
+from funduscope.clinical import DISCLAIMER
+from funduscope.records.patient import Patient
+from funduscope.records.visit import record_visit
+from funduscope.referral import Answer
+from funduscope.reports.fhir import fhir_json
+from funduscope.reports.pdf import pdf_report
+from funduscope.reports.table import visits_csv
+from tests.support.visits import HOSTILE, copied, sign
+
+
+def only_page(visit, files, clinic=""):
+    (page,) = pypdfium2.PdfDocument(pdf_report(visit, files, clinic))
+    return page
+
+
+def text_of(page):
+    return " ".join(page.get_textpage().get_text_range().split())
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë Łukasz Nguyễn", "Иванова Мария", "王小明", "陳김さ", *HOSTILE]
+)
+def test_the_pdf_prints_a_name_as_it_is(screened, name):
+    page = only_page(*copied(screened, Patient(id="1", name=name)))
+    text, drawn = page.get_textpage(), np.asarray(page.render(3).to_pil().convert("L"))[::-1]
+    start, length = text.search(name).get_next()
+    for index in (i for i in range(start, start + length) if name[i - start] != " "):
+        left, bottom, right, top = (round(3 * edge) for edge in text.get_charbox(index))
+        assert drawn[bottom : top + 1, left : right + 1].min() < 128
+
+
+def test_the_pdf_keeps_to_one_page_and_says_what_it_must(store, add_visit, screened):
+    visit = add_visit(Patient(id="W" * 64, name="W" * 100))
+    signed = sign(store, visit, "W" * 399 + "!", left=Answer(Grade.SEVERE, True))
+    text = text_of(only_page(signed, screened[1], "W" * 80))
+    for said in ("Refer urgently", "Signed by Dr Okafor", "Model: Grade 0", "glaucoma only", "W!"):
+        assert said in text
+    assert DISCLAIMER in text
+    assert text.index("Right eye (OD)") < text.index("Left eye (OS)")
+    assert "Preliminary" in text_of(only_page(visit, screened[1]))
+
+
+def resources(visit):
+    data = fhir_json(visit, "Clinic")
+    Bundle.model_validate_json(data)
+    entries = json.loads(data)["entry"]
+    references = {part.partition('"')[0] for part in data.decode().split('"reference": "')[1:]}
+    assert references <= {entry["fullUrl"] for entry in entries}
+    return {
+        (*codes(resource["code"]), *codes(resource.get("bodySite", {}))): resource
+        for resource in (entry["resource"] for entry in entries)
+        if "code" in resource
+    }
+
+
+def codes(concept):
+    return [coding["code"] for coding in concept.get("coding", [])]
+
+
+LEFT_DR, RIGHT_DR = ("71490-7", "1290031003"), ("71491-5", "1290032005")
+
+
+@pytest.mark.parametrize(
+    ("grade", "expected"),
+    [
+        (0, ["LA18643-9"]),
+        (1, ["LA18644-7", "312903003"]),
+        (2, ["LA18645-4", "312904009"]),
+        (3, ["LA18646-2", "312905005"]),
+        (4, ["LA18648-8", "59276001"]),
+    ],
+)
+def test_fhir_codes(store, add_visit, grade, expected):
+    visit = add_visit(Patient(id="1", name="王小明", birth_date=date(1961, 4, 23), sex="female"))
+    found = resources(sign(store, visit, "Seen", left=Answer(Grade(grade), True)))
+    assert codes(found[LEFT_DR]["valueCodeableConcept"]) == expected
+    assert codes(found[RIGHT_DR]["valueCodeableConcept"]) == ["LA18643-9"]
+    glaucoma = [
+        found["glaucoma-screening", site]["valueCodeableConcept"] for _, site in (LEFT_DR, RIGHT_DR)
+    ]
+    assert list(map(codes, glaucoma)) == [["glaucoma-suspect", "9C60"], ["not-glaucoma-suspect"]]
+    assert found["104212-6",]["status"] == "final"
+    assert resources(visit)["104212-6",]["status"] == "preliminary"
+
+
+def test_eyes_without_a_result(screener):
+    result = screener.screen(left=b"junk", unphotographed={Eye.RIGHT: Unphotographed.ABSENT})
+    visit, files = record_visit(result, Patient())
+    found = resources(visit)
+    assert [codes(found[eye]["dataAbsentReason"]) for eye in (LEFT_DR, RIGHT_DR)] == [
+        ["unknown"],
+        ["not-applicable"],
+    ]
+    assert not any("valueCodeableConcept" in resource for resource in found.values())
+    assert "Absent (prosthesis)" in text_of(only_page(visit, files))
+
+
+def test_the_csv_has_both_answers_and_no_formula(store, add_visit):
+    visit = add_visit(Patient(id="=1+1", name='@"Иванова",'))
+    signed = sign(store, visit, "-note", right=Answer(Grade.MODERATE, False))
+    (row,) = csv.DictReader(io.StringIO(visits_csv([signed]).decode("utf-8-sig")))
+    expected = {"patient": "'=1+1", "name": '\'@"Иванова",', "note": "'-note", "outcome": "refer"}
+    expected |= {"right_dr_grade": "2", "right_model_dr_grade": "0", "backend": "cpu"}
+    assert row.items() >= expected.items()

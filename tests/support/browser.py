@@ -1,0 +1,108 @@
+"""A real kiosk process, and a nurse's moves in a browser tab."""
+
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from funduscope.records.store import Store
+
+expect.set_options(timeout=60_000)
+
+
+def answers(address, port):
+    with socket.socket() as client:
+        return client.connect_ex((address, port)) == 0
+
+
+@dataclass
+class Kiosk:
+    url: str
+    port: int
+    store: Store
+    log: Path
+
+
+@contextmanager
+def running_kiosk(folder, *options):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    program, log = Path(sys.executable).with_name("funduscope"), folder.with_suffix(".log")
+    arguments = [program, "kiosk", f"--port={port}", "--no-browser", "--data-dir", folder, *options]
+    with log.open("w") as out, subprocess.Popen(arguments, stdout=out, stderr=out) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while not answers("127.0.0.1", port):
+                assert server.poll() is None, log.read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            scheme = "https" if "--tls-cert" in options else "http"
+            yield Kiosk(f"{scheme}://127.0.0.1:{port}", port, Store(folder), log)
+        finally:
+            server.kill()
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        page.set_default_timeout(60_000)
+
+    def settle(self):
+        self.page.wait_for_selector("[data-test-script-state=notRunning]")
+        expect(self.page.locator("[data-stale=true]")).to_have_count(0)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def tap(self, name, then=None):
+        self.button(name).first.click()
+        if then:
+            self.sees(then)
+
+    def fill(self, label, text):
+        self.page.get_by_label(label).first.fill(text)
+
+    def choose(self, label, option):
+        self.page.get_by_role("radiogroup", name=label).get_by_text(option).click()
+
+    def sees(self, *texts):
+        for text in texts:
+            expect(self.page.get_by_text(text).first).to_be_visible()
+        self.settle()
+
+    def lacks(self, *texts):
+        for text in texts:
+            expect(self.page.get_by_text(text)).to_have_count(0)
+
+    def outcome(self, name):
+        expect(self.page.locator(".outcome h2")).to_have_text(name)
+        self.settle()
+
+    def start(self, patient):
+        self.fill("Patient ID", patient)
+        self.page.keyboard.press("Enter")
+        self.sees("Cancel visit")
+
+    def upload(self, eye, name, data, then=None, unique=True):
+        """Trailing bytes make it a file that no other test's patient has."""
+        file = {
+            "name": name,
+            "mimeType": "image/jpeg",
+            "buffer": data + uuid.uuid4().bytes * unique,
+        }
+        self.page.locator(f"[class*='st-key-{eye}-'] input[type=file]").set_input_files(file)
+        if then is None:
+            expect(self.page.locator(".shot", has_text=name)).to_be_visible()
+        self.sees(*filter(None, [then]))
+
+    def download(self, name):
+        with self.page.expect_download() as started:
+            self.tap(name)
+        return started.value.suggested_filename, started.value.path().read_bytes()

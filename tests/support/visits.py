@@ -1,0 +1,40 @@
+"""Visits for the records' tests: one real screening, copied with changes."""
+
+from datetime import timedelta
+
+from funduscope import Eye
+from funduscope.records import review
+from funduscope.records.patient import Patient
+from funduscope.records.visit import new_id
+from funduscope.storage import sha256
+
+HOSTILE = ["<b>x</b>", "![](http://localhost/x)", "=1+1", "../x", "'); DROP TABLE visits; --"]
+
+
+def copied(screened, patient="1", days_ago=0, visit_id=None, **screening):
+    """A visit and its files. Its originals are unlike any other copy's."""
+    visit, files = screened
+    visit_id = visit_id or new_id()
+    files = dict(files)
+    eyes = {}
+    for eye, record in visit.screening.eyes.items():
+        (photo,) = record.photos
+        files[photo.original] += visit_id.encode()
+        photo = photo.model_copy(update={"sha256": sha256(files[photo.original])})
+        eyes[eye] = record.model_copy(update={"photos": (photo,)})
+    changes = {
+        "id": visit_id,
+        "patient": patient if isinstance(patient, Patient) else Patient(id=patient),
+        "time": visit.time - timedelta(days_ago),
+        "screening": visit.screening.model_copy(update={"eyes": eyes, **screening}),
+    }
+    return visit.model_copy(update=changes), files
+
+
+def sign(store, visit, note="", **answers):
+    given = {eye: answers.get(eye, visit.screening.eyes[eye].answer) for eye in Eye}
+    return review.sign(store, visit, given, note, "Dr Okafor", "test")
+
+
+def everything_in(folder):
+    return b"".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
