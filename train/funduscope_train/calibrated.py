@@ -37,7 +37,9 @@ def fit_glaucoma_calibration(
     """The calibration, and the validation figures that it gives."""
     rows = run.validation_rows
     raw = run.validation_outputs["probabilities"].numpy() if rows else np.empty((0, 2))
-    calibration = fit_risk_calibration([row.glaucoma or 0 for row in rows], raw, recipe.specificity)
+    calibration = fit_risk_calibration(
+        [row.glaucoma or 0 for row in rows], raw, recipe.specificity, recipe.prevalence
+    )
     return calibration, glaucoma_metrics(rows, raw, calibration)
 
 

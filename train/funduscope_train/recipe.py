@@ -147,7 +147,7 @@ class GlaucomaLoss(Settings):
 
 
 class GlaucomaRecipe(BaseRecipe):
-    operating_point = ("specificity",)
+    operating_point = ("specificity", "prevalence")
 
     task: Literal["glaucoma"] = "glaucoma"
     cut_after: str | None = None  # the backbone's last stage to keep
@@ -159,6 +159,7 @@ class GlaucomaRecipe(BaseRecipe):
     curriculum: Curriculum = Curriculum()
     loss: GlaucomaLoss = GlaucomaLoss()
     specificity: Share = 0.95  # on validation, which sets the threshold
+    prevalence: Annotated[float, Field(gt=0, lt=1)] | None = None  # default: validation's own
 
 
 Recipe = GradingRecipe | GateRecipe | GlaucomaRecipe

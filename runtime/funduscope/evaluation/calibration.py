@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logit
 
 from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, URGENT
@@ -49,11 +50,14 @@ def fit_grade_calibration(
     return fitted.model_copy(update=thresholds)
 
 
-def fit_risk_calibration(truth: Sequence[int], raw: Floats, specificity: float) -> RiskCalibration:
+def fit_risk_calibration(
+    truth: Sequence[int], raw: Floats, specificity: float, prevalence: float | None = None
+) -> RiskCalibration:
     """Fitted to probabilities (n, 2), or the neutral default if there are too few cases.
 
     Few of those screened have glaucoma, so false alarms set the clinic's load. The threshold is
-    the lowest that clears this share of the healthy eyes.
+    the lowest that clears this share of the healthy eyes. With a `prevalence`, the risks are for a
+    population with that share of glaucoma, not for these cases' mix.
     """
     ill = np.asarray(truth, dtype=bool)
     if min(ill.sum(), (~ill).sum()) < MIN_CASES:
@@ -67,5 +71,9 @@ def fit_risk_calibration(truth: Sequence[int], raw: Floats, specificity: float) 
         return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + (x**2).sum())
 
     fitted = candidate(minimize(cost, np.zeros(2), bounds=[(-3, 3)] * 2).x)
+    if prevalence is not None:
+        fitted = fitted.model_copy(
+            update={"bias": float(fitted.bias + logit(prevalence) - logit(ill.mean()))}
+        )
     cleared = np.quantile(calibrate_risk(raw[~ill], fitted), specificity, method="inverted_cdf")
     return fitted.model_copy(update={"threshold": float(np.nextafter(cleared, 1))})
