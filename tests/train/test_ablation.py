@@ -14,7 +14,9 @@ def test_one_command_makes_the_table_and_the_plot_and_continues(command, tiny_da
     assert (tmp_path / "ablation.md").read_text("utf-8") in done.out
     assert done.out.count(" ± ") == 7 * 5
     trials = json.loads((tmp_path / "ablation.json").read_text())["trials"]
-    assert len({trial["training_loss"][0] for trial in trials}) == 14
+    recipes = [json.loads(file.read_text())["recipe"] for file in tmp_path.glob("*/run.json")]
+    settings = {json.dumps([r["seed"], r["curriculum"], r["loss"]]) for r in recipes}
+    assert len(settings) == len(trials) == 14
     assert Image.open(tmp_path / "convergence.png").width > 500
 
 

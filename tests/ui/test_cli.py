@@ -21,7 +21,11 @@ def test_the_table(command, folder):
     (folder / "notes.txt").write_text("hello")
     done = command("funduscope", "screen", folder, "--backend", "cpu")
     assert done.status == 0
-    for text in ("Patient [red]王: NO REFERRAL", "[red]王_left.jpg", "diabetic retinopathy only"):
+    for text in (
+        "Patient [red]王: NO REFERRAL",
+        "[red]王_left.jpg",
+        "diabetic retinopathy and glaucoma only",
+    ):
         assert text in done.out
     assert all(text in done.out for text in ("Backend: cpu", "macular oedema"))
     assert "notes.txt: not screened: not a photograph" in done.err
