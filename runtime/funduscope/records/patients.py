@@ -31,11 +31,10 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
         db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
         return opaque
     stored = Patient.model_validate_json(row["details"])
-    if stored.completed_from(patient) != patient.completed_from(stored).model_copy(
-        update={"id": stored.id}
-    ):
+    completed = stored.completed_from(patient)
+    if completed != patient.completed_from(stored).model_copy(update={"id": stored.id}):
         raise RecordsError(f"patient {patient.id}: the records hold other details under this ID")
-    if (completed := stored.completed_from(patient)) != stored:
+    if completed != stored:
         _update(db, row["id"], completed, actor)
     return str(row["id"])
 

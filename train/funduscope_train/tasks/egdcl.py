@@ -72,11 +72,13 @@ class Egdcl(Task):
     def teach(self, images: Tensor, progress: float) -> tuple[Tensor, StudentOutput | None, Tensor]:
         """The teacher's logits under beta, the student's output, and beta. It sees no label."""
         feature_map = self.network.feature_map(images)
-        with full_precision(images):
-            normalised = self.network.normalise(images) if self.student else None
-        student = self.student(normalised) if self.student else None
         beta = torch.ones_like(feature_map[:, :1])
-        if student is not None and self.feature_curriculum:
+        if self.student is None:
+            return self.network.classify(feature_map), None, beta
+        with full_precision(images):
+            normalised = self.network.normalise(images)
+        student = self.student(normalised)
+        if self.feature_curriculum:
             with full_precision(images):
                 learnt = self.feature_curriculum(student.evidence, student.features, beta.shape[2:])
             # Inference has no beta, so the teacher is weaned from it.
