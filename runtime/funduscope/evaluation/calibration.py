@@ -1,6 +1,6 @@
-"""Fit a model's calibration and thresholds on validation cases."""
+"""Fit a model's calibration and thresholds on labelled cases, and score it under them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,8 +8,10 @@ from scipy.special import logit
 
 from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, URGENT
+from funduscope.evaluation.metrics import Metrics, binary_metrics, grading_metrics
+from funduscope.evaluation.rows import Row
 from funduscope.glaucoma import calibrate_risk
-from funduscope.grading import calibrate
+from funduscope.grading import calibrate, choose_grade
 from funduscope.manifest import GradeCalibration, RiskCalibration
 
 MIN_CASES = 20
@@ -77,3 +79,18 @@ def fit_risk_calibration(
         )
     cleared = np.quantile(calibrate_risk(raw[~ill], fitted), specificity, method="inverted_cdf")
     return fitted.model_copy(update={"threshold": float(np.nextafter(cleared, 1))})
+
+
+def calibrated_metrics(rows: Iterable[Row], raw: Floats, calibration: GradeCalibration) -> Metrics:
+    probabilities = calibrate(raw, calibration)
+    reported = [choose_grade(image, calibration) for image in probabilities]
+    return grading_metrics(_grades(rows), probabilities, reported)
+
+
+def glaucoma_metrics(rows: Iterable[Row], raw: Floats, calibration: RiskCalibration) -> Metrics:
+    risk = calibrate_risk(raw, calibration)
+    return binary_metrics([row.glaucoma == 1 for row in rows], risk, risk >= calibration.threshold)
+
+
+def _grades(rows: Iterable[Row]) -> list[int]:
+    return [int(row.dr_grade) for row in rows if row.dr_grade is not None]

@@ -1,116 +1,52 @@
-"""Read a data set's `labels.csv`. docs/training.md describes the columns."""
+"""Read a data set's labels, in whichever layout it has. docs/data.md describes them."""
 
-import io
-import re
-from collections.abc import Iterable
-from enum import StrEnum
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
 
-import polars as pl
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    FiniteFloat,
-    ValidationError,
-    model_validator,
-)
+from pydantic import ValidationError
 
-from funduscope.clinical import EYE_WORDS, Eye, Grade
 from funduscope.errors import DataError, one_line
+from funduscope.evaluation.class_folders import read_class_folders
+from funduscope.evaluation.files import AmbiguousNameError, Files
+from funduscope.evaluation.published import Cells, layout_of, part_of
+from funduscope.evaluation.rows import Framing, Row
+from funduscope.evaluation.tables import SUFFIXES, Table, read_table
+from funduscope.folder.names import AmbiguousEyeError
 from funduscope.splits import Split, seeded_split
 
+__all__ = ["Framing", "Row", "read_all_labels", "read_labels"]
 
-class Framing(StrEnum):
-    FIELD = "field"
-    DISC = "disc"
-
-
-Score = Annotated[float, Field(ge=0, le=10)]
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
+_PATHS = ("image", "attention_map", "lesion_mask")
+_LABELS = ("dr_grade", "glaucoma", "eye")
+_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-"}  # what other programs write for no value
+_NOT_LABELS = "submission"  # Kaggle's samples have a label file's header, and zero for every grade
 
 
-def _eye(value: Any) -> Any:
-    return EYE_WORDS.get(_lower(value), value)
-
-
-class Row(BaseModel):
-    """One labelled photograph. A label that is None was not given."""
-
-    model_config = ConfigDict(frozen=True, extra="ignore")
-
-    folder: Path
-    image: str
-    split: Annotated[Split, BeforeValidator(_lower)]
-    patient: str | None = None
-    eye: Annotated[Eye | None, BeforeValidator(_eye)] = None
-    framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
-    dr_grade: Grade | None = None
-    glaucoma: Annotated[int, Field(ge=0, le=1)] | None = None
-    stage: Annotated[str | None, BeforeValidator(_lower)] = None
-    attention_map: str | None = None
-    good_quality: Annotated[int, Field(ge=0, le=1)] | None = None
-    quality_score: Score | None = None
-    clarity: Score | None = None
-    field_definition: Score | None = None
-    artifact: Score | None = None
-    disc_x: FiniteFloat | None = None
-    disc_y: FiniteFloat | None = None
-    fovea_x: FiniteFloat | None = None
-    fovea_y: FiniteFloat | None = None
-
-    @model_validator(mode="after")
-    def _points_are_whole(self) -> Self:
-        for name, x, y in (
-            ("disc", self.disc_x, self.disc_y),
-            ("fovea", self.fovea_x, self.fovea_y),
-        ):
-            if (x is None) != (y is None):
-                raise ValueError(f"give both {name}_x and {name}_y, or neither")
-        return self
-
-    @property
-    def path(self) -> Path:
-        return self.folder / self.image.replace("\\", "/")
-
-    @property
-    def attention(self) -> Path | None:
-        return self.folder / self.attention_map.replace("\\", "/") if self.attention_map else None
-
-    @property
-    def disc(self) -> tuple[float, float] | None:
-        return None if self.disc_x is None or self.disc_y is None else (self.disc_x, self.disc_y)
-
-    @property
-    def fovea(self) -> tuple[float, float] | None:
-        if self.fovea_x is None or self.fovea_y is None:
-            return None
-        return self.fovea_x, self.fovea_y
+@dataclass(frozen=True)
+class _Entry:
+    place: str  # for messages
+    cells: Cells
 
 
 def read_labels(folder: Path) -> list[Row]:
-    """Every row of `folder/labels.csv`, checked. Rows with no split get one by patient."""
-    file = folder / "labels.csv"
-    cells = _read_cells(file)
-    given = {row["patient"]: row["split"] for _, row in cells if {"patient", "split"} <= set(row)}
-    rows = []
-    for line, row in cells:
-        patient = row.get("patient") or row.get("image", "")
-        split = given.get(patient) or seeded_split(patient)
-        try:
-            rows.append(Row.model_validate({"split": split, **row, "folder": folder}))
-        except ValidationError as error:
-            found = error.errors()[0]["input"]
-            detail = f", found {found!r}" if isinstance(found, str) else ""
-            raise DataError(f"{file}, row {line}: {one_line(error)}{detail}") from error
-    if not rows:
-        raise DataError(f"{file}: it has a header but no rows")
-    return rows
+    """Every row of the data set in `folder`, checked. Rows with no split get one by patient."""
+    if not folder.is_dir():
+        raise DataError(f"{folder}: no such folder; give the one that holds labels.csv")
+    files = Files(folder)
+    own = _own_table(folder)
+    if own and _is_ours(own.header):
+        return _checked(folder, list(_own_entries(own, files)), own.file)
+    entries = _published_entries([own] if own else _published_tables(files), files) or [
+        _Entry(str(folder / cells["image"]), cells) for cells in read_class_folders(files)
+    ]
+    if not entries and not own:
+        raise DataError(
+            f"{folder}: it has no labels.csv, no public data set that Funduscope knows, "
+            "and no folder for each class"
+        )
+    _leave_room_for_validation(entries)
+    return _checked(folder, entries, own.file if own else folder)
 
 
 def read_all_labels(folders: Iterable[Path]) -> list[Row]:
@@ -118,30 +54,114 @@ def read_all_labels(folders: Iterable[Path]) -> list[Row]:
     return [row for folder in unique.values() for row in read_labels(folder)]
 
 
-def _read_cells(file: Path) -> list[tuple[int, dict[str, str]]]:
-    """The filled cells of each filled row as text, with the row's number in a spreadsheet."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        table = pl.read_csv(
-            io.StringIO(text), separator=separator, infer_schema=False, has_header=False
-        )
-    except UnicodeDecodeError as error:
-        raise DataError(f"{file}: not UTF-8 text; save it as CSV UTF-8") from error
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"{file}: {one_line(error)}") from error
-    header = [re.sub(r"[\s-]+", "_", (name or "").strip().lower()) for name in table.row(0)]
-    if "image" not in header:
-        raise DataError(f"{file}: the first row must name an 'image' column")
+def _is_ours(header: Collection[str]) -> bool:
+    return "image" in header and (not layout_of(header) or bool({*_LABELS[:2]} & {*header}))
+
+
+def _own_table(folder: Path) -> Table | None:
+    names = [f"labels{suffix}" for suffix in SUFFIXES]
+    found = sorted(file for file in folder.iterdir() if file.name.lower() in names)
+    found = [file for file in found if file.name == "labels.csv"] or found
+    if len(found) > 1:
+        raise DataError(f"{folder}: it has both {found[0].name} and {found[1].name}; keep one")
+    if not found:
+        return None
+    table = read_table(found[0], lambda header: "image" in header or bool(layout_of(header)))
+    if table is None:
+        raise DataError(f"{found[0]}: no row near the top names an 'image' column")
+    return table
+
+
+def _own_entries(table: Table, files: Files) -> Iterator[_Entry]:
     for name in Row.model_fields:
-        if header.count(name) > 1:
-            raise DataError(f"{file}: two columns are named '{name}'")
-    rows = (
-        {
-            name: cell.strip()
-            for name, cell in zip(header, row, strict=True)
-            if cell and cell.strip()
+        if table.header.count(name) > 1:
+            raise DataError(f"{table.file}: two columns are named '{name}'")
+    for number, written in table.rows():
+        place = f"{table.file}, row {number}"
+        cells = {
+            name: cell
+            for name, cell in written.items()
+            if name in Row.model_fields and (name == "patient" or cell.lower() not in _EMPTY)
         }
-        for row in table.slice(1).iter_rows()
-    )
-    return [(line, row) for line, row in enumerate(rows, start=2) if row]
+        try:
+            cells |= {name: files.find(cells[name]) for name in _PATHS if name in cells}
+        except AmbiguousNameError as error:
+            raise DataError(f"{place}: {error}") from error
+        yield _Entry(place, cells)
+
+
+def _published_tables(files: Files) -> list[Table]:
+    names = (p for p in files.all if p.lower().endswith(".csv") and _NOT_LABELS not in p.lower())
+    tables = (read_table(files.folder / name, lambda h: bool(layout_of(h))) for name in names)
+    found = [table for table in tables if table]
+    if len(kinds := {layout.name for t in found if (layout := layout_of(t.header))}) > 1:
+        raise DataError(f"{files.folder}: it holds {' and '.join(sorted(kinds))}; give each apart")
+    return found
+
+
+def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
+    parts = []
+    for table in tables:
+        layout, part, entries = layout_of(table.header), part_of(table.file.name), []
+        assert layout
+        split = Split.VAL if part == "valid" else Split.TRAIN
+        split = Split.TEST if part == layout.held_out else split
+        for number, written in table.rows():
+            place = f"{table.file}, row {number}"
+            try:
+                cells = layout.translate(written) | {"split": split}
+                if "image" in cells:
+                    cells["image"] = files.find_published(cells["image"], table.file, part)
+            except AmbiguousNameError as error:
+                raise DataError(f"{place}: {error}") from error
+            except AmbiguousEyeError as error:
+                raise DataError(f"{place}: the image's name mentions both eyes") from error
+            entries.append(_Entry(place, cells))
+        parts.append(entries)
+    # People often download one part's photographs and every part's labels.
+    present = [
+        p for p in parts if any((files.folder / e.cells.get("image", "")).is_file() for e in p)
+    ]
+    return [entry for entries in present or parts for entry in entries]
+
+
+def _leave_room_for_validation(entries: list[_Entry]) -> None:
+    """Publishers seldom give all three splits, so the rest are drawn from their training part."""
+    given = {entry.cells.get("split") for entry in entries}
+    if Split.VAL in given:
+        return
+    for entry in entries:
+        if entry.cells.get("split") != Split.TRAIN:
+            continue
+        if Split.TEST not in given:
+            del entry.cells["split"]
+        elif seeded_split(_owner(entry.cells)) is Split.VAL:
+            entry.cells["split"] = Split.VAL
+
+
+def _owner(cells: Cells) -> str:
+    return cells.get("patient") or cells.get("image", "")
+
+
+def _checked(folder: Path, entries: list[_Entry], origin: Path) -> list[Row]:
+    if not entries:
+        raise DataError(f"{origin}: it has a header but no rows")
+    given = {_owner(e.cells): e.cells["split"] for e in entries if "split" in e.cells}
+    rows: list[Row] = []
+    first: dict[str, Row] = {}
+    for entry in entries:
+        owner = _owner(entry.cells)
+        drawn = {"folder": folder, "split_drawn": owner not in given}
+        try:
+            split = given.get(owner) or seeded_split(owner)
+            row = Row.model_validate({"split": split, **entry.cells, **drawn})
+        except ValidationError as error:
+            found = error.errors()[0]["input"]
+            detail = f", found {found!r}" if isinstance(found, str) else ""
+            raise DataError(f"{entry.place}: {one_line(error)}{detail}") from error
+        earlier = first.setdefault(row.image, row)
+        for name in _LABELS:
+            if len({getattr(row, name), getattr(earlier, name)} - {None}) > 1:
+                raise DataError(f"{entry.place}: an earlier row gives {row.image} another {name}")
+        rows.append(row)
+    return rows

@@ -1,5 +1,6 @@
 """Accuracy figures. One that the cases at hand cannot define is None, never zero."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,3 +69,9 @@ def grading_metrics(
         "specificity": share(given[~referable] < REFERABLE),
         "urgent_sensitivity": share(given[grades >= URGENT] >= URGENT),
     }
+
+
+def confusion_counts(truth: Sequence[int], given: Sequence[int]) -> list[list[int]]:
+    """Cases by true grade, and then by given grade."""
+    counts = Counter(zip(truth, given, strict=True))
+    return [[counts[true, other] for other in Grade] for true in Grade]

@@ -1,0 +1,103 @@
+"""Read a table from a text file or a workbook, as people save them. Every cell stays text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from funduscope.errors import DataError, one_line
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 30  # how far down the header may be
+
+IsHeader = Callable[[Collection[str]], bool]
+
+
+@dataclass(frozen=True)
+class Table:
+    file: Path
+    header: list[str]  # in lower case, with underscores between words
+    header_row: int  # counted from 1, as a spreadsheet does
+    body: pl.DataFrame
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """The number and the filled cells of each row that has any."""
+        for number, row in enumerate(self.body.iter_rows(), start=self.header_row + 1):
+            cells = [(cell or "").strip() for cell in row]
+            if any(cells[len(self.header) :]):
+                raise DataError(
+                    f"{self.file}, row {number}: it has more cells than the header; "
+                    "put quotes around text that holds the separator"
+                )
+            filled = {name: cell for name, cell in zip(self.header, cells, strict=False) if cell}
+            # Files that were joined end to end repeat their header.
+            if any(_name(cell) != name for name, cell in filled.items()):
+                yield number, filled
+
+
+def read_table(file: Path, is_header: IsHeader) -> Table | None:
+    """The table under the first row whose names satisfy `is_header`, or None if no row does."""
+    try:
+        read = _read_workbook if file.suffix.lower() in WORKBOOKS else _read_text
+        return read(file, is_header)
+    except (OSError, UnicodeError, csv.Error, pl.exceptions.PolarsError) as error:
+        raise DataError(f"{file}: {one_line(error)}") from error
+
+
+def _name(cell: str | None) -> str:
+    return re.sub(r"[\s-]+", "_", (cell or "").strip().lower())
+
+
+def _names(cells: Sequence[str | None]) -> list[str]:
+    return [_name(cell) for cell in cells]
+
+
+def _read_text(file: Path, is_header: IsHeader) -> Table | None:
+    data = file.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, marked or not
+    except UnicodeDecodeError:
+        text = data.decode("cp1252")
+    lines = re.split(r"\r*\n|\r", text.rstrip("\x1a"))
+    for position, line in enumerate(lines[:_TITLE_ROWS]):
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+            header = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            if is_header(header):
+                return Table(file, header, position + 1, _body(lines[position:], separator))
+    return None
+
+
+def _body(lines: Sequence[str], separator: str) -> pl.DataFrame:
+    """`lines` starts with the header. Rows may be of any length, so the widest sets the columns."""
+    width = 1 + max(line.count(separator) for line in lines)
+    text = "\n".join([separator.join(map(str, range(width + 1))), *lines[1:], ""])
+    text = re.sub(f'(?<={re.escape(separator)}) +(?=")', "", text)
+    return pl.read_csv(io.StringIO(text), separator=separator, infer_schema=False)
+
+
+def _read_workbook(file: Path, is_header: IsHeader) -> Table | None:
+    import fastexcel
+
+    found: dict[str, Table] = {}
+    try:
+        workbook = fastexcel.read_excel(file.read_bytes())
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            cells = sheet.to_polars()
+            for position, row in enumerate(cells.head(_TITLE_ROWS).iter_rows(), start=1):
+                if is_header(_names(row)):
+                    found[name] = Table(file, _names(row), position, cells.slice(position))
+                    break
+    except fastexcel.FastExcelError as error:
+        raise DataError(f"{file}: not a readable workbook ({one_line(error)})") from error
+    if len(found) > 1:
+        raise DataError(f"{file}: the sheets {', '.join(found)} all hold labels; keep only one")
+    return next(iter(found.values()), None)
