@@ -1,9 +1,36 @@
 import json
 
 import pytest
+import torch
 
 from funduscope.backends import cuda
-from funduscope_train.recipe import shipped_recipes
+from funduscope.backends.cpu import CpuSession
+from funduscope.bundle import open_bundle
+from funduscope_train.recipe import load_recipe, shipped_recipes
+from funduscope_train.run import load_run
+
+
+def check_exported_map(run, bundle):
+    """The graph's evidence is Grad-CAM of the log-odds of disease, as autograd gives it."""
+    trained = load_run(run)
+    network, task, crops = trained.task.network, trained.recipe.task, trained.crops[:2]
+    for weight in network.backbone.state_dict().values():
+        weight.copy_(weight.half())  # as the bundle stores it
+    images = crops.permute(0, 3, 1, 2).float()
+    features = network.feature_map(images)
+    if getattr(network, "mirror", False):
+        features = (features + network.feature_map(images.flip(3)).flip(3)) / 2
+    logits, ill = (
+        (network.classify(features)[0], 2) if task == "dr" else (network.classify(features), 1)
+    )
+    log_odds = logits[:, ill:].logsumexp(1) - logits[:, :ill].logsumexp(1)
+    (gradient,) = torch.autograd.grad(log_odds.sum(), features)
+    terms = (gradient.sum((2, 3), keepdim=True) * features).detach()
+    with CpuSession(open_bundle(bundle).graph(task)) as session:
+        exported = session.run(crops.numpy())["evidence"]
+    assert exported == pytest.approx(
+        terms.sum(1).relu().numpy(), abs=2e-3 * float(terms.sum(1).abs().max())
+    )
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
@@ -20,8 +47,11 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
     succeed("train", recipe, "--data", tiny_data, "--out", run, *(f"--set={s}" for s in settings))
     assert "run run, exported in bundle" in succeed("export", run, "--out", bundle)
 
-    built = succeed("build", "--bundle", bundle, "--force")
-    assert built.count(": built") == 3
+    if recipe != "gate":
+        check_exported_map(run, bundle)
+
+    built = succeed("build", "--bundle", bundle)
+    assert f"{load_recipe(recipe).task}: built" in built
     assert ("agree with the CPU" if cuda.has_driver() else "have not been run") in built
 
     eyes = [f"--{eye}={tiny_data / f'0_{eye}.jpg'}" for eye in ("left", "right")]

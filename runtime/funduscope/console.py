@@ -4,14 +4,17 @@ import io
 import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich import box
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
-from funduscope.backends import Backend
+from funduscope.backends import Backend, Precision
 from funduscope.errors import FunduscopeError, one_line
 
 BundleOption = Annotated[
@@ -21,9 +24,15 @@ BundleOption = Annotated[
 BackendOption = Annotated[
     Backend, typer.Option(help="auto takes TensorRT when it can, and otherwise the CPU.")
 ]
+PrecisionOption = Annotated[
+    Precision, typer.Option(help="auto takes fp16 on TensorRT, and int8 on the CPU where it can.")
+]
 DataDirOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The records' folder. Default: in your user data folder."),
+]
+DataOption = Annotated[
+    list[Path], typer.Option(metavar="DIR", help="A labelled data set; may be repeated.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
@@ -39,6 +48,20 @@ def show(*things: object) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for thing in things:
         console.print(thing, soft_wrap=isinstance(thing, str))
+
+
+def number_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Names in the first column and figures in the rest. None is left empty."""
+    table = Table(box=box.SIMPLE_HEAD)
+    for position, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell_text(cell)) for cell in row))
+    return table
+
+
+def cell_text(value: object) -> str:
+    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
 def show_json(value: object, indent: int | None = None) -> None:

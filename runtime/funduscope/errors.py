@@ -11,6 +11,7 @@ _EXTRA_OF_MODULE = {
     "timm": "train",
     "safetensors": "train",
     "onnxscript": "train",
+    "tensorboard": "train",
 }
 
 

@@ -20,6 +20,16 @@ def test_one_command_makes_the_table_and_the_plot_and_continues(command, tiny_da
     assert Image.open(tmp_path / "convergence.png").width > 500
 
 
-def test_it_takes_glaucoma_recipes_only(command, tiny_data, tmp_path):
+def test_tsbn_against_one_eye(command, tiny_data, tmp_path):
+    settings = ("size=32", "epochs=1", "pretrained=false", "backbone=resnet10t")
+    options = ("--data", tiny_data, "--out", tmp_path, *(f"--set={s}" for s in settings))
+    assert (
+        "| one_eye |" in command("funduscope", "ablate", "tsbn-resnet50", *options, "--seeds=1").out
+    )
+    runs = [json.loads((tmp_path / f"{v}-0/run.json").read_text()) for v in ("one_eye", "tsbn")]
+    assert [run["recipe"]["loss"]["contrastive"] for run in runs] == [0, 0.1]
+
+
+def test_the_gate_has_no_ablation(command, tiny_data, tmp_path):
     done = command("funduscope", "ablate", "gate", "--data", tiny_data, "--out", tmp_path)
     assert (done.status, done.err.count("\n")) == (1, 1)

@@ -4,9 +4,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 from safetensors.torch import save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from funduscope.errors import FunduscopeError
 from funduscope_train import run
+from funduscope_train.curves import CURVES
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.loop import train
 from funduscope_train.optimiser import rate_factor
@@ -30,11 +32,15 @@ def test_a_killed_run_resumes_to_the_same_weights(
             train(tiny_recipe(), [tiny_data], tmp_path)
     train(tiny_recipe(), [tiny_data], tmp_path, resume=True)
     torch.testing.assert_close(run.load_checkpoint(tmp_path)[1], run.load_checkpoint(tiny_run)[1])
-    assert {f.name for f in tmp_path.iterdir()} == {run.BEST, run.CHECKPOINT, "run.json"}
+    assert {f.name for f in tmp_path.iterdir()} == {run.BEST, run.CHECKPOINT, "run.json", CURVES}
+    curves = EventAccumulator(str(tmp_path / CURVES)).Reload().Scalars("training/loss")
+    history = run.load_checkpoint(tiny_run)[0].history
+    assert [point.step for point in curves] == [1, 2]
+    assert [point.value for point in curves] == pytest.approx([e.training["loss"] for e in history])
 
 
 def test_training_learns_and_never_sees_the_test_split(tiny_recipe, tiny_data, tmp_path):
-    still = ["augment={}", "freeze=[]", "loader=torchvision"]
+    still = ["augment={}", "artefacts=0", "lesions={}", "freeze=[]", "loader=torchvision"]
     record = train(tiny_recipe("epochs=8", *still), [tiny_data], tmp_path)
     assert record.history[-1].training["loss"] < record.history[0].training["loss"] / 2
     assert record.data == {tiny_data.name: {"train": 15, "val": 6}}

@@ -46,3 +46,11 @@ def test_a_heatmap_is_pulled_to_its_point_and_unknown_points_teach_nothing():
     heatmap_loss(logits, torch.tensor([[[0.75, -0.25], [math.nan, math.nan]]])).backward()
     assert (logits.grad[0, 0] < 0).nonzero().tolist() == [[1, 3]]
     assert not logits.grad[0, 1].any()
+
+
+def test_biranets_grading_weights():
+    grades = torch.arange(5)
+    right, at_zero = (torch.eye(5)[given] for given in (grades, grades * 0))
+    sums = torch.tensor([15, 12, 11, 12, 15])
+    torch.testing.assert_close(tsbn.grading_weights(right, grades), 1 / sums)
+    torch.testing.assert_close(tsbn.grading_weights(at_zero, grades), (grades + 1) / sums)

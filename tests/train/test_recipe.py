@@ -39,3 +39,21 @@ def test_bad_names_and_files(tmp_path):
     (tmp_path / "x.toml").write_text("epochs = = 3")
     with pytest.raises(RecipeError, match=r"x\.toml: .*line 1"):
         load_recipe(str(tmp_path / "x.toml"))
+
+
+def test_the_papers_rows_differ_only_in_what_it_says():
+    def row(name):
+        recipe = load_recipe(name)
+        loss = recipe.loss
+        shared = recipe.model_dump(exclude={"name", "head", "loss"})
+        return shared, (recipe.head, loss.contrastive, loss.mse, loss.grading)
+
+    expected = {
+        "resnet50": ("linear", 0, 0, False),
+        "resnet50-mse": ("linear", 0, 1, False),
+        "tsbn-resnet50": ("linear", 0.1, 0, False),
+        "biranet": ("biranet", 0, 0, True),
+        "tsbn-biranet": ("biranet", 0.1, 0, True),
+    }
+    for name, own in expected.items():
+        assert row(name) == (row("resnet50")[0], own)

@@ -9,8 +9,7 @@ from funduscope.gate.reading import SCORES
 from funduscope_train.data import faults
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.loader import Batch
-from funduscope_train.models.grader import Grader
-from funduscope_train.recipe import load_recipe
+from funduscope_train.recipe import RecipeError, load_recipe
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.gate_examples import OUT_OF_VIEW, make_example
 from tests.support.pictures import retina, with_spots
@@ -27,13 +26,15 @@ def row(**labels):
 IMAGES = torch.stack([tensor(with_spots(retina(size=128), 30 * n)) for n in range(3)])
 
 
-@pytest.mark.parametrize("pooling", ["average", "average+max"])
-def test_the_evidence_map_is_grad_cam(tiny_recipe, pooling):
+@pytest.mark.parametrize("head", ["pooling=average", "pooling=average+max", "head=biranet"])
+def test_the_evidence_map_is_grad_cam(tiny_recipe, head):
     torch.manual_seed(0)
-    network = Grader(tiny_recipe(f"pooling={pooling}"), pretrained=False).eval()
-    torch.nn.init.normal_(network.head.weight, std=0.3)
-    features = network.feature_map(IMAGES)
-    logits = network.head(network.pool(features))
+    network = create_task(tiny_recipe(head), pretrained=False).network
+    torch.nn.init.normal_(network.head.weight, std=3 if "bira" in head else 0.3)
+    for _ in range(20):  # so that batch norm's statistics are not the neutral ones
+        network(IMAGES)
+    features = network.eval().feature_map(IMAGES)
+    logits, _ = network.classify(features)
     log_odds = logits[:, 2:].logsumexp(1) - logits[:, :2].logsumexp(1)
     (gradient,) = torch.autograd.grad(log_odds.sum(), features)
     expected = (gradient.sum((2, 3), keepdim=True) * features).sum(1).relu()
@@ -43,7 +44,9 @@ def test_the_evidence_map_is_grad_cam(tiny_recipe, pooling):
 
 @pytest.mark.parametrize("distance", ["scaled", "features", "logits"])
 def test_the_eyes_meet_only_in_the_contrastive_term(tiny_recipe, distance):
-    task = create_task(tiny_recipe("loss.mse=0", f"loss.distance={distance}"), False).eval()
+    task = create_task(
+        tiny_recipe("loss.mse=0", "artefacts=0", "lesions={}", f"loss.distance={distance}"), False
+    ).eval()
     samples = [Sample(row(dr_grade=grade), Path(), {}) for grade in (0, 3, 2)]
     paired, alone = (
         task.step(Batch(IMAGES, samples, torch.tensor(pairs).long().view(-1, 2), None), 0)
@@ -53,6 +56,31 @@ def test_the_eyes_meet_only_in_the_contrastive_term(tiny_recipe, distance):
     assert alone.loss == alone.logged["cross_entropy"] == paired.logged["cross_entropy"]
     assert paired.loss > alone.loss
     torch.testing.assert_close(paired.loss, alone.loss + 0.1 * 3 * (2 - d) ** 2)
+
+
+def test_biranets_features_are_the_normalised_root_of_the_outer_product(tiny_recipe):
+    network = create_task(tiny_recipe("head=biranet"), pretrained=False).network.eval()
+    features = 20 * torch.rand(2, 512, 3, 3, generator=torch.Generator().manual_seed(0))
+    projected = network.project(features)
+    _, z = network._pool(projected, network._attend(projected)[0])
+    outer = (z[:, :, None] * z[:, None]).flatten(1)
+    expected = torch.nn.functional.normalize(outer.sign() * outer.abs().sqrt())
+    torch.testing.assert_close(network.classify(features)[1], expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "backbone", ["mobilenetv3_small_050", "efficientnet_b0", "convnext_atto", "regnetx_002"]
+)
+def test_any_timm_cnn_is_a_backbone(tiny_recipe, backbone):
+    network = create_task(tiny_recipe(f"backbone={backbone}", "freeze=[]"), False).network
+    network(IMAGES)[0].sum().backward()
+    assert all(weight.grad is not None for weight in network.parameters())
+    assert network.eval().infer(IMAGES)[1].shape == (3, 4, 4)
+
+
+def test_a_transformer_is_refused(tiny_recipe):
+    with pytest.raises(RecipeError, match="not a convolutional network"):
+        create_task(tiny_recipe("backbone=test_vit", "freeze=[]"), False)
 
 
 def example(warp, *overrides):

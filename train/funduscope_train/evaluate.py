@@ -1,59 +1,72 @@
 """Score a network in PyTorch, on the same cached crops and loader that trained it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from funduscope.errors import DataError, FunduscopeError
-from funduscope.evaluation.labels import read_all_labels
-from funduscope.evaluation.metrics import Metrics
+from funduscope.evaluation.calibration import calibrated_metrics, glaucoma_metrics
+from funduscope.evaluation.metrics import Metrics, confusion_counts
+from funduscope.grading import calibrate
+from funduscope.manifest import GradeCalibration
 from funduscope.progress import track
 from funduscope.splits import Split
 from funduscope_train.calibrated import (
-    calibrated_metrics,
     fit_calibration,
     fit_glaucoma_calibration,
-    glaucoma_metrics,
 )
 from funduscope_train.data.cache import Sample, cache_crops
-from funduscope_train.data.loader import Loader, batches, choose_loader
+from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
+from funduscope_train.data.selection import select_rows
 from funduscope_train.recipe import BaseRecipe, GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks.base import Task
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise FunduscopeError("device: PyTorch finds no CUDA GPU here; use --set device=cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+from funduscope_train.team import Team, choose_device
 
 
 @torch.no_grad()
 def predict(
-    task: Task, samples: Sequence[Sample], recipe: BaseRecipe, loader: Loader
+    task: Task,
+    samples: Sequence[Sample],
+    recipe: BaseRecipe,
+    loader: Loader,
+    team: Team | None = None,
 ) -> tuple[dict[str, Tensor], Metrics]:
     """The network's outputs in FP32, one per sample and in order, and the task's figures."""
     if not samples:
         return {}, {}
     network = task.eval().network
-    device = next(network.parameters()).device
+    team = team or Team(next(network.parameters()).device)
     plans = Sampler(samples, recipe.batch_size).evaluation()
-    loaded = track(batches(loader, samples, plans, recipe.size, device), "Scoring", len(plans))
-    results = [[output.cpu() for output in network.infer(batch.images)] for batch in loaded]
+    own = team.share(plans)
+    loaded: Iterable[Batch] = batches(loader, samples, own, recipe.size, team.device)
+    if team.leads:
+        loaded = track(loaded, "Scoring", len(own))
+    shares = team.gather([[out.cpu() for out in network.infer(batch.images)] for batch in loaded])
+    results = [shares[number % team.size][number // team.size] for number in range(len(plans))]
     outputs = dict(zip(network.outputs, map(torch.cat, zip(*results, strict=True)), strict=True))
     if not all(output.isfinite().all() for output in outputs.values()):
         raise FunduscopeError("the network's outputs are not finite; lower optimiser.learning_rate")
     return outputs, task.measure(samples, {name: out.numpy() for name, out in outputs.items()})
 
 
-def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
+def evaluate(run: Path, data: Sequence[Path], split: Split, calibrated: bool = True) -> Metrics:
     """The figures of a run's best epoch on one split, calibrated as in export, with no gate."""
+    return evaluate_in_full(run, data, split, calibrated)[0]
+
+
+def evaluate_in_full(
+    run: Path, data: Sequence[Path], split: Split, calibrated: bool = True
+) -> tuple[Metrics, list[list[int]] | None]:
+    """Those figures and, for retinopathy, the images by true grade and then by likeliest grade."""
     trained = load_run(run)
     task, recipe = trained.task, trained.recipe
-    rows = [row for row in read_all_labels(data) if row.split is split and task.wants(row)]
+    rows = [row for row in select_rows(recipe, task, data) if row.split is split]
+    if isinstance(recipe, GradingRecipe):
+        rows = [row for row in rows if row.dr_grade is not None]
     samples = cache_crops(rows, task.cropper())
     if not samples:
         labels = " or ".join(task.labels)
@@ -61,12 +74,19 @@ def evaluate(run: Path, data: Sequence[Path], split: Split) -> Metrics:
     outputs, figures = predict(
         task.to(choose_device("auto")), samples, recipe, choose_loader("auto")
     )
+    scored, confusion = [sample.row for sample in samples], None
     if isinstance(recipe, GradingRecipe):
-        calibration, _ = fit_calibration(trained, recipe)
+        calibration = fit_calibration(trained, recipe)[0] if calibrated else GradeCalibration()
         raw = outputs["probabilities"].numpy()
-        figures = calibrated_metrics((sample.row for sample in samples), raw, calibration)
-    elif isinstance(recipe, GlaucomaRecipe):
+        figures = calibrated_metrics(scored, raw, calibration) if calibrated else figures
+        likeliest = calibrate(raw, calibration).argmax(axis=1).tolist()
+        confusion = confusion_counts([int(row.dr_grade or 0) for row in scored], likeliest)
+        for grade, counts in enumerate(confusion):
+            figures[f"accuracy_grade_{grade}"] = (
+                counts[grade] / sum(counts) if any(counts) else None
+            )
+    elif isinstance(recipe, GlaucomaRecipe) and calibrated:
         risk, _ = fit_glaucoma_calibration(trained, recipe)
-        raw = outputs["probabilities"].numpy()
-        figures = glaucoma_metrics((sample.row for sample in samples), raw, risk)
-    return {"images": len(samples), "share_with_result": len(samples) / len(rows), **figures}
+        figures = glaucoma_metrics(scored, outputs["probabilities"].numpy(), risk)
+    coverage = {"images": len(samples), "share_with_result": len(samples) / len(rows)}
+    return {**coverage, **figures}, confusion

@@ -1,12 +1,13 @@
 """Start a network from an earlier run's weights, or from a bundle's."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
 import torch
 from onnx import numpy_helper
 
-from funduscope.bundle import MANIFEST, open_bundle
+from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models.network import Network
 from funduscope_train.recipe import RecipeError
 from funduscope_train.run import load_run
@@ -18,16 +19,24 @@ def load_initial_weights(network: Network, task: str, source: str) -> None:
     """`source` is a run's folder, a bundle's folder, or "shipped"."""
     if source == SHIPPED or (Path(source) / MANIFEST).exists():
         graph = open_bundle(None if source == SHIPPED else source).graph(task)
-        stored = {
-            tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
-            for tensor in onnx.load_from_string(graph.onnx).graph.initializer
-        }
+        load_graph_weights(network, graph, f"init: {source}")
     else:
-        stored = load_run(Path(source)).task.network.state_dict()
+        _copy(network, load_run(Path(source)).task.network.state_dict(), f"init: {source}")
+
+
+def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:
+    stored = {
+        tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
+        for tensor in onnx.load_from_string(graph.onnx).graph.initializer
+    }
+    _copy(network, stored, name or graph.model.file)
+
+
+def _copy(network: Network, stored: Mapping[str, torch.Tensor], source: str) -> None:
     with torch.no_grad():
         for name, weight in network.state_dict().items():
             if not weight.is_floating_point():  # batch norm's step count, which nothing reads
                 continue
             if name not in stored or stored[name].shape != weight.shape:
-                raise RecipeError(f"init: {source} has no {name} that fits this recipe's network")
+                raise RecipeError(f"{source} has no {name} that fits this recipe's network")
             weight.copy_(stored[name])

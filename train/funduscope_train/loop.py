@@ -2,80 +2,115 @@
 
 import json
 import logging
+import platform
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from funduscope.errors import DataError, FunduscopeError
-from funduscope.evaluation.labels import read_all_labels
 from funduscope.evaluation.metrics import Metrics
+from funduscope.machine import installed_version
 from funduscope.progress import track
 from funduscope.splits import Split
 from funduscope.storage import sha256
 from funduscope_train import run
+from funduscope_train.curves import add_curves
 from funduscope_train.data.cache import Sample, cache_crops
-from funduscope_train.data.loader import Loader, batches, choose_loader
+from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
-from funduscope_train.evaluate import choose_device, predict
+from funduscope_train.data.selection import select_rows
+from funduscope_train.evaluate import predict
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
+from funduscope_train.team import Team, join_team
 
 log = logging.getLogger("funduscope.train")
 
-_KEPT_CROPS = 16
+_KEPT_CROPS = 64
+_PACKAGES = ("funduscope", "torch", "torchvision", "timm", "nvidia-dali-cuda130", "numpy", "pillow")
 _MAY_CHANGE_ON_RESUME = {"epochs", "device", "loader", "mixed_precision"}
 
 
+class _Stepper(nn.Module):
+    """DistributedDataParallel watches a module's `forward`, so the task's step becomes one."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task = task
+
+    def forward(self, batch: Callable[[], Batch], progress: float) -> tuple[Tensor, Any]:
+        # The batch comes wrapped, or DistributedDataParallel would search it for tensors to move.
+        step = self.task.step(batch(), progress)
+        return step.loss, {name: values.detach() for name, values in step.logged.items()}
+
+
 def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False) -> RunRecord:
-    """Train on the `train` rows of `data`, keeping the epoch that does best on the `val` rows."""
-    resuming = (out / run.CHECKPOINT).exists()
+    """Train on the `train` rows of `data`, keeping the epoch that does best on the `val` rows.
+
+    Under `torchrun`, each process takes whole batches, and their gradients are averaged.
+    """
+    with join_team(recipe.device) as team:
+        return _train(recipe, data, out, resume, team)
+
+
+def _train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, team: Team) -> RunRecord:
+    resuming = team.from_leader((out / run.CHECKPOINT).exists)
     if resuming and not resume:
         raise RunError(f"{out}: already holds a run; pass --resume or choose another --out")
-    device = choose_device(recipe.device)
+    device = team.device
     torch.manual_seed(recipe.seed)
     task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
     if recipe.init and not resuming:
         load_initial_weights(task.network, recipe.task, recipe.init)
-    training, validation = _load_samples(task, data)
+    training, validation = team.first_on_each_machine(lambda: _load_samples(recipe, task, data))
     task.prepare(training)
     task.to(device).to(memory_format=torch.channels_last)
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 
-    record = _new_record(recipe, task, training + validation)
+    record = _new_record(recipe, task, training + validation, team.size)
     if resuming:
-        record = _resume(out, record, updater)
-    out.mkdir(parents=True, exist_ok=True)
+        record = _resume(out, record, updater, team)
+    stepper = team.averaging_gradients(_Stepper(task))
     loader = choose_loader(recipe.loader)
     log.info("Training on %s: %d images, %d to validate", device, len(training), len(validation))
     crops = _real_crops(validation + training)
+    if team.leads:
+        out.mkdir(parents=True, exist_ok=True)
+        add_curves(out, record.history, afresh=True)
+
+    def score(samples: Sequence[Sample]) -> tuple[dict[str, Tensor], Metrics]:
+        return predict(updater.averaged, samples, recipe, loader, team)
 
     for epoch in range(len(record.history) + 1, recipe.epochs + 1):
         started = time.monotonic()
-        task.begin_epoch(epoch, lambda some: predict(updater.averaged, some, recipe, loader)[0])
-        losses = _train_epoch(epoch, recipe, record, updater, training, loader)
-        outputs, figures = predict(updater.averaged, validation, recipe, loader)
+        task.begin_epoch(epoch, lambda some: score(some)[0])
+        losses = _train_epoch(epoch, recipe, record, stepper, updater, training, loader, team)
+        outputs, figures = score(validation)
         best = record.history[record.best_epoch - 1].validation.get("score") if epoch > 1 else None
         seconds = round(time.monotonic() - started, 1)
         record.history.append(
             Epoch(epoch=epoch, seconds=seconds, training=losses, validation=figures)
         )
-        score = figures.get("score")
-        if best is None or score is None or score >= best:
+        if best is None or (latest := figures.get("score")) is None or latest >= best:
             record.best_epoch = epoch
+        if not team.leads:
+            continue
+        if record.best_epoch == epoch:
             rows = [sample.row for sample in validation]
             run.save_best(out, TrainedRun(record, updater.averaged, rows, outputs, crops))
         run.save_checkpoint(out, record, updater.state())
+        add_curves(out, record.history[-1:])
         shown = (f"{name} {v:.3f}" for name, v in (losses | figures).items() if v is not None)
         log.info("Epoch %d/%d, %.0f s: %s", epoch, recipe.epochs, seconds, ", ".join(shown))
     return record
@@ -85,39 +120,41 @@ def _train_epoch(
     epoch: int,
     recipe: Recipe,
     record: RunRecord,
+    stepper: nn.Module,
     updater: Updater,
     samples: Sequence[Sample],
     loader: Loader,
+    team: Team,
 ) -> Metrics:
-    task = updater.task.train()
-    device = next(task.parameters()).device
+    task, device = updater.task.train(), team.device
     # Seeding each epoch afresh makes a resumed run repeat an unbroken one.
-    torch.manual_seed(recipe.seed * 100_003 + epoch)
+    torch.manual_seed((recipe.seed * 100_003 + epoch) * team.size + team.rank)
     sampler = Sampler(samples, recipe.batch_size, recipe.seed)
-    plans = sampler.training(epoch, recipe.augment, task.pair_eyes)
-    loaded = batches(loader, samples, plans, recipe.size, device)
+    plans = team.equal_share(sampler.training(epoch, recipe.augment, task.pair_eyes))
+    loaded: Iterable[Batch] = batches(loader, samples, plans, recipe.size, device)
+    if team.leads:
+        loaded = track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))
     logged: dict[str, list[Tensor]] = defaultdict(list)
-    for number, batch in enumerate(track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))):
+    for number, batch in enumerate(loaded):
         progress = (epoch - 1 + number / len(plans)) / recipe.epochs
         with torch.autocast(device.type, torch.float16, enabled=updater.scaler.is_enabled()):
-            step = task.step(batch, progress)
-        updater.update(step.loss, rate_factor(recipe.optimiser, progress, record))
-        for name, values in {"loss": step.loss, **step.logged}.items():
+            loss, figures = stepper(lambda batch=batch: batch, progress)
+        updater.update(loss, rate_factor(recipe.optimiser, progress, record))
+        for name, values in {"loss": loss, **figures}.items():
             logged[name].append(values.detach().float().flatten())
-    joined = {name: torch.cat(values) for name, values in logged.items()}
+    team.align_buffers(task)
+    team.align_buffers(updater.averaged)
+    everyone = team.gather({name: torch.cat(values).cpu() for name, values in logged.items()})
+    joined = {name: torch.cat([own[name] for own in everyone]) for name in logged}
     if not joined["loss"].isfinite().all():
         raise FunduscopeError(f"epoch {epoch}: the loss diverged; lower optimiser.learning_rate")
     return {name: float(values.mean()) if len(values) else None for name, values in joined.items()}
 
 
-def _load_samples(task: Task, data: Sequence[Path]) -> tuple[list[Sample], list[Sample]]:
-    rows = [row for row in read_all_labels(data) if task.wants(row)]
-    for folder in data:
-        if not any(row.folder.samefile(folder) for row in rows):
-            raise DataError(
-                f"{folder / 'labels.csv'}: no usable row has {' or '.join(task.labels)}"
-            )
-    rows = [row for row in rows if row.split is not Split.TEST]
+def _load_samples(
+    recipe: Recipe, task: Task, data: Sequence[Path]
+) -> tuple[list[Sample], list[Sample]]:
+    rows = [row for row in select_rows(recipe, task, data) if row.split is not Split.TEST]
     samples = cache_crops(rows, task.cropper())
     if len(samples) < len(rows):
         log.warning("Left out %d photographs that cannot be cropped", len(rows) - len(samples))
@@ -127,7 +164,7 @@ def _load_samples(task: Task, data: Sequence[Path]) -> tuple[list[Sample], list[
     return training, [sample for sample in samples if sample.row.split is Split.VAL]
 
 
-def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample]) -> RunRecord:
+def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample], processes: int) -> RunRecord:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         counts[sample.row.folder.resolve().name][sample.row.split.value] += 1
@@ -138,12 +175,14 @@ def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample]) -> RunRec
         cropper=task.cropper().key,
         data={name: dict(splits) for name, splits in counts.items()},
         data_sha256=sha256("\n".join(identity).encode()),
-        versions={name: version(name) for name in ("funduscope", "torch", "timm")},
+        versions={"python": platform.python_version()}
+        | {name: found for name in _PACKAGES if (found := installed_version(name))},
+        processes=processes,
     )
 
 
-def _resume(out: Path, wanted: RunRecord, updater: Updater) -> RunRecord:
-    record, tensors = run.load_checkpoint(out)
+def _resume(out: Path, wanted: RunRecord, updater: Updater, team: Team) -> RunRecord:
+    record, tensors = team.from_leader(lambda: run.load_checkpoint(out))
     before = parse_recipe(record.recipe, str(out)).model_dump(mode="json")
     changed = {key for key in wanted.recipe if wanted.recipe[key] != before.get(key)}
     if changed := changed - _MAY_CHANGE_ON_RESUME:

@@ -98,6 +98,21 @@ class GradingLoss(Settings):
     feature_length: PositiveFloat = 4
     class_weight_power: Share = 1  # weight = share ** -power; 1 is Eq. 2
     mse: NonNegativeFloat = 0  # on the expected grade
+    grading: bool = False  # BiRA-Net's: weigh cross-entropy by how far the prediction is off
+
+
+class Lesions(Settings):
+    """What is learnt from the training rows that have a `lesion_mask`."""
+
+    graft: Share = 0  # of the healthy crops, which are given some of those lesions and grade 2
+    weight: NonNegativeFloat = 0  # of the loss for telling which cells hold a lesion
+
+    @property
+    def used(self) -> bool:
+        return bool(self.graft or self.weight)
+
+
+Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_auc"]
 
 
 class GradingRecipe(BaseRecipe):
@@ -105,9 +120,17 @@ class GradingRecipe(BaseRecipe):
 
     task: Literal["dr"] = "dr"
     normalise: Literal["imagenet", "local"] = "imagenet"
-    smoothing: tuple[Sigma, Sigma] | None = None  # of brightness and colour, outside training
+    smoothing: tuple[Sigma, Sigma] | None = None  # of brightness and colour
     pooling: Literal["average", "average+max"] = "average"
+    head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
+    lesions: Lesions = Lesions()
+    artefacts: Share = 0  # chance of each simulated camera artefact
+    select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (
+        "referable_auc",
+        "quadratic_kappa",
+    )  # their mean on validation picks the epoch
+    balanced_test: NonNegativeInt = 0  # images of each grade to hold out, where no split is given
     referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds
     urgent_sensitivity: Share = 0.85
 
@@ -177,6 +200,11 @@ def shipped_recipes() -> list[str]:
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """A shipped recipe or a TOML file, with `key.subkey=value` overrides applied."""
+    return parse_recipe(_read_settings(name), name, overrides)
+
+
+def _read_settings(name: str) -> dict[str, Any]:
+    """A file that `extends` a shipped recipe gives only what differs from it."""
     shipped = shipped_recipes()
     file = (
         resources.files(__package__) / "recipes" / f"{name}.toml" if name in shipped else Path(name)
@@ -189,7 +217,15 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         settings = {"name": Path(file.name).stem, **tomllib.loads(file.read_text("utf-8-sig"))}
     except (OSError, ValueError) as error:
         raise RecipeError(f"{name}: {one_line(error)}") from error
-    return parse_recipe(settings, name, overrides)
+    if (base := settings.pop("extends", None)) is None:
+        return settings
+    if base not in shipped:
+        raise RecipeError(f"{name}: extends must be one of {', '.join(shipped)}")
+    inherited = _read_settings(base)
+    for key, value in settings.items():
+        mergeable = isinstance(value, dict) and isinstance(inherited.get(key), dict)
+        inherited[key] = inherited[key] | value if mergeable else value
+    return inherited
 
 
 def parse_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str] = ()) -> Recipe:

@@ -1,8 +1,9 @@
-"""A run's folder. It holds only JSON and safetensors, so opening one never executes code.
+"""A run's folder. Only JSON and safetensors are read, so opening one never executes code.
 
 run.json                the recipe, data, versions and each epoch's figures
 checkpoint.safetensors  everything needed to resume, with its own copy of that record
 best.safetensors        the best epoch's network, its validation outputs and some real crops
+tensorboard/            the figures of run.json as curves
 """
 
 from collections.abc import Mapping
@@ -48,6 +49,7 @@ class RunRecord(BaseModel):
     data: dict[str, dict[str, int]]  # images by data set and split
     data_sha256: str
     versions: dict[str, str]
+    processes: int = 1
     history: list[Epoch] = []
     best_epoch: int = 0
 

@@ -4,16 +4,18 @@ import io
 import json
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from PIL import Image
 
 from funduscope.arrays import Pixels
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.evaluation.labels import Row
+from funduscope.evaluation.masks import crop_mask
+from funduscope.parallel import ordered_map
 from funduscope.photo.crop import PREPROCESSING_VERSION
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile, read
@@ -31,7 +33,7 @@ class Sample:
     row: Row
     crop: Path
     points: Points
-    attention: Path | None = None  # where clinicians looked, cropped alike
+    attention: Path | None = None  # where clinicians looked or outlined lesions, cropped alike
 
 
 class Cropper(Protocol):
@@ -42,7 +44,7 @@ class Cropper(Protocol):
     def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points] | None:
         """The crop, or None if the photograph does not show what the task needs.
 
-        A fourth channel, if there is one, is the row's attention map.
+        A fourth channel, if there is one, is the row's attention map or lesion mask.
         """
 
 
@@ -51,17 +53,19 @@ class FieldCropper:
     """The whole field of view."""
 
     size: int
+    lesions: bool = False
 
     @property
     def key(self) -> str:
-        return f"field-{self.size}"
+        return f"field-{self.size}" + "-lesions" * self.lesions
 
     def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points]:
         retina = load_retina(file, self.size)
         marked = {"disc": row.disc, "fovea": row.fovea}
-        return retina.crop(self.size), {
-            name: retina.to_unit(*point) for name, point in marked.items() if point
-        }
+        crop = retina.crop(self.size)
+        if self.lesions and row.lesions:
+            crop = np.dstack([crop, crop_mask(row.lesions, retina, self.size)])
+        return crop, {name: retina.to_unit(*point) for name, point in marked.items() if point}
 
 
 def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
@@ -74,8 +78,7 @@ def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
         except UnreadablePhotoError as error:
             return f"{row.path}: {error.cause}"
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(track(pool.map(attempt, rows), "Cropping", len(rows)))
+    results = list(track(ordered_map(attempt, rows, os.cpu_count() or 1), "Cropping", len(rows)))
     if failures := [result for result in results if isinstance(result, str)]:
         others = f" ({len(failures) - 1} more files are unreadable)" if failures[1:] else ""
         raise DataError(failures[0] + others)
@@ -85,10 +88,10 @@ def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
 def _cached(row: Row, cropper: Cropper, folder: Path) -> Sample | None:
     file = read(row.path)
     identity = f"{sha256(file.data)} {row.framing} {row.disc} {row.fovea}"
-    if row.attention and row.attention.is_file():
-        identity += f" {sha256(row.attention.read_bytes())}"
-    elif row.attention:
-        raise DataError(f"{row.attention}: no such attention map")
+    for kind, mask in (("attention map", row.attention), ("lesion mask", row.lesions)):
+        if mask and not mask.is_file():
+            raise DataError(f"{mask}: no such {kind}")
+        identity += f" {sha256(mask.read_bytes())}" if mask else ""
     key = sha256(identity.encode())
     crop, attention, record = (folder / f"{key}.{suffix}" for suffix in ("jpg", "png", "json"))
     try:

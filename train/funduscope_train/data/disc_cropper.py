@@ -3,22 +3,20 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from funduscope.arrays import Pixels
 from funduscope.backends.cpu import CpuSession
 from funduscope.bundle import open_bundle
-from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.evaluation.labels import Framing, Row
+from funduscope.evaluation.masks import crop_mask, read_mask
 from funduscope.gate.measurements import MEASURED_SIZE, measure
 from funduscope.gate.reading import read_outputs
 from funduscope.gate.verdict import judge
 from funduscope.manifest import GateModel
-from funduscope.photo.crop import crop_field, field_mask
-from funduscope.photo.decode import decode
+from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import DiscWindow, crop_close_up, crop_disc
 from funduscope.photo.retina import Retina, load_retina
-from funduscope.photo.source import PhotoFile, read
+from funduscope.photo.source import PhotoFile
 from funduscope.storage import sha256
 from funduscope_train.data.cache import Points
 
@@ -38,16 +36,20 @@ class DiscCropper:
         return f"disc-{self.size}-{self.radii:g}-{limits[:8]}-{self.gate.sha256[:16]}"
 
     def __call__(self, file: PhotoFile, row: Row) -> tuple[Pixels, Points] | None:
+        marks = None
         if row.framing is Framing.DISC:
             crop = crop_close_up(file, self.size)
-            marks = crop_close_up(_read(row.attention), self.size) if row.attention else None
+            if row.attention:
+                marks = crop_close_up(read_mask(row.attention), self.size).max(axis=2)
         else:
             retina = load_retina(file, self.gate.input_size)
             if (window := self._locate(retina)) is None:
                 return None
             crop = crop_disc(file, retina, window, self.size)
-            marks = self._crop_alike(row.attention, retina, window) if row.attention else None
-        return (crop if marks is None else np.dstack([crop, marks.max(axis=2)])), {}
+            if row.attention:
+                centre = window.x, window.y
+                marks = crop_mask(row.attention, retina, self.size, centre, window.half_width)
+        return (crop if marks is None else np.dstack([crop, marks])), {}
 
     def _locate(self, retina: Retina) -> DiscWindow | None:
         (reading,) = read_outputs(self.session.run([retina.crop(self.gate.input_size)]))
@@ -55,24 +57,7 @@ class DiscCropper:
         verdict = judge(reading, measured, retina.field, retina.diameter, self.gate.limits)
         return None if verdict.disc_problem else reading.disc_window(self.radii)
 
-    def _crop_alike(self, path: Path, retina: Retina, window: DiscWindow) -> Pixels:
-        """An attention map covers the whole photograph, at any resolution."""
-        height, width = retina.picture.pixels.shape[:2]
-        marks = Image.fromarray(decode(_read(path), min(height, width)).pixels)
-        pixels = np.asarray(marks.resize((width, height), Image.Resampling.BILINEAR))
-        return crop_field(pixels, retina.field, self.size, (window.x, window.y), window.half_width)
-
 
 def gate_in_key(key: str) -> str:
     """The start of the checksum of the gate that a `DiscCropper` with this key used."""
     return key.rpartition("-")[2]
-
-
-def _read(attention_map: Path) -> PhotoFile:
-    """Checked here, or the fault would be reported against the photograph."""
-    try:
-        file = read(attention_map)
-        decode(file, 1)
-    except UnreadablePhotoError as error:
-        raise DataError(f"{attention_map}: {error.cause}") from error
-    return file

@@ -18,7 +18,7 @@ _NO_BLUR = 0.05  # a sigma whose kernel is a single tap
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Draw:
     """One image and how to vary it. Loaders apply the fields in this order."""
 

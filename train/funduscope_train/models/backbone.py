@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from funduscope.errors import FunduscopeError, one_line
 from funduscope_train.recipe import BaseRecipe, RecipeError
 
+_PROBE = 96  # pixels; enough for Inception's unpadded layers
+
 
 def create_backbone(
     recipe: BaseRecipe, pretrained: bool, cut_after: str | None = None
@@ -29,7 +31,30 @@ def create_backbone(
         if name not in modules:
             raise RecipeError(f"freeze: {recipe.backbone} has no {name}, only {', '.join(modules)}")
         modules[name].requires_grad_(False)
-    return _Stages(backbone, cut_after) if cut_after else backbone
+    return _Stages(backbone, cut_after) if cut_after else _without_head(backbone, recipe.backbone)
+
+
+def _without_head(backbone: nn.Module, name: str) -> nn.Module:
+    """Blank the layers that follow the last feature map, such as MobileNet's and VGG's."""
+    used: set[str] = set()
+    hooks = [
+        module.register_forward_pre_hook(lambda *_, child=child: used.add(child))
+        for child, branch in backbone.named_children()
+        for module in branch.modules()
+    ]
+    try:
+        with torch.no_grad():
+            probe = backbone.eval().forward_features(torch.zeros(1, 3, _PROBE, _PROBE))  # type: ignore[operator]
+    except (AssertionError, RuntimeError):
+        probe = torch.zeros(())
+    for hook in hooks:
+        hook.remove()
+    if probe.ndim != 4 or probe.shape[1] != channels_of(backbone):
+        raise RecipeError(f"backbone: {name} is not a convolutional network that takes any size")
+    for child, branch in list(backbone.named_children()):
+        if child not in used and any(True for _ in branch.parameters()):
+            setattr(backbone, child, nn.Identity())
+    return backbone.train()
 
 
 class _Stages(nn.Sequential):
@@ -55,9 +80,9 @@ def channels_of(backbone: nn.Module) -> int:
 
 
 def run_in_own_precision(module: nn.Module, inputs: Tensor) -> Tensor:
-    """Run a module that export may have turned to FP16, taking and giving FP32."""
+    """The features of a backbone that export may have turned to FP16, taking and giving FP32."""
     dtype = next(module.parameters()).dtype
-    outputs: Tensor = module(inputs.to(dtype))
+    outputs: Tensor = getattr(module, "forward_features", module)(inputs.to(dtype))
     return outputs.float()
 
 

@@ -34,7 +34,7 @@ class Grader(Network):
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
-            normalised = self.normalise(images if self.training else self.smooth(images))
+            normalised = self.normalise(self.smooth(images))
         return run_in_own_precision(self.backbone, normalised)
 
     def pool(self, feature_map: Tensor) -> Tensor:
@@ -42,27 +42,35 @@ class Grader(Network):
         # A single haemorrhage all but vanishes from an average over the whole field.
         return torch.cat([average, feature_map.amax((2, 3))], dim=1) if self.with_max else average
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def classify(self, feature_map: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (n, 5) and the last hidden features (n, d)."""
-        features = self.pool(self.feature_map(images))
+        features = self.pool(feature_map)
+        return self.head(features), features
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        feature_map = self.feature_map(images)
         with full_precision(images):
-            return self.head(features), features
+            return self.classify(feature_map)
+
+    def channel_weights(self, feature_map: Tensor, logits: Tensor) -> Tensor:
+        """(n, c): the gradient of the log-odds of referable disease, summed over positions.
+
+        Both poolings pass on a gradient that sums to one, so it follows from the head's weights.
+        """
+        weights = referable_gradient(logits) @ self.head.weight
+        channels = channels_of(self.backbone)
+        return weights[:, :channels] + weights[:, channels:] if self.with_max else weights
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
-        """Probabilities (n, 5), and Grad-CAM (n, h, w) of the log-odds of referable disease.
-
-        Grad-CAM weights each channel by the score's gradient summed over positions. Both poolings
-        pass on a gradient that sums to one, so that weight is the head's own, and no backward
-        pass is needed. The log-odds' gradient by the logits is a softmax within each band.
-        """
+        """Probabilities (n, 5), and Grad-CAM (n, h, w), which takes no backward pass."""
         feature_map = self.feature_map(images)
-        logits = self.head(self.pool(feature_map))
-        by_logit = torch.cat(
-            [-logits[:, :REFERABLE].softmax(dim=1), logits[:, REFERABLE:].softmax(dim=1)], dim=1
-        )
-        weights = by_logit @ self.head.weight
-        if self.with_max:
-            channels = channels_of(self.backbone)
-            weights = weights[:, :channels] + weights[:, channels:]
-        evidence = (weights[:, :, None, None] * feature_map).sum(dim=1).relu()
-        return logits.softmax(dim=1), evidence
+        logits, _ = self.classify(feature_map)
+        weights = self.channel_weights(feature_map, logits)
+        return logits.softmax(dim=1), (weights[:, :, None, None] * feature_map).sum(dim=1).relu()
+
+
+def referable_gradient(logits: Tensor) -> Tensor:
+    """Of the log-odds of referable disease by the logits: a softmax within each band."""
+    return torch.cat(
+        [-logits[:, :REFERABLE].softmax(dim=1), logits[:, REFERABLE:].softmax(dim=1)], dim=1
+    )

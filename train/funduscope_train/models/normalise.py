@@ -72,27 +72,41 @@ class Smooth(nn.Module):
     """
 
     luma: Tensor
-    kernels: Tensor
 
     def __init__(self, luma_sigma: float, colour_sigma: float) -> None:
         super().__init__()
-        self.radius = math.ceil(3 * max(luma_sigma, colour_sigma))
-        # One row for each plane in `forward`.
-        sigmas = torch.tensor([luma_sigma] * 2 + [colour_sigma] * 4)[:, None]
-        kernels = (-((torch.arange(-self.radius, self.radius + 1) / sigmas) ** 2) / 2).softmax(1)
-        # Taps this small change nothing, and denormal numbers are slow.
-        self.register_buffer("kernels", (kernels * (kernels > 1e-6))[:, None, None], False)
+        # Colour is blurred on a coarser grid. Going there and back blurs too, by cell^2 / 4.
+        self.cell = next((cell for cell in (4, 2) if colour_sigma >= 0.7 * cell), 1)
+        remaining = math.sqrt((colour_sigma / self.cell) ** 2 - (self.cell > 1) / 4)
+        self.blur_luma, self.blur_colour = _Gaussian(luma_sigma, 2), _Gaussian(remaining, 4)
         self.register_buffer("luma", torch.tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1), False)
 
     def forward(self, images: Tensor) -> Tensor:
         lit = _lit(images)
-        luma = (images * self.luma).sum(dim=1, keepdim=True)
-        planes = torch.cat([lit, lit * luma, lit, lit * (images - luma)], dim=1)
-        planes = F.conv2d(planes, self.kernels, padding=(0, self.radius), groups=6)
-        planes = F.conv2d(planes, self.kernels.transpose(2, 3), padding=(self.radius, 0), groups=6)
-        luma = planes[:, 1:2] / (planes[:, :1] + 1e-4)
-        colour = planes[:, 3:] / (planes[:, 2:3] + 1e-4)
+        weighted = lit * images
+        fine = self.blur_luma(torch.cat([lit, (weighted * self.luma).sum(1, keepdim=True)], dim=1))
+        coarse = torch.cat([F.avg_pool2d(plane, self.cell) for plane in (lit, weighted)], dim=1)
+        coarse = self.blur_colour(coarse)
+        colour = coarse[:, 1:] / (coarse[:, :1] + 1e-4)
+        colour = colour - (colour * self.luma).sum(dim=1, keepdim=True)
+        colour = F.interpolate(colour, scale_factor=self.cell, mode="bilinear")
+        luma: Tensor = fine[:, 1:] / (fine[:, :1] + 1e-4)
         return lit * (luma + colour).clamp(0, 255)
+
+
+class _Gaussian(nn.Module):
+    kernel: Tensor
+
+    def __init__(self, sigma: float, planes: int) -> None:
+        super().__init__()
+        self.radius, self.planes = math.ceil(3 * sigma), planes
+        taps = (-((torch.arange(-self.radius, self.radius + 1) / sigma) ** 2) / 2).softmax(0)
+        self.register_buffer("kernel", taps.repeat(planes, 1, 1, 1), False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        across = F.conv2d(images, self.kernel, padding=(0, self.radius), groups=self.planes)
+        down = self.kernel.transpose(2, 3)
+        return F.conv2d(across, down, padding=(self.radius, 0), groups=self.planes)
 
 
 class DiscNormalise(nn.Module):

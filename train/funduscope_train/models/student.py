@@ -6,7 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from funduscope_train.models.backbone import channels_of, create_backbone, full_precision
+from funduscope_train.models.backbone import (
+    channels_of,
+    create_backbone,
+    full_precision,
+    run_in_own_precision,
+)
 from funduscope_train.recipe import GlaucomaRecipe
 
 _BOTTLENECK = 16  # how far the attention pathways narrow the channels
@@ -89,7 +94,7 @@ class Student(nn.Module):
     def forward(self, normalised: Tensor) -> StudentOutput:
         if self.size != normalised.shape[-1]:
             normalised = F.interpolate(normalised, self.size, mode="bilinear", antialias=True)
-        plain = self.backbone(normalised).float()
+        plain = run_in_own_precision(self.backbone, normalised)
         with full_precision(plain):
             features, spatial = self.attention(plain)
             with torch.no_grad():

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -19,6 +18,7 @@ from funduscope_train.data import faults
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.disc_cropper import DiscCropper
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.outlines import warped_outlines
 from funduscope_train.losses import egdcl
 from funduscope_train.models.backbone import full_precision
 from funduscope_train.models.curricula import EvidenceClassifier, FeatureCurriculum
@@ -142,10 +142,5 @@ class Egdcl(Task):
 
 def _attention_losses(spatial: Tensor, batch: Batch) -> Tensor:
     """One loss for each sample that has an attention map, warped as its image was."""
-    paths = {i: sample.attention for i, sample in enumerate(batch.samples) if sample.attention}
-    if not paths:
-        return spatial.new_zeros(0)
-    stacked = np.stack([np.asarray(Image.open(path)) for path in paths.values()])
-    maps, marked = torch.from_numpy(stacked)[:, None].to(spatial) / 255, list(paths)
-    grid = F.affine_grid(batch.warps[marked], list(maps.shape), align_corners=False)
-    return egdcl.attention_loss(spatial[marked], F.grid_sample(maps, grid, align_corners=False))
+    marked, maps = warped_outlines(batch)
+    return egdcl.attention_loss(spatial[marked], maps) if marked else spatial.new_zeros(0)

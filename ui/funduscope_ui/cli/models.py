@@ -1,17 +1,16 @@
 """`funduscope train`, `evaluate`, `ablate` and `export`, which need the `train` extra."""
 
+import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from funduscope.console import JsonOption, show, show_json
+from funduscope.console import DataOption, JsonOption, number_table, show, show_json
 from funduscope.errors import optional_imports
 from funduscope.splits import Split
 
-DataOption = Annotated[
-    list[Path], typer.Option(metavar="DIR", help="A folder with labels.csv; may be repeated.")
-]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's setting; may be repeated."),
@@ -33,8 +32,12 @@ def train(
     settings = load_recipe(recipe, overrides or [])
     with optional_imports():
         from funduscope_train import loop
+    follower = os.environ.get("RANK", "0") != "0"  # under torchrun, one process speaks for all
+    if follower:
+        logging.getLogger("funduscope").setLevel(logging.ERROR)
     record = loop.train(settings, data, out, resume)
-    show(f"Kept epoch {record.best_epoch} of {len(record.history)} in {out}.")
+    if not follower:
+        show(f"Kept epoch {record.best_epoch} of {len(record.history)} in {out}.")
 
 
 def evaluate(
@@ -42,28 +45,34 @@ def evaluate(
     data: DataOption,
     split: Split = Split.VAL,
     as_json: JsonOption = False,
+    calibrated: Annotated[
+        bool, typer.Option("--calibrated/--raw", help="The papers score the raw outputs.")
+    ] = True,
 ) -> None:
     """Score a run in PyTorch, calibrated as in export, with no gate."""
     with optional_imports():
         from funduscope_train import evaluate
-    figures = evaluate.evaluate(run, data, split)
+    figures, confusion = evaluate.evaluate_in_full(run, data, split, calibrated)
     if as_json:
-        show_json(figures)
-    else:
-        for name, value in figures.items():
-            show(f"{name:<22}{'' if value is None else round(value, 4)}")
+        show_json({**figures, **({"confusion": confusion} if confusion else {})})
+        return
+    for name, value in figures.items():
+        show(f"{name:<22}{'' if value is None else round(value, 4)}")
+    if confusion:
+        header = ["True grade", *(f"given {grade}" for grade in range(len(confusion)))]
+        show(number_table(header, ([grade, *row] for grade, row in enumerate(confusion))))
 
 
 def ablate(
     recipe: Annotated[
-        str, typer.Argument(help="A glaucoma recipe, such as egdcl, or a TOML file.")
+        str, typer.Argument(help="A recipe such as egdcl or tsbn-resnet50, or a TOML file.")
     ],
     data: DataOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the runs, the table and the plot.")],
     seeds: Annotated[int, typer.Option(min=1, help="Runs of each variant.")] = 3,
     overrides: SetOption = None,
 ) -> None:
-    """Compare EGDCL's curricula with its baseline and rival losses, on validation data."""
+    """Compare TSBN or EGDCL with its baseline and rivals over several seeds, on validation."""
     from funduscope_train.recipe import load_recipe
 
     settings = load_recipe(recipe, overrides or [])

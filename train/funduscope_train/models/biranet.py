@@ -1,0 +1,98 @@
+"""BiRA-Net (Zhao et al., ICIP 2019), rebuilt from the paper, whose public code is incomplete.
+
+Everything after the backbone runs in FP32: its epsilons round to zero in half precision.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from funduscope.clinical import Grade
+from funduscope_train.models.backbone import channels_of
+from funduscope_train.models.grader import Grader, referable_gradient
+from funduscope_train.recipe import GradingRecipe
+
+_CHANNELS = 100
+_ATTENTION = (64, 16)  # widths of the attention's hidden layers
+_TINY = 1e-6
+
+
+class BiraNet(Grader):
+    def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
+        super().__init__(recipe, pretrained)
+        widths = (_CHANNELS, *_ATTENTION, _CHANNELS)
+        self.project = nn.Conv2d(channels_of(self.backbone), _CHANNELS, 1)
+        self.attention_norm = nn.BatchNorm2d(_CHANNELS)
+        self.attention = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(widths))
+        self.plain = nn.Conv2d(_CHANNELS, _CHANNELS, 1)
+        self.head = nn.Linear(_CHANNELS**2, len(Grade))
+
+    def _attend(self, projected: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The attention from 0 to 1, and what entered each ReLU."""
+        entered, value = [], self.attention_norm(projected)
+        for layer in list(self.attention)[:-1]:
+            entered.append(layer(value))
+            value = entered[-1].relu()
+        return self.attention[-1](value).sigmoid(), entered
+
+    def _pool(self, projected: Tensor, attention: Tensor) -> tuple[Tensor, Tensor]:
+        """The attention-weighted mean x, and z, its average with the plain branch."""
+        attended = (attention * projected).mean((2, 3)) / (attention.mean((2, 3)) + _TINY)
+        return attended, (attended + self.plain(projected).relu().mean((2, 3))) / 2
+
+    def classify(self, feature_map: Tensor) -> tuple[Tensor, Tensor]:
+        projected = self.project(feature_map)
+        root = _normalised_root(self._pool(projected, self._attend(projected)[0])[1])
+        # The signed root of z z^T at unit length is this outer product, which avoids large sums.
+        bilinear = (root[:, :, None] * root[:, None, :]).flatten(1)
+        return self.head(bilinear), bilinear
+
+    def channel_weights(self, feature_map: Tensor, logits: Tensor) -> Tensor:
+        """The chain rule through `classify`, written out so that the graph needs no autograd."""
+        projected = self.project(feature_map)
+        attention, entered = self._attend(projected)
+        attended, pooled = self._pool(projected, attention)
+        root, total = _normalised_root(pooled), _magnitude(pooled).sum(dim=1, keepdim=True)
+
+        by_product = (referable_gradient(logits) @ self.head.weight).view(-1, _CHANNELS, _CHANNELS)
+        by_root = ((by_product + by_product.transpose(1, 2)) * root[:, None, :]).sum(dim=2)
+        own = (1 - pooled.square() / (2 * _magnitude(pooled).square())) / (
+            _magnitude(pooled) * total
+        ).sqrt()
+        shared = (by_root * root).sum(dim=1, keepdim=True) / (2 * total)
+        by_pooled = by_root * own - shared * pooled / _magnitude(pooled)
+
+        # From here each gradient is by one position's value, times the number of positions.
+        by_branch = (by_pooled / 2)[:, :, None, None]
+        by_weighted = by_branch / (attention.mean((2, 3), keepdim=True) + _TINY)
+        back = by_weighted * (projected - attended[:, :, None, None]) * attention * (1 - attention)
+        for layer, before in zip(list(self.attention)[:0:-1], entered[::-1], strict=True):
+            back = _backward(layer, back) * (before > 0)
+        norm = self.attention_norm
+        assert norm.running_var is not None
+        gain = (norm.weight / (norm.running_var + norm.eps).sqrt())[:, None, None]
+        by_projected: Tensor = (
+            by_weighted * attention
+            + _backward(self.attention[0], back) * gain
+            + _backward(self.plain, by_branch * (self.plain(projected) > 0))
+        )
+        return by_projected.mean((2, 3)) @ self.project.weight.flatten(1)
+
+
+def _magnitude(pooled: Tensor) -> Tensor:
+    """|z|, rounded off at zero, where the root's gradient would be infinite."""
+    return (pooled.square() + _TINY).sqrt()
+
+
+def _normalised_root(pooled: Tensor) -> Tensor:
+    """sign(z) sqrt(|z| / sum |z|)."""
+    magnitude = _magnitude(pooled)
+    return pooled / (magnitude * magnitude.sum(dim=1, keepdim=True)).sqrt()
+
+
+def _backward(layer: nn.Module, gradient: Tensor) -> Tensor:
+    """From the gradient by a 1 x 1 convolution's output to that by its input."""
+    assert isinstance(layer, nn.Conv2d)
+    return F.conv2d(gradient, torch.transpose(layer.weight, 0, 1))
