@@ -4,12 +4,10 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from funduscope.bundle import MANIFEST, Bundle, Graph, open_bundle
+from funduscope.bundle import Bundle, Graph
 from funduscope.errors import BundleError
-from funduscope.manifest import Manifest, Models
-from funduscope.photo.crop import PREPROCESSING_VERSION
-from funduscope.storage import write_atomically
 from funduscope_export.entries import export_run
+from funduscope_export.writing import files_to_replace, write_bundle
 from funduscope_train.recipe import RecipeError, parse_recipe
 from funduscope_train.run import TrainedRun, load_run
 
@@ -24,9 +22,7 @@ def export_bundle(
     overrides: Sequence[str] = (),
 ) -> Bundle:
     """Write `base` with the runs' tasks replaced. Nothing is written unless every check passes."""
-    replaced = open_bundle(out).manifest.tasks if (out / MANIFEST).exists() else {}
-    if not replaced and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise BundleError(f"{out}: exists and is not a bundle; choose another --out")
+    files_to_replace(out)
     loaded = [(folder, load_run(folder)) for folder in runs]
     tasks = [run.recipe.task for _, run in loaded]
     if len(set(tasks)) < len(tasks):
@@ -39,24 +35,13 @@ def export_bundle(
     for folder, run in loaded:
         log.info("Exporting %s and checking it against PyTorch", folder)
         graphs[run.recipe.task] = export_run(folder, run, name)
-    models = Models.model_validate({task: graph.model for task, graph in graphs.items()})
-    calibrated = all(model.calibration.fitted for model in (models.dr, models.glaucoma) if model)
-    gate, glaucoma = models.gate, models.glaucoma
+    bundle = write_bundle(out, name, graphs)
+    gate, glaucoma = bundle.manifest.models.gate, bundle.manifest.models.glaucoma
     if gate and glaucoma and not gate.sha256.startswith(glaucoma.trained_with_gate):
         log.warning(
             "The glaucoma model learnt from another gate's crops: check it with bench accuracy"
         )
-    manifest = Manifest(
-        name=name, preprocessing=PREPROCESSING_VERSION, calibrated=calibrated, models=models
-    )
-
-    for graph in graphs.values():
-        write_atomically(out / graph.model.file, graph.onnx)
-    text = manifest.model_dump_json(indent=2, exclude={"models": {t for t, m in models if not m}})
-    write_atomically(out / MANIFEST, f"{text}\n".encode())
-    for file in {m.file for m in replaced.values()} - {g.model.file for g in graphs.values()}:
-        (out / file).unlink(missing_ok=True)
-    return open_bundle(out)
+    return bundle
 
 
 def _set_operating_points(runs: Sequence[TrainedRun], overrides: Sequence[str]) -> None:

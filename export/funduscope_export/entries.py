@@ -1,5 +1,6 @@
 """Export one run: its graph, checked, and its entry in the manifest."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ from funduscope.manifest import GateModel, GlaucomaModel, GradingModel, Model, P
 from funduscope.storage import sha256
 from funduscope_export.graph import export_graph
 from funduscope_export.parity import check_parity
+from funduscope_export.ranges import with_int8
 from funduscope_train.calibrated import fit_calibration, fit_glaucoma_calibration
 from funduscope_train.data.disc_cropper import gate_in_key
 from funduscope_train.recipe import GateRecipe, GlaucomaRecipe
@@ -40,21 +42,28 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
         ),
     )
     parity = check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
-    model = _with_provenance(model, parity=parity)
+    graph, int8 = with_int8(Graph(recipe.task, _for_task(model, run), data), run.crops.numpy())
+    parity |= {} if int8 is None else {"int8": int8}
+    return replace(graph, model=_with_provenance(graph.model, parity=parity))
+
+
+def _for_task(model: Model, run: TrainedRun) -> Model:
+    """The entry with its task's limits or calibration."""
+    recipe = run.recipe
     if isinstance(recipe, GateRecipe):
-        return Graph(recipe.task, GateModel(**dict(model), limits=recipe.limits), data)
+        return GateModel(**dict(model), limits=recipe.limits)
     if isinstance(recipe, GlaucomaRecipe):
         risk, figures = fit_glaucoma_calibration(run, recipe)
-        entry = GlaucomaModel(
+        return GlaucomaModel(
             **dict(_with_provenance(model, validation=figures)),
             crop_radii=recipe.crop_radii,
-            trained_with_gate=gate_in_key(record.cropper),
+            trained_with_gate=gate_in_key(run.record.cropper),
             calibration=risk,
         )
-        return Graph(recipe.task, entry, data)
     calibration, figures = fit_calibration(run, recipe)
-    model = _with_provenance(model, validation=figures)
-    return Graph(recipe.task, GradingModel(**dict(model), calibration=calibration), data)
+    return GradingModel(
+        **dict(_with_provenance(model, validation=figures)), calibration=calibration
+    )
 
 
 def _with_provenance(model: Model, **changes: object) -> Model:

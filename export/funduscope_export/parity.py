@@ -29,7 +29,8 @@ class SimulatedHalfSession(CpuSession):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, optimise=False)  # the optimiser would drop the casts
 
-    def _derive(self, model: onnx.ModelProto) -> onnx.ModelProto:
+    def _derive(self) -> bytes:
+        model = onnx.load_from_string(self._onnx)
         typed = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
         halves = {v.name for v in typed if v.type.tensor_type.elem_type == TensorProto.FLOAT16}
         nodes = []
@@ -43,7 +44,7 @@ class SimulatedHalfSession(CpuSession):
                     nodes.append(helper.make_node("Cast", [half], [name], to=TensorProto.FLOAT))
         del model.graph.node[:]
         model.graph.node.extend(nodes)
-        return model
+        return bytes(model.SerializeToString())
 
 
 def check_parity(graph: Graph, crops: Pixels, expected: Mapping[str, Floats]) -> dict[str, float]:

@@ -37,7 +37,7 @@ def diagnose(bundle: Path | None) -> list[Check]:
     def screening(backend: Backend) -> str:
         with Screener(bundle, backend) as screener:
             took = screener.screen(left=sample_photo()).timings_ms["total"]
-        return f"screened the sample photograph in {took:.0f} ms"
+        return f"screened the sample photograph in {took:.0f} ms, in {screener.precision.upper()}"
 
     def gpu() -> str:
         found = cuda.find_gpu()

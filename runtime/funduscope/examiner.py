@@ -25,8 +25,6 @@ from funduscope.problems import Caution, Problem
 from funduscope.storage import sha256
 from funduscope.timing import Stopwatch
 
-_DECODERS = 2  # a photograph of each eye
-
 
 @dataclass(frozen=True)
 class Examined:
@@ -62,8 +60,11 @@ class Examiner:
         conditions: Sequence[Condition] = (Condition.DR,),
     ) -> list[Examined]:
         """One result for each source, in order. A bad file spoils only its own."""
-        with watch("prepare"), ThreadPoolExecutor(_DECODERS) as pool:
-            loaded = list(pool.map(self._prepare, sources))
+        with watch("prepare"), ThreadPoolExecutor(1) as helper:
+            # This thread takes every other photograph itself, which saves starting a second helper.
+            theirs = helper.map(self._prepare, sources[1::2])
+            ours = iter([self._prepare(source) for source in sources[::2]])
+            loaded = [next(theirs if i % 2 else ours) for i in range(len(sources))]
         photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
         with watch("gate"):
             readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))

@@ -25,6 +25,7 @@ class Provenance(Entry):
     versions: dict[str, str]
     validation: dict[str, float | None]
     parity: dict[str, float]  # largest difference from PyTorch, by precision
+    site: dict[str, Any] | None = None  # what `funduscope calibrate` last refitted it on
 
 
 class Model(Entry):
@@ -35,6 +36,7 @@ class Model(Entry):
     input_size: PositiveInt
     outputs: dict[str, tuple[PositiveInt, ...]]  # shapes without the batch axis
     provenance: Provenance
+    int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor; with none, a CPU runs it in FP32
 
 
 class GradeCalibration(Entry):

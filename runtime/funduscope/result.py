@@ -32,6 +32,7 @@ class ScreeningResult:
     timings_ms: Mapping[str, float]
     unphotographed: Mapping[Eye, Unphotographed] = field(default_factory=dict)
     interval: Interval | None = None
+    precision: str | None = None
 
     @property
     def photos(self) -> list[PhotoResult]:
@@ -61,6 +62,7 @@ class ScreeningResult:
                 "calibrated": self.calibrated,
             },
             "backend": self.backend,
+            "precision": self.precision,
             "timings_ms": {stage: round(ms, 1) for stage, ms in self.timings_ms.items()},
             "disclaimer": DISCLAIMER,
         }

@@ -8,6 +8,9 @@ from PIL import Image, ImageOps
 from funduscope.clinical import Eye
 from funduscope.photo.source import PhotoFile
 
+SAMPLE_DISC = (-0.71, -0.05, 0.13)
+"""The left eye's disc and its radius, in the field's radii."""
+
 
 def sample_photo(eye: Eye = Eye.LEFT) -> PhotoFile:
     """The photograph itself for the left eye, and its mirror image for the right."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
-from funduscope.backends import open_sessions
+from funduscope.backends import Precision, open_sessions
 from funduscope.bundle import open_bundle
 from funduscope.clinical import Condition, Eye, Unphotographed
 from funduscope.crosscheck import sort_into_eyes
@@ -26,15 +26,24 @@ class Screener:
     """Screens patients with one bundle on one backend. It may be shared between threads.
 
     `bundle` is a folder, by default the shipped one. `backend` is "auto", "tensorrt" or "cpu".
+    `precision` is "auto", "fp16" on TensorRT, or "int8" or "fp32" on the CPU.
     """
 
-    def __init__(self, bundle: str | os.PathLike[str] | None = None, backend: str = "auto") -> None:
+    def __init__(
+        self,
+        bundle: str | os.PathLike[str] | None = None,
+        backend: str = "auto",
+        precision: str = "auto",
+    ) -> None:
         self.bundle = open_bundle(bundle)
         models = self.bundle.manifest.models
         if models.gate is None or models.dr is None:
             missing = "gate" if models.gate is None else "dr"
             raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
-        self.backend, self.sessions = open_sessions(self.bundle, backend)
+        self.backend, self.sessions = open_sessions(self.bundle, backend, precision)
+        used = {session.precision for session in self.sessions.values()}
+        self.precision = Precision.INT8 if Precision.INT8 in used else used.pop()
+        """The lowest that any network runs in."""
         self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
         self.conditions = tuple(Condition) if models.glaucoma else (Condition.DR,)
         """What this bundle can screen for."""
@@ -112,6 +121,7 @@ class Screener:
             timings_ms={},
             unphotographed=excuses,
             interval=decision.interval,
+            precision=self.precision.value,
         )
 
     def _chosen(self, conditions: Conditions) -> tuple[Condition, ...]:

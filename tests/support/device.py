@@ -79,10 +79,12 @@ class Device:
         return ctypes.addressof(buffer)
 
     def region(self, address, kind, length):
-        found, buffer = self.memory[address]
+        start = max(known for known in self.memory if known <= address)
+        found, buffer = self.memory[start]
         assert found == kind
-        assert length <= len(buffer)
-        return np.frombuffer(buffer, np.uint8, length)
+        assert (address - start) % 256 == 0
+        assert address - start + length <= len(buffer)
+        return np.frombuffer(buffer, np.uint8, length, address - start)
 
     def enqueue(self, stream, operation):
         assert getattr(self._selected, "device", None) == 0, "cudaSetDevice on this thread first"

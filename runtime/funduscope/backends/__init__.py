@@ -21,14 +21,24 @@ class Backend(StrEnum):
     CPU = "cpu"
 
 
-def open_sessions(bundle: "Bundle", backend: str) -> tuple[Backend, dict[str, "Session"]]:
+class Precision(StrEnum):
+    """TensorRT runs in FP16, and the CPU in either of the others."""
+
+    AUTO = "auto"
+    FP32 = "fp32"
+    FP16 = "fp16"
+    INT8 = "int8"
+
+
+def open_sessions(
+    bundle: "Bundle", backend: str, precision: str = Precision.AUTO
+) -> tuple[Backend, dict[str, "Session"]]:
     """A session for each of the bundle's tasks, all on one backend, and which one that is."""
     from funduscope.backends import cuda, engines
-    from funduscope.backends.cpu import CpuSession
+    from funduscope.backends.cpu_cache import open_on_cpu
     from funduscope.backends.tensorrt import open_verified
 
-    if backend not in list(Backend):
-        raise BackendError(f"backend {backend!r}: choose one of {', '.join(Backend)}")
+    backend, precision = _settle(backend, precision)
     if backend == Backend.TENSORRT or (backend == Backend.AUTO and cuda.has_driver()):
         try:
             gpu, trt = cuda.find_gpu(), engines.import_tensorrt()
@@ -37,7 +47,26 @@ def open_sessions(bundle: "Bundle", backend: str) -> tuple[Backend, dict[str, "S
             if backend == Backend.TENSORRT:
                 raise BackendError(f"cannot use TensorRT: {error}") from error
             log.warning("Using the CPU instead of TensorRT: %s", error)
-    return Backend.CPU, _open_all(bundle, CpuSession)
+    ranged = any(model.int8_ranges for model in bundle.manifest.tasks.values())
+    if precision == Precision.INT8 and not ranged:
+        raise BackendError(f"{bundle.folder}: this bundle has no INT8 ranges; export it again")
+    return Backend.CPU, _open_all(bundle, lambda graph: open_on_cpu(graph, Precision(precision)))
+
+
+def _settle(backend: str, precision: str) -> tuple[Backend, Precision]:
+    """A precision that only one backend has chooses that backend."""
+    for name, value, choices in (
+        ("backend", backend, Backend),
+        ("precision", precision, Precision),
+    ):
+        if value not in list(choices):
+            raise BackendError(f"{name} {value!r}: choose one of {', '.join(choices)}")
+    if precision == Precision.AUTO:
+        return Backend(backend), Precision.AUTO
+    needed = Backend.TENSORRT if precision == Precision.FP16 else Backend.CPU
+    if backend not in (Backend.AUTO, needed):
+        raise BackendError(f"precision {precision}: it runs on the {needed} backend, not {backend}")
+    return needed, Precision(precision)
 
 
 def _open_all(bundle: "Bundle", open_one: Callable[["Graph"], "Session"]) -> dict[str, "Session"]:

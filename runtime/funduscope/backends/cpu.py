@@ -1,43 +1,63 @@
-"""ONNX Runtime on the CPU, in FP32."""
+"""ONNX Runtime on the CPU."""
 
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when onnxruntime is imported
 
-import onnx
+from pathlib import Path
+
 import onnxruntime
 
 from funduscope.arrays import Pixels
-from funduscope.backends.precision import to_float32
+from funduscope.backends import Precision
 from funduscope.backends.session import INPUT, Outputs, Session
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line
 
 onnxruntime.disable_telemetry_events()
 
+ONNX_RUNTIME: str = onnxruntime.__version__
+
 
 class CpuSession(Session):
-    def __init__(self, graph: Graph, optimise: bool = True) -> None:
+    """In FP32. What one session saves with `save_to`, another loads quickly as `optimised`."""
+
+    precision = Precision.FP32
+
+    def __init__(
+        self,
+        graph: Graph,
+        optimise: bool = True,
+        *,
+        optimised: bytes | None = None,
+        save_to: Path | None = None,
+    ) -> None:
         super().__init__(graph)
+        self._names, self._onnx = list(self.model.outputs), graph.onnx
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
         # The networks take turns, and an idle one's spinning threads would slow the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        if not optimise:
+        if optimised or not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if save_to:
+            options.optimized_model_filepath = str(save_to)
         try:
-            model = self._derive(onnx.load_from_string(graph.onnx))
             self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+                optimised or self._derive(), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise BackendError(f"{graph.model.file}: cannot load it: {one_line(error)}") from error
+        del self._onnx
 
-    def _derive(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        return to_float32(model)
+    def _derive(self) -> bytes:
+        from funduscope.backends.precision import derive  # onnx is slow to import
+
+        ranges = self.model.int8_ranges if self.precision is Precision.INT8 else None
+        return derive(self._onnx, ranges)
 
     def _run(self, batch: Pixels) -> Outputs:
-        session, names = self._session, list(self.model.outputs)
+        session, names = self._session, self._names
         if session is None:
             raise BackendError(f"the {self.task} session is closed")
         try:
@@ -47,3 +67,9 @@ class CpuSession(Session):
 
     def close(self) -> None:
         self._session = None
+
+
+class Int8Session(CpuSession):
+    """With the backbone in INT8, as far as the model has ranges for it."""
+
+    precision = Precision.INT8

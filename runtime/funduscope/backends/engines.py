@@ -1,23 +1,21 @@
 """Build TensorRT engines, and cache them for this machine."""
 
 import logging
-import re
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from funduscope.backends.cache import cached_path, read_sealed, write_sealed
 from funduscope.backends.cuda import Gpu
 from funduscope.backends.session import INPUT, MAX_BATCH
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, install_hint, one_line
-from funduscope.storage import cache_dir, sha256, write_atomically
 
 log = logging.getLogger("funduscope")
 
 RTX = "tensorrt_rtx"
-_MAGIC = b"funduscope-engine-1\n"  # then the plan's SHA-256 in hex, then the plan
 _USUAL_BATCH = 2
 
 
@@ -68,31 +66,13 @@ def get_engine(graph: Graph, trt: Any, gpu: Gpu | None, rebuild: bool = False) -
     """The cached engine for this model, GPU and TensorRT version, built if need be."""
     target = f"{gpu.name} sm{gpu.capability}" if gpu else "no-gpu"
     key = f"{graph.task} {graph.model.sha256[:16]} b{MAX_BATCH} {target} {describe(trt)}"
-    path = cache_dir() / "engines" / (re.sub(r"[^\w.]+", "-", key) + ".engine")
-    if not rebuild and (plan := _read_plan(path)) is not None:
+    path = cached_path("engines", key, ".engine")
+    if not rebuild and (plan := read_sealed(path)) is not None:
         return Engine(path, plan, built_now=False)
     log.warning("Building the %s engine with %s. This happens once.", graph.task, describe(trt))
     plan = _build(graph, trt)
-    store(path, _MAGIC + sha256(plan).encode() + plan)
+    write_sealed(path, plan)
     return Engine(path, plan, built_now=True)
-
-
-def store(path: Path, data: bytes) -> None:
-    try:
-        write_atomically(path, data)
-    except OSError as error:
-        cause = f"{path}: {one_line(error)}; set FUNDUSCOPE_CACHE to a writable folder"
-        raise BackendError(cause) from error
-
-
-def _read_plan(path: Path) -> bytes | None:
-    """None unless the checksum holds: TensorRT crashes the process on a damaged plan."""
-    try:
-        stored = path.read_bytes().removeprefix(_MAGIC)
-    except OSError:
-        return None
-    checksum, plan = stored[:64], stored[64:]
-    return plan if checksum == sha256(plan).encode() else None
 
 
 def _build(graph: Graph, trt: Any) -> bytes:

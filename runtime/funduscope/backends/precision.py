@@ -1,8 +1,21 @@
-"""Derive an FP32 graph from the stored FP16 one."""
+"""Derive the CPU's graphs from the stored FP16 one."""
+
+from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
+
+from funduscope.backends.quantise import fold_batch_norms, to_int8
+
+
+def derive(stored: bytes, int8_ranges: Mapping[str, tuple[float, float]] | None = None) -> bytes:
+    """In FP32, or with these ranges in INT8."""
+    model = _fuse_clamps(to_float32(onnx.load_from_string(stored)))
+    if int8_ranges:
+        model = to_int8(fold_batch_norms(model), int8_ranges)
+    return bytes(model.SerializeToString())
 
 
 def to_float32(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -21,4 +34,26 @@ def to_float32(model: onnx.ModelProto) -> onnx.ModelProto:
             values = numpy_helper.to_array(tensor).astype(np.float32)
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
     del model.graph.value_info[:]
+    return model
+
+
+def _fuse_clamps(model: onnx.ModelProto) -> onnx.ModelProto:
+    """PyTorch exports a clamp as Max and then Min, which are far slower than Clip."""
+    graph = model.graph
+    scalars = {tensor.name for tensor in graph.initializer if not tensor.dims}
+    scalars |= {
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "Constant" and node.attribute[0].name == "value"
+        if not node.attribute[0].t.dims
+    }
+    uses = Counter([name for node in graph.node for name in node.input])
+    uses.update(output.name for output in graph.output)
+    bounded = [node for node in graph.node if len(node.input) == 2 and node.input[1] in scalars]
+    floors = {node.output[0]: node for node in bounded if node.op_type == "Max"}
+    for node in bounded:
+        if node.op_type == "Min" and uses[node.input[0]] == 1 and node.input[0] in floors:
+            floor = floors[node.input[0]]
+            node.op_type, node.input[:] = "Clip", [*floor.input, node.input[1]]
+            graph.node.remove(floor)
     return model

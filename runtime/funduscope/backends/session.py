@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from funduscope.arrays import Floats, Pixels
+from funduscope.backends import Precision
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
 
@@ -19,6 +20,8 @@ Outputs = dict[str, Floats]
 
 class Session(ABC):
     """One graph, ready to run. It is safe across threads, and its outputs belong to the caller."""
+
+    precision: ClassVar[Precision]
 
     def __init__(self, graph: Graph) -> None:
         self.task = graph.task
@@ -63,3 +66,6 @@ def disagreement(expected: Mapping[str, Floats], found: Mapping[str, Floats]) ->
 
 FP16_TOLERANCE = 0.02
 """For `disagreement`. Rounding to FP16 costs the shipped models a fraction of this."""
+
+INT8_TOLERANCE = 0.15
+"""Likewise. It catches broken arithmetic; what rounding costs is measured by `bench accuracy`."""

@@ -13,35 +13,37 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from funduscope.arrays import Pixels
-from funduscope.backends import engines
-from funduscope.backends.cpu import CpuSession
+from funduscope.backends import Precision, engines
+from funduscope.backends.cache import store
 from funduscope.backends.cuda import Cuda, Gpu
+from funduscope.backends.probes import compare_with_fp32
 from funduscope.backends.session import (
     FP16_TOLERANCE,
     INPUT,
     MAX_BATCH,
     Outputs,
     Session,
-    disagreement,
 )
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
-from funduscope.photo.retina import load_retina
-from funduscope.sample import sample_photo
 from funduscope.storage import sha256
 
 log = logging.getLogger("funduscope")
 
+_ALIGNMENT = 64  # floats; TensorRT wants each tensor to start at a multiple of 256 bytes
+
 
 @dataclass(frozen=True)
 class _Buffer:
-    """Room for the largest batch, in pinned host memory and on the device."""
+    """The same array in pinned host memory and on the device."""
 
     host: NDArray[Any]
     device: int
 
 
 class TensorRtSession(Session):
+    precision = Precision.FP16
+
     def __init__(self, graph: Graph, plan: bytes, trt: Any, gpu: Gpu) -> None:
         super().__init__(graph)
         self._gpu, self._cuda = gpu, gpu.cuda
@@ -65,21 +67,38 @@ class TensorRtSession(Session):
         cuda.call("cudaSetDevice", self._gpu.index)
         self._stream = cuda.call("cudaStreamCreateWithFlags", cuda.bindings.cudaStreamNonBlocking)
         self._resources.callback(cuda.call, "cudaStreamDestroy", self._stream)
-        self._input = self._allocate((size, size, 3), np.uint8)
-        self._outputs = {n: self._allocate(s, np.float32) for n, s in self.model.outputs.items()}
+        self._input = self._allocate((MAX_BATCH, size, size, 3), np.uint8)
+        # All outputs share one buffer, so that one copy brings them back.
+        self._output = self._allocate((self._layout(MAX_BATCH)[1],), np.float32)
         self._resources.callback(_drop, cuda, self._stream, self._contexts, self._owners)
         self._owners.append(trt.Runtime(self._logger))
         self._owners.append(self._owners[0].deserialize_cuda_engine(plan))
         self._check(self._owners[-1] is not None, "load the engine")
 
     def _allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> _Buffer:
-        length = MAX_BATCH * math.prod(shape) * np.dtype(dtype).itemsize
+        length = math.prod(shape) * np.dtype(dtype).itemsize
         host = self._cuda.call("cudaMallocHost", length)
         self._resources.callback(self._cuda.call, "cudaFreeHost", host)
         device = self._cuda.call("cudaMalloc", length)
         self._resources.callback(self._cuda.call, "cudaFree", device)
         memory = memoryview((ctypes.c_byte * length).from_address(int(host)))
-        return _Buffer(np.frombuffer(memory, dtype).reshape(MAX_BATCH, *shape), int(device))
+        return _Buffer(np.frombuffer(memory, dtype).reshape(shape), int(device))
+
+    def _layout(self, count: int) -> tuple[dict[str, int], int]:
+        """Where each output starts for this batch size, and where they end, counted in floats."""
+        starts, end = {}, 0
+        for name, shape in self.model.outputs.items():
+            starts[name] = end
+            end += -(-count * math.prod(shape) // _ALIGNMENT) * _ALIGNMENT
+        return starts, end
+
+    def _outputs(self, count: int) -> dict[str, _Buffer]:
+        buffers = {}
+        for name, start in self._layout(count)[0].items():
+            shape = (count, *self.model.outputs[name])
+            host = self._output.host[start : start + math.prod(shape)].reshape(shape)
+            buffers[name] = _Buffer(host, self._output.device + start * host.itemsize)
+        return buffers
 
     def _run(self, batch: Pixels) -> Outputs:
         count = len(batch)
@@ -95,7 +114,7 @@ class TensorRtSession(Session):
             else:
                 self._cuda.call("cudaGraphLaunch", self._replays[count], self._stream)
             self._cuda.call("cudaStreamSynchronize", self._stream)
-            return {name: buffer.host[:count].copy() for name, buffer in self._outputs.items()}
+            return {name: buffer.host.copy() for name, buffer in self._outputs(count).items()}
 
     def _prepare(self, count: int) -> None:
         # No local names a context: a traceback would keep it alive after its engine is gone.
@@ -105,7 +124,7 @@ class TensorRtSession(Session):
         self._check(
             contexts[count].set_input_shape(INPUT, self._input.host[:count].shape), "set the shape"
         )
-        for name, buffer in {INPUT: self._input, **self._outputs}.items():
+        for name, buffer in {INPUT: self._input, **self._outputs(count)}.items():
             # The engine would write past a buffer that the manifest made too small.
             if tuple(contexts[count].get_tensor_shape(name)) != buffer.host[:count].shape:
                 raise BackendError(f"{self.model.file}: the manifest misstates the shape of {name}")
@@ -137,15 +156,14 @@ class TensorRtSession(Session):
     def _enqueue(self, count: int) -> None:
         kind = self._cuda.bindings.cudaMemcpyKind
 
-        def copy(target: int, source: int, buffer: _Buffer, direction: Any) -> None:
-            length = buffer.host[:count].nbytes
+        def copy(target: int, source: int, length: int, direction: Any) -> None:
             self._cuda.call("cudaMemcpyAsync", target, source, length, direction, self._stream)
 
-        image = self._input
-        copy(image.device, image.host.ctypes.data, image, kind.cudaMemcpyHostToDevice)
+        image, output = self._input, self._output
+        upload, download = image.host[:count].nbytes, output.host[: self._layout(count)[1]].nbytes
+        copy(image.device, image.host.ctypes.data, upload, kind.cudaMemcpyHostToDevice)
         self._check(self._contexts[count].execute_async_v3(int(self._stream)), "run the engine")
-        for output in self._outputs.values():
-            copy(output.host.ctypes.data, output.device, output, kind.cudaMemcpyDeviceToHost)
+        copy(output.host.ctypes.data, output.device, download, kind.cudaMemcpyDeviceToHost)
 
     def _check(self, succeeded: bool, action: str) -> None:
         if not succeeded:
@@ -182,26 +200,7 @@ def open_verified(graph: Graph, trt: Any, gpu: Gpu) -> TensorRtSession:
     with ExitStack() as on_failure:
         session = on_failure.enter_context(TensorRtSession(graph, engine.plan, trt, gpu))
         if not (stamp_file.is_file() and stamp_file.read_bytes() == stamp):
-            _compare_with_cpu(graph, session)
-            engines.store(stamp_file, stamp)
+            compare_with_fp32(graph, session, "engine", FP16_TOLERANCE)
+            store(stamp_file, stamp)
         on_failure.pop_all()
     return session
-
-
-def _compare_with_cpu(graph: Graph, session: Session) -> None:
-    size = graph.model.input_size
-    crop = load_retina(sample_photo(), size).crop(size)
-    spotted = crop.copy()  # dark specks take the networks far from their answer for a healthy eye
-    for x, y in np.random.default_rng(0).integers(size // 5, size * 4 // 5, (40, 2)):
-        spotted[y : y + size // 64 + 1, x : x + size // 64 + 1] //= 2
-    probes = np.stack([crop, spotted, crop[:, ::-1] // 2, spotted[::-1]])
-    with CpuSession(graph) as cpu:
-        # Each batch size gets new input after its capture, which exposes a stale replay.
-        for count in range(1, MAX_BATCH + 1):
-            for batch in (probes[:count], probes[::-1][:count]):
-                difference = disagreement(cpu.run(batch), session.run(batch))
-                if not difference <= FP16_TOLERANCE:
-                    raise BackendError(
-                        f"the {graph.task} engine is refused: it differs from the CPU by "
-                        f"{difference:.3f}, and the limit is {FP16_TOLERANCE}"
-                    )

@@ -202,6 +202,14 @@ def _beyond_rim(points: Floats, ellipses: Floats) -> Floats:
     return np.asarray((reach - 1) * np.minimum(radius_x, radius_y))
 
 
+def _reach(points: Floats, ellipses: Floats) -> Floats:
+    """(m, n): each point's squared distance from each centre, in radii."""
+    centres, weights = ellipses[:, :2], ellipses[:, 2:] ** -2.0
+    factors = [weights, -2 * weights * centres, (weights * centres**2).sum(axis=1, keepdims=True)]
+    terms = np.vstack([points.T**2, points.T, np.ones(len(points))])
+    return (np.hstack(factors)[:, None] @ terms)[:, 0]  # row by row, or BLAS would start threads
+
+
 def _consensus_ellipse(rim: Floats, outline: Floats) -> Floats | None:
     """The ellipse that most of `rim` lies on and that holds `outline`; a circle if one will do."""
     if len(rim) < 20:
@@ -210,14 +218,17 @@ def _consensus_ellipse(rim: Floats, outline: Floats) -> Floats | None:
     picks = np.random.default_rng(0).integers(len(rim), size=(192, 5))
     best, best_score = None, 0.0
     for circle, handicap in ((True, 1.0), (False, 0.85)):
+        if best_score >= handicap * len(rim[::2]):
+            break
         guesses = _fit(rim[picks[:, : 3 if circle else 5]], circle)
         small, large = guesses[:, 2:].min(axis=1), guesses[:, 2:].max(axis=1)
         guesses = guesses[(small > 8) & (large < _MAX_STRETCH * small) & (large < extent)]
         if not len(guesses):
             continue
-        on_rim = np.abs(_beyond_rim(rim[::2], guesses)) < _ON_RIM
-        spilt = _beyond_rim(outline[::2], guesses) > 2 * _ON_RIM
-        scores = handicap * (on_rim.sum(axis=1) - spilt.sum(axis=1))
+        band, reach = _ON_RIM / guesses[:, 2:].min(axis=1, keepdims=True), _reach(rim[::2], guesses)
+        on_rim = (reach > (1 - band) ** 2) & (reach < (1 + band) ** 2)
+        spilt = _reach(outline[::2], guesses) > (1 + 2 * band) ** 2
+        scores = handicap * (on_rim.sum(axis=1, dtype=np.int32) - spilt.sum(axis=1, dtype=np.int32))
         if scores.max() > best_score:
             support = rim[::2][on_rim[scores.argmax()]]
             best, best_score = _fit(support, circle), float(scores.max())

@@ -48,6 +48,7 @@ def test_every_batch_size_matches_the_cpu_and_is_replayed(device, graph, trt, gp
         results = [session.run(batch) for batch in batches]
         for batch, result in zip(batches, results, strict=True):  # none was overwritten
             assert disagreement(cpu.run(batch), result) < 1e-6
+        assert {len(steps) for steps in device.handles.values() if steps} == {3}  # up, run, down
         device.calls.clear()
         session.run(IMAGES[:2])
         assert device.calls == ["cudaSetDevice", "cudaGraphLaunch", "cudaStreamSynchronize"]

@@ -1,16 +1,18 @@
 """The `funduscope` command. Each subcommand imports what it needs only when it runs."""
 
 from funduscope.console import new_app, run
-from funduscope_ui.cli import accounts, deploy, models, records, screen
+from funduscope_ui.cli import accounts, data, deploy, models, records, screen
 
 app = new_app("Offline retinal screening from fundus photographs.")
 for command in (
     deploy.kiosk,
     screen.screen,
+    data.data,
     models.train,
     models.evaluate,
     models.ablate,
     models.export,
+    data.calibrate,
     deploy.build,
     deploy.doctor,
 ):

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend
+from funduscope.backends import Backend, Precision
 from funduscope.console import (
     BackendOption,
     BundleOption,
     DataDirOption,
     JsonOption,
+    PrecisionOption,
     show,
     show_json,
 )
@@ -25,6 +26,7 @@ def kiosk(
     address: Annotated[str, typer.Option(help="Any other needs accounts and TLS.")] = "127.0.0.1",
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
+    precision: PrecisionOption = Precision.AUTO,
 ) -> None:
     """Open the clinic's page. By default only this computer can reach it."""
     if (tls_cert is None) != (tls_key is None):
@@ -32,7 +34,7 @@ def kiosk(
     from funduscope_ui.kiosk.server import serve
 
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
-    serve(port, browser, bundle, backend, data_dir, address, tls)
+    serve(port, browser, bundle, backend, data_dir, address, tls, precision)
 
 
 def build(

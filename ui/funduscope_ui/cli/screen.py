@@ -1,14 +1,25 @@
 """`funduscope screen`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend
+from funduscope.backends import Backend, Precision
 from funduscope.clinical import DISCLAIMER, Condition, Eye, Unphotographed
-from funduscope.console import BackendOption, BundleOption, JsonOption, complain, show, show_json
+from funduscope.console import (
+    BackendOption,
+    BundleOption,
+    JsonOption,
+    PrecisionOption,
+    complain,
+    show,
+    show_json,
+)
 from funduscope.errors import FunduscopeError
+
+_PATIENTS_AT_ONCE = 2  # one is decoded while the networks judge the other
 
 EyeOption = Annotated[
     list[Path] | None,
@@ -43,6 +54,7 @@ def screen(
     low_resource: Annotated[
         bool, typer.Option("--low-resource", help="Use the longer referral intervals.")
     ] = False,
+    precision: PrecisionOption = Precision.AUTO,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
@@ -55,10 +67,12 @@ def screen(
         {Eye.LEFT: left, Eye.RIGHT: right}[e] for e in unphotographed
     ):
         raise typer.BadParameter("give each eye either photographs, --absent or --impossible")
-    from funduscope.folder.pairing import FolderContents, read_folder, single_visit
+    from funduscope.folder.pairing import FolderContents, Visit, read_folder, single_visit
     from funduscope.intervals import LOW_RESOURCE, STANDARD
+    from funduscope.parallel import ordered_map
     from funduscope.photo.source import printable
     from funduscope.progress import track
+    from funduscope.result import ScreeningResult
     from funduscope.screener import Screener
     from funduscope.spreadsheet import write_csv
     from funduscope_ui.cli import reports
@@ -74,18 +88,23 @@ def screen(
     failed = any(file.photograph for file in contents.unassigned)
 
     rows = []
-    with Screener(bundle, backend) as screener:
-        for visit in track(contents.visits, "Screening", len(contents.visits)):
-            photos = visit.photos
-            result = screener.screen(
-                photos[Eye.LEFT],
-                photos[Eye.RIGHT],
+    with Screener(bundle, backend, precision) as screener, ExitStack() as unfinished:
+
+        def screen_visit(visit: Visit) -> tuple[Visit, ScreeningResult]:
+            return visit, screener.screen(
+                visit.photos[Eye.LEFT],
+                visit.photos[Eye.RIGHT],
                 patient=visit.patient,
                 left_out=len(visit.left_out),
                 conditions=only,
                 unphotographed=unphotographed,
                 intervals=LOW_RESOURCE if low_resource else STANDARD,
             )
+
+        screened = ordered_map(screen_visit, contents.visits, _PATIENTS_AT_ONCE)
+        unfinished.callback(screened.close)
+        for visit, result in track(screened, "Screening", len(contents.visits)):
+            photos = visit.photos
             for path, photo in zip(
                 photos[Eye.RIGHT] + photos[Eye.LEFT], result.photos, strict=True
             ):
@@ -98,7 +117,8 @@ def screen(
                 show(reports.summary(result))
             rows.append(reports.csv_row(result))
         if not as_json:
-            show(f"Bundle: {screener.bundle.manifest.name}. Backend: {screener.backend}.")
+            name, precision = screener.bundle.manifest.name, screener.precision
+            show(f"Bundle: {name}. Backend: {screener.backend}. Precision: {precision}.")
             show(DISCLAIMER)
     if csv:
         write_csv(csv, reports.CSV_HEADER, rows)

@@ -42,6 +42,7 @@ def serve(
     data_dir: Path | None = None,
     address: str = ADDRESS,
     tls: tuple[Path, Path] | None = None,
+    precision: str = "auto",
 ) -> None:
     """`tls` is a certificate and its key."""
     global _screener, _store
@@ -79,7 +80,7 @@ def serve(
     # to connect. No setting turns that off.
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
-    with Screener(bundle, backend) as _screener:
+    with Screener(bundle, backend, precision) as _screener:
         url = f"http{'s' if tls else ''}://{host}:{port}"
         print(f"Funduscope is at {url} (backend: {_screener.backend}).")
         print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)

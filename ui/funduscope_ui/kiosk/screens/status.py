@@ -16,7 +16,7 @@ def show(tab: Tab) -> None:
     bundle = screener.bundle
     facts = {
         "Funduscope": str(installed_version("funduscope")),
-        "Backend": f"{screener.backend}, on {processor()}",
+        "Backend": f"{screener.backend}, in {screener.precision.upper()}, on {processor()}",
         "Records": f"{store.folder}, with {shutil.disk_usage(store.folder).free / 1e9:.1f} GB free",
         "Bundle": bundle.manifest.name + ("" if bundle.manifest.calibrated else " (uncalibrated)"),
         "Checksum": bundle.sha256,

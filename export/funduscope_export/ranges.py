@@ -1,0 +1,60 @@
+"""Measure, on real crops, the range of each activation that the CPU will hold in INT8."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import onnx
+
+from funduscope.arrays import Pixels
+from funduscope.backends.cpu import CpuSession, Int8Session
+from funduscope.backends.precision import to_float32
+from funduscope.backends.probes import compare_with_fp32
+from funduscope.backends.quantise import fold_batch_norms, integer_tensors
+from funduscope.backends.session import INT8_TOLERANCE
+from funduscope.bundle import Graph
+from funduscope.errors import BackendError
+
+log = logging.getLogger("funduscope.export")
+
+
+class _Observer(CpuSession):
+    """Its outputs are the graph's integer tensors."""
+
+    def _derive(self) -> bytes:
+        model = fold_batch_norms(to_float32(onnx.load_from_string(self._onnx)))
+        self._names = integer_tensors(model)
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self._names)
+        return bytes(model.SerializeToString())
+
+    def ranges(self, crops: Pixels) -> dict[str, tuple[float, float]]:
+        if not self._names:
+            return {}
+        seen = np.array([[(v.min(), v.max()) for v in self._run(c[None]).values()] for c in crops])
+        # The rare crop that goes further is clipped, so that the rest are rounded more finely.
+        lows, highs = np.quantile(seen[..., 0], 0.1, axis=0), np.quantile(seen[..., 1], 0.9, axis=0)
+        # The input is not, or a dark lesion would be paler than it is.
+        highs[0] = np.abs(seen[:, 0]).max()
+        lows[0] = -highs[0]
+        return {
+            name: (float(f"{low:.5g}"), float(f"{high:.5g}"))
+            for name, low, high in zip(self._names, lows, highs, strict=True)
+        }
+
+
+def with_int8(graph: Graph, crops: Pixels) -> tuple[Graph, float | None]:
+    """The graph with its ranges, and how far INT8 strays from FP32. If too far, it gets none."""
+    with _Observer(graph) as observer:
+        ranges = observer.ranges(crops)
+    ranged = replace(graph, model=graph.model.model_copy(update={"int8_ranges": ranges}))
+    try:
+        with CpuSession(graph) as exact, Int8Session(ranged) as rounded:
+            compare_with_fp32(graph, rounded, "INT8 graph", INT8_TOLERANCE)
+            first = next(iter(graph.model.outputs))  # the probabilities
+            difference = float(np.abs(exact.run(crops)[first] - rounded.run(crops)[first]).max())
+        if difference > INT8_TOLERANCE:
+            raise BackendError(f"INT8 differs from it by {difference:.3f}")
+    except BackendError as error:
+        log.warning("The %s model will run in FP32 on CPUs: %s", graph.task, error)
+        return graph, None
+    return ranged, round(difference, 6)

@@ -1,0 +1,166 @@
+"""Refit a bundle's calibration and thresholds on a site's own photographs. This needs no torch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from funduscope.arrays import Floats
+from funduscope.backends import open_sessions
+from funduscope.bundle import Bundle
+from funduscope.clinical import REFERABLE, URGENT, Condition
+from funduscope.errors import BundleError, DataError
+from funduscope.evaluation.calibration import (
+    MIN_CASES,
+    calibrated_metrics,
+    fit_grade_calibration,
+    fit_risk_calibration,
+    glaucoma_metrics,
+)
+from funduscope.evaluation.labels import Framing, Row, read_all_labels
+from funduscope.evaluation.metrics import Metrics
+from funduscope.examiner import Examiner
+from funduscope.grading import calibrate
+from funduscope.manifest import GlaucomaModel, GradeCalibration, GradingModel, RiskCalibration
+from funduscope.progress import track
+from funduscope.splits import Split
+from funduscope.timing import Stopwatch
+from funduscope_export.writing import files_to_replace, write_bundle
+
+
+@dataclass(frozen=True)
+class Aims:
+    """Where None, the model's own recipe says."""
+
+    sensitivity: float | None = None  # to referable retinopathy
+    specificity: float | None = None  # for glaucoma
+
+
+@dataclass(frozen=True)
+class Refit:
+    task: Condition
+    model: GradingModel | GlaucomaModel
+    images: int
+    before: Metrics
+    after: Metrics
+
+
+def calibrate_for_site(
+    bundle: Bundle,
+    data: Sequence[Path],
+    splits: Collection[Split],
+    out: Path,
+    aims: Aims,
+    only: Condition | None = None,
+    backend: str = "auto",
+) -> list[Refit]:
+    """Refit each condition that the data has labels for. Nothing is written if one has too few."""
+    if out.resolve() == bundle.folder.resolve():
+        raise BundleError(f"{out}: this is the bundle being calibrated; choose another --out")
+    files_to_replace(out)
+    source = ", ".join(map(str, data))
+    rows = [r for r in read_all_labels(data) if r.split in splits and r.framing is Framing.FIELD]
+    tasks = [
+        task
+        for task in ([only] if only else Condition)
+        if task in bundle.manifest.tasks and any(_ill(row, task) is not None for row in rows)
+    ]
+    if not tasks:
+        raise DataError(
+            f"{source}: no whole-field photograph in {' or '.join(splits)} has a label to refit on"
+        )
+    for task in tasks:
+        _require_enough(rows, task, source)
+    refits = []
+    for task, answers in _raw_outputs(bundle, rows, tasks, backend).items():
+        judged, raw = [row for row, _ in answers], np.array([given for _, given in answers])
+        _require_enough(judged, task, f"{source}, after the gate")
+        model = bundle.manifest.tasks[task]
+        if isinstance(model, GradingModel):
+            refits.append(_refit_grades(model, judged, raw, aims))
+        elif isinstance(model, GlaucomaModel):
+            refits.append(_refit_risk(model, judged, raw, aims))
+    graphs = {task: bundle.graph(task) for task in bundle.manifest.tasks}
+    for refit in refits:
+        site = {"data": [folder.resolve().name for folder in data], "images": refit.images}
+        origin = refit.model.provenance.model_copy(update={"site": site | refit.after})
+        refitted = refit.model.model_copy(update={"provenance": origin})
+        graphs[refit.task] = replace(graphs[refit.task], model=refitted)
+    write_bundle(out, out.resolve().name, graphs)
+    return refits
+
+
+def _ill(row: Row, task: Condition) -> bool | None:
+    if task is Condition.DR:
+        return None if row.dr_grade is None else row.dr_grade >= REFERABLE
+    return None if row.glaucoma is None else bool(row.glaucoma)
+
+
+def _require_enough(rows: Sequence[Row], task: Condition, source: str) -> None:
+    """Patients are counted, because one patient's photographs say much the same."""
+    ill, well = (len({r.person for r in rows if _ill(r, task) is state}) for state in (True, False))
+    if min(ill, well) < MIN_CASES:
+        disease = "referable retinopathy" if task is Condition.DR else "glaucoma"
+        raise DataError(
+            f"{source}: too few cases to calibrate: {ill} patients with {disease} and {well} "
+            f"without, where {MIN_CASES} of each are needed; label more, or skip it with --only"
+        )
+
+
+def _raw_outputs(
+    bundle: Bundle, rows: Sequence[Row], tasks: Sequence[Condition], backend: str
+) -> dict[Condition, list[tuple[Row, Sequence[float]]]]:
+    """The networks' own probabilities, for the labelled photographs that the gate lets through."""
+    gate, dr, glaucoma = (getattr(bundle.manifest.models, t) for t in ("gate", "dr", "glaucoma"))
+    if gate is None or dr is None:
+        raise BundleError(f"{bundle.folder}: cannot be calibrated without a gate and a dr model")
+    _, sessions = open_sessions(bundle, backend)
+    examiner = Examiner(
+        gate,
+        dr.model_copy(update={"calibration": GradeCalibration()}),
+        sessions,
+        glaucoma and glaucoma.model_copy(update={"calibration": RiskCalibration()}),
+    )
+    answers: dict[Condition, list[tuple[Row, Sequence[float]]]] = {task: [] for task in tasks}
+    try:
+        for row in track(rows, "Scoring", len(rows)):
+            if not (labelled := [task for task in tasks if _ill(row, task) is not None]):
+                continue
+            photo = examiner.examine([row.path], Stopwatch(), labelled)[0].result
+            if photo.cause:
+                raise DataError(f"{row.path}: {photo.cause}")
+            if photo.dr:
+                answers[Condition.DR].append((row, photo.dr.probabilities))
+            if photo.glaucoma:
+                risk = photo.glaucoma.probability
+                answers[Condition.GLAUCOMA].append((row, (1 - risk, risk)))
+    finally:
+        for session in sessions.values():
+            session.close()
+    return answers
+
+
+def _refit_grades(model: GradingModel, rows: Sequence[Row], raw: Floats, aims: Aims) -> Refit:
+    recipe, old = model.provenance.recipe, model.calibration
+    grades = [int(row.dr_grade or 0) for row in rows]
+    sensitivity = aims.sensitivity or recipe["referable_sensitivity"]
+    new = fit_grade_calibration(grades, raw, sensitivity, recipe["urgent_sensitivity"])
+    if len({row.person for row in rows if (row.dr_grade or 0) >= URGENT}) < MIN_CASES:
+        # Too few to set the urgent threshold on, so whatever was urgent stays urgent.
+        was_urgent = calibrate(raw, old)[:, URGENT:].sum(axis=1) >= old.urgent_threshold
+        now = calibrate(raw[was_urgent], new)[:, URGENT:].sum(axis=1)
+        new = new.model_copy(update={"urgent_threshold": now.min(initial=old.urgent_threshold)})
+    before, after = (calibrated_metrics(rows, raw, calibration) for calibration in (old, new))
+    refitted = model.model_copy(update={"calibration": new})
+    return Refit(Condition.DR, refitted, len(rows), before, after)
+
+
+def _refit_risk(model: GlaucomaModel, rows: Sequence[Row], raw: Floats, aims: Aims) -> Refit:
+    recipe, old = model.provenance.recipe, model.calibration
+    specificity = aims.specificity or recipe["specificity"]
+    truth = [row.glaucoma or 0 for row in rows]
+    new = fit_risk_calibration(truth, raw, specificity, recipe["prevalence"])
+    before, after = (glaucoma_metrics(rows, raw, calibration) for calibration in (old, new))
+    refitted = model.model_copy(update={"calibration": new})
+    return Refit(Condition.GLAUCOMA, refitted, len(rows), before, after)

@@ -1,0 +1,62 @@
+"""Optimise a graph for this processor once, in FP32 or INT8, and keep the result."""
+
+import logging
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from funduscope.backends import Precision
+from funduscope.backends.cache import cached_path, read_sealed, write_sealed
+from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession, Int8Session
+from funduscope.backends.probes import compare_with_fp32
+from funduscope.backends.session import INT8_TOLERANCE
+from funduscope.bundle import Graph
+from funduscope.errors import BackendError
+from funduscope.machine import instruction_set
+from funduscope.storage import sha256
+
+log = logging.getLogger("funduscope")
+
+_DERIVATION = 1  # raise this whenever `precision` or `quantise` would give another graph
+_REFUSED = b"refused: "  # kept in a graph's place, so that the check is not repeated at each start
+
+
+def open_on_cpu(graph: Graph, precision: Precision) -> CpuSession:
+    """`auto` takes INT8 where the model has ranges for it and it passes its check here."""
+    if precision is not Precision.FP32 and graph.model.int8_ranges:
+        try:
+            return _open(graph, Int8Session)
+        except BackendError as error:
+            if precision is Precision.INT8:
+                raise
+            log.warning("Using FP32 instead of INT8: %s", error)
+    return _open(graph, CpuSession)
+
+
+def _open(graph: Graph, kind: type[CpuSession]) -> CpuSession:
+    setting = f"{_DERIVATION} {graph.model.int8_ranges} {instruction_set()} {ONNX_RUNTIME}"
+    key = f"{graph.task} {graph.model.sha256[:16]} {kind.precision} {sha256(setting.encode())[:16]}"
+    path = cached_path("cpu", key, ".graph")
+    if (optimised := read_sealed(path)) is None:
+        name = kind.precision.upper()
+        log.info("Preparing the %s model in %s. This happens once.", graph.task, name)
+        optimised = _derive(graph, kind)
+        with suppress(BackendError):  # with no cache, each start is only slower
+            write_sealed(path, optimised)
+    if optimised.startswith(_REFUSED):
+        raise BackendError(optimised.removeprefix(_REFUSED).decode())
+    return kind(graph, optimised=optimised)
+
+
+def _derive(graph: Graph, kind: type[CpuSession]) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / "graph.onnx"
+        kind(graph, save_to=file).close()
+        optimised = file.read_bytes()
+    if kind is Int8Session:
+        with kind(graph, optimised=optimised) as session:
+            try:
+                compare_with_fp32(graph, session, "INT8 graph", INT8_TOLERANCE)
+            except BackendError as error:
+                return _REFUSED + str(error).encode()
+    return optimised

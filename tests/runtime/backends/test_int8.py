@@ -1,0 +1,105 @@
+import json
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import onnx
+import pytest
+
+from funduscope import Screener
+from funduscope.backends import Precision, quantise
+from funduscope.backends.cpu import CpuSession, Int8Session
+from funduscope.backends.cpu_cache import open_on_cpu
+from funduscope.backends.precision import derive, to_float32
+from funduscope.backends.probes import probes_for
+from funduscope.backends.session import disagreement
+from funduscope.bundle import MANIFEST, SHIPPED, open_bundle
+from funduscope.errors import BackendError
+from tests.support.pictures import retina, saved
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUNDUSCOPE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return open_bundle().graph("gate")
+
+
+def test_folding_and_fusing_change_no_answer(graph):
+    class Untouched(CpuSession):
+        def _derive(self):
+            return to_float32(onnx.load_from_string(graph.onnx)).SerializeToString()
+
+    folded = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
+    operations = Counter(node.op_type for node in folded.graph.node)
+    assert operations["Clip"] > operations["Min"] == 0
+    assert operations["BatchNormalization"] == 3  # those outside the backbone
+    probes, session = probes_for(graph), CpuSession(graph, optimised=folded.SerializeToString())
+    assert disagreement(Untouched(graph).run(probes), session.run(probes)) < 1e-4
+
+
+@pytest.mark.parametrize("task", ["gate", "dr", "glaucoma"])
+def test_the_whole_backbone_runs_in_integers(task, tmp_path):
+    graph = open_bundle().graph(task)
+    Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
+    stored = onnx.load_from_string(graph.onnx).graph.node
+    convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
+    operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
+    assert operations["QLinearConv"] == len(convolutions) > 10
+    assert operations["QuantizeLinear"] == 1
+
+
+def test_a_graph_is_prepared_once_and_again_if_damaged(graph, cache, caplog):
+    def prepared():
+        caplog.clear()
+        with caplog.at_level("INFO", "funduscope"), open_on_cpu(graph, Precision.AUTO) as session:
+            assert session.precision == "int8"
+        return "This happens once" in caplog.text
+
+    assert [prepared(), prepared()] == [True, False]
+    (file,) = cache.glob("cpu/*")
+    file.write_bytes(file.read_bytes()[:-1])
+    assert prepared()
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(graph, cache):
+    cache.touch()
+    assert open_on_cpu(graph, Precision.AUTO).precision == "int8"
+
+
+def test_int8_that_saturates_is_refused_and_never_silently(graph, cache, caplog):
+    narrow = {name: (low / 9, high / 9) for name, (low, high) in graph.model.int8_ranges.items()}
+    saturating = replace(graph, model=graph.model.model_copy(update={"int8_ranges": narrow}))
+    for starts in (1, 2):
+        assert open_on_cpu(saturating, Precision.AUTO).precision == "fp32"
+        assert caplog.text.count("Using FP32 instead of INT8: the gate INT8 graph") == starts
+    with pytest.raises(BackendError, match="is refused"):
+        open_on_cpu(saturating, Precision.INT8)
+
+
+def test_a_bundle_without_ranges_runs_in_fp32(tmp_path, screener):
+    folder = shutil.copytree(SHIPPED, tmp_path / "earlier")
+    manifest = json.loads((folder / MANIFEST).read_text())
+    for model in manifest["models"].values():
+        del model["int8_ranges"], model["provenance"]["site"]
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    exact, rounded = (
+        s.screen(saved(retina())).to_dict() for s in (Screener(folder, "cpu"), screener)
+    )
+    assert (exact["precision"], rounded["precision"]) == ("fp32", "int8")
+    expected = pytest.approx(exact["eyes"]["left"]["dr"]["probabilities"], abs=0.05)
+    assert rounded["eyes"]["left"]["dr"]["probabilities"] == expected
+    with pytest.raises(BackendError, match="no INT8 ranges"):
+        Screener(folder, precision="int8")
+
+
+@pytest.mark.parametrize(
+    ("backend", "precision"), [("cpu", "fp16"), ("tensorrt", "int8"), ("cpu", "x")]
+)
+def test_impossible_choices(backend, precision):
+    with pytest.raises(BackendError, match="precision"):
+        Screener(None, backend, precision)

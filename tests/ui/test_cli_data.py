@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from funduscope.bundle import open_bundle
+from tests.support.pictures import retina, saved, with_spots
+
+
+def test_data_describes_a_sound_set(command, tiny_data, tmp_path):
+    done = command("funduscope", "data", tiny_data, "--json", "--plot", tmp_path / "eyes.png")
+    report = json.loads(done.out)
+    assert (done.status, report["sound"]) == (0, True)
+    assert [report["counts"][split]["images"] for split in ("train", "val", "test")] == [15, 6, 4]
+    left, right = ([(0, 2, 3)[(p + side * (p % 2)) % 3] for p in range(12)] for side in (0, 1))
+    assert report["left_against_right"][0] == [2, 0, 2, 0, 0]
+    assert report["correlation"] == pytest.approx(np.corrcoef(left, right)[0, 1])
+    assert Image.open(tmp_path / "eyes.png").width > 300
+
+
+def test_data_names_every_fault(command, tiny_data, tmp_path):
+    folder = shutil.copytree(tiny_data, tmp_path / "[red]set")
+    (folder / "0_left.jpg").unlink()
+    (folder / "1_left.jpg").write_bytes((folder / "1_left.jpg").read_bytes()[:2000])
+    shutil.copy(folder / "2_left.jpg", folder / "10_left.jpg")
+    labels = folder / "labels.csv"
+    labels.write_text(labels.read_text().replace("3,right,train", "3,right,val"))
+    done = command("funduscope", "data", folder)
+    assert done.status == 1
+    for line in (
+        f"Missing files: 1\n  {folder / '0_left.jpg'}\n",
+        f"Corrupt files: 1\n  {folder / '1_left.jpg'}: ",
+        "10_left.jpg (test, train; labels differ)",
+        "patient 3 (train, val)",
+    ):
+        assert line in done.out
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, lines = tmp_path_factory.mktemp("site"), ["image,split,dr_grade,glaucoma"]
+    for number in range(42):
+        ill = number % 2
+        image = with_spots(retina(size=400), 1 + ill * (8 + number), seed=number)
+        (folder / f"{number}.jpg").write_bytes(saved(image))
+        lines.append(f"{number}.jpg,train,{2 * ill},{int(number < 3)}")
+    (folder / "labels.csv").write_text("\n".join([*lines, "never-opened.jpg,test,0,0"]))
+    return folder
+
+
+def test_calibrate_refits_nothing_but_the_calibration(command, site, tmp_path):
+    options = ("--data", site, "--out", tmp_path / "ours", "--only=dr", "--sensitivity=1")
+    done = command("funduscope", "calibrate", *options)
+    assert done.status == 0, done.err
+    before, after = (open_bundle(b).manifest.models for b in (None, tmp_path / "ours"))
+    assert (after.gate, after.glaucoma) == (before.gate, before.glaucoma)
+    assert after.dr.sha256 == before.dr.sha256
+    assert after.dr.calibration.bias != before.dr.calibration.bias
+    assert after.dr.calibration.urgent_threshold <= before.dr.calibration.urgent_threshold
+    assert after.dr.provenance.site["images"] == 42
+    scoring = ("--data", site, "--split=train", "--no-reference", "--json")
+    report = json.loads(command("bench", "accuracy", "--bundle", tmp_path / "ours", *scoring).out)
+    assert report["dr"]["per_image"]["sensitivity"] == 1
+
+
+def test_calibrate_refuses_too_few_cases(command, site, tmp_path):
+    done = command("funduscope", "calibrate", "--data", site, "--out", tmp_path / "ours")
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert "3 patients with glaucoma and 39 without" in done.err
+    assert not (tmp_path / "ours").exists()

@@ -1,0 +1,125 @@
+"""`funduscope data` and `calibrate`, which need no torch."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from funduscope.backends import Backend
+from funduscope.clinical import Condition
+from funduscope.console import (
+    BackendOption,
+    BundleOption,
+    DataOption,
+    JsonOption,
+    number_table,
+    show,
+    show_json,
+)
+from funduscope.splits import Split
+
+if TYPE_CHECKING:
+    from funduscope.evaluation.survey import Survey
+
+_LISTED = 10  # faults of each kind; --json has them all
+
+Share = Annotated[float | None, typer.Option(min=0.5, max=1, help="Default: the recipe's.")]
+
+
+def data(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Data sets.")],
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.png", dir_okay=False, help="Draw left against right grades."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check and describe a data set. Exit with 1 if it has faults that would spoil training."""
+    from dataclasses import asdict
+
+    from funduscope.evaluation.labels import read_all_labels
+    from funduscope.evaluation.survey import survey
+
+    found = survey(read_all_labels(folders))
+    if as_json:
+        show_json({"schema": 1, "sound": found.sound, **asdict(found)})
+    else:
+        _describe(found)
+    if plot:
+        _draw(found, plot)
+    if not found.sound:
+        raise typer.Exit(1)
+
+
+def _describe(found: "Survey") -> None:
+    names = [name for name in found.counts["train"] if any(c[name] for c in found.counts.values())]
+    counts = ([name, *(c[name] for c in found.counts.values())] for name in names)
+    show(number_table(["", *found.counts], counts))
+    if any(map(any, found.left_against_right)):
+        header = ["Patients", *(f"right {grade}" for grade in range(5))]
+        rows = ([f"left {grade}", *row] for grade, row in enumerate(found.left_against_right))
+        show(number_table(header, rows), _correlation(found))
+    faults = {
+        "Missing files": found.missing,
+        "Corrupt files": [f"{file}: {cause}" for file, cause in found.corrupt.items()],
+        "Identical files": [
+            f"{' = '.join(d.files)} ({', '.join(d.splits)}{'; labels differ' * d.labels_differ})"
+            for d in found.duplicates
+        ],
+        "Patients in several splits": [
+            f"{patient} ({', '.join(splits)})"
+            for patient, splits in found.patients_across_splits.items()
+        ],
+    }
+    for kind, lines in faults.items():
+        show(f"{kind}: {len(lines) or 'none'}", *(f"  {line}" for line in lines[:_LISTED]))
+        if lines[_LISTED:]:
+            show(f"  and {len(lines) - _LISTED} more; --json lists them all")
+
+
+def _correlation(found: "Survey") -> str:
+    value = "undefined" if found.correlation is None else f"{found.correlation:.2f}"
+    return f"Correlation of the two eyes' grades: {value}"
+
+
+def _draw(found: "Survey", out: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from funduscope.evaluation.plots import draw_counts, png
+    from funduscope.storage import write_atomically
+
+    figure = Figure(figsize=(4.8, 4.4), layout="constrained")
+    axes = figure.subplots()
+    draw_counts(axes, found.left_against_right, "Left eye's grade", "Right eye's grade")
+    axes.set_title(_correlation(found), fontsize="medium")
+    write_atomically(out, png(figure))
+
+
+def calibrate(
+    data: DataOption,
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new folder to write.")],
+    split: Annotated[
+        list[Split] | None, typer.Option(help="May be repeated. Default: train and val.")
+    ] = None,
+    only: Annotated[Condition | None, typer.Option(help="Refit this condition alone.")] = None,
+    sensitivity: Share = None,
+    specificity: Share = None,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+) -> None:
+    """Refit probabilities and thresholds on a site's own labelled photographs.
+
+    --sensitivity is for referable retinopathy, and --specificity for glaucoma.
+    """
+    from funduscope.bundle import open_bundle
+    from funduscope_export.site import Aims, calibrate_for_site
+
+    splits = split or [Split.TRAIN, Split.VAL]
+    aims = Aims(sensitivity, specificity)
+    for refit in calibrate_for_site(open_bundle(bundle), data, splits, out, aims, only, backend):
+        rows = ([name, refit.before[name], refit.after[name]] for name in refit.before)
+        show(number_table([f"{refit.task}, {refit.images} images", "Before", "After"], rows))
+    show(
+        f"Wrote {out}. These figures are from the images that it was fitted on: "
+        f"check it on others with bench accuracy --bundle {out}."
+    )
