@@ -27,8 +27,9 @@ assert json.loads(screened.stdout)["outcome"] == "no_referral", screened.stdout
 Path("labels.csv").write_text("image,split,dr_grade\n1_left.jpg,test,0\n")
 for command in (
     "funduscope doctor",
+    "funduscope data .",
     "bench latency --runs 1",
-    "bench accuracy --data .",
+    "bench accuracy --data . --report accuracy.html",
     "bench records --visits 5 --patients 1",
 ):
     done = run(*command.split())
@@ -39,5 +40,8 @@ for command in ("train dr-edge --data . --out run", "export run --out bundle"):
     assert refused.returncode == 1
     assert ".[train]" in refused.stderr
     assert len(refused.stderr.splitlines()) == 1, refused.stderr
+
+too_few = run("funduscope", "calibrate", "--data", ".", "--split", "test", "--out", "site")
+assert "too few cases" in too_few.stderr, too_few.stderr
 
 print("The wheel screens without torch.")

@@ -1,29 +1,48 @@
 """The `bench` command line."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend
+from funduscope.backends import Backend, Precision
 from funduscope.clinical import Condition
 from funduscope.console import (
     BackendOption,
     BundleOption,
+    DataOption,
     JsonOption,
+    PrecisionOption,
     complain,
     new_app,
+    number_table,
     run,
-    show,
-    show_json,
 )
 from funduscope.splits import Split
+from funduscope_bench.report import Picture, publish
 
 app = new_app("Measure Funduscope's speed and accuracy on this machine.")
 
 PhotoOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Default: the sample at 12 megapixels.")
 ]
+PageOption = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="OUT.html", dir_okay=False, help="Also write one web page."),
+]
+
+
+def _pair(left: Path | None, right: Path | None) -> tuple[Path, Path] | None:
+    if (left is None) != (right is None):
+        raise typer.BadParameter("give both --left and --right, or neither")
+    return (left, right) if left and right else None
+
+
+def _bars(values: dict[str, float], unit: str, caption: str) -> list[Picture]:
+    from funduscope_bench.charts import bars
+
+    return [Picture(bars(values, unit), caption)]
 
 
 @app.command()
@@ -34,26 +53,25 @@ def latency(
     as_json: JsonOption = False,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.AUTO,
+    rivals: Annotated[bool, typer.Option(help="Also time other precisions and tools.")] = True,
+    page: PageOption = None,
 ) -> None:
-    """Time one patient, from two files to the result, by stage."""
-    if (left is None) != (right is None):
-        raise typer.BadParameter("give both --left and --right, or neither")
+    """Time one patient, from two files to the result, beside the rivals that are installed."""
+    files = _pair(left, right)
     from funduscope.screener import Screener
-    from funduscope_bench.latency import latency_table, measure_latency
+    from funduscope_bench.latency import measure_latency
+    from funduscope_bench.latency_view import latency_pictures, latency_tables
 
-    with Screener(bundle, backend) as screener:
-        report = measure_latency(screener, (left, right) if left and right else None, runs)
-    if as_json:
-        show_json(report, indent=2)
-    else:
-        show(latency_table(report))
+    with Screener(bundle, backend, precision) as screener:
+        report = measure_latency(screener, files, runs, rivals)
+    title = f"One patient on {report['backend']}, {runs} runs"
+    publish(title, report, latency_tables(report), as_json, page, lambda: latency_pictures(report))
 
 
 @app.command()
 def accuracy(
-    data: Annotated[
-        list[Path], typer.Option(metavar="DIR", help="A folder with labels.csv; may be repeated.")
-    ],
+    data: DataOption,
     split: Split = Split.TEST,
     faults: Annotated[
         bool, typer.Option("--faults", help="Also try blurred, dark and washed-out copies.")
@@ -65,20 +83,29 @@ def accuracy(
     as_json: JsonOption = False,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.AUTO,
+    reference: Annotated[bool, typer.Option(help="Also run FP32, and compare with it.")] = True,
+    page: PageOption = None,
 ) -> None:
     """Score the whole pipeline against labelled photographs."""
     from funduscope.screener import Screener
-    from funduscope_bench.accuracy import accuracy_report, accuracy_table
+    from funduscope_bench.accuracy import accuracy_report
+    from funduscope_bench.accuracy_view import accuracy_pictures, accuracy_tables
     from funduscope_bench.predictions import predict, select_rows, write_predictions
 
-    with Screener(bundle, backend) as screener:
+    with Screener(bundle, backend, precision) as screener:
         rows = select_rows(data, split, close_ups=Condition.GLAUCOMA in screener.conditions)
-        cases = predict(screener, rows, faults)
-        report = accuracy_report(screener, cases)
-    if as_json:
-        show_json(report, indent=2)
-    else:
-        show(accuracy_table(report))
+        cases, in_fp32 = predict(screener, rows, faults), None
+        if reference and screener.precision is not Precision.FP32:
+            with Screener(bundle, Backend.CPU, Precision.FP32) as exact:
+                in_fp32 = predict(exact, rows, faults=False)
+        report = accuracy_report(screener, cases, in_fp32)
+        names = ", ".join(report["data"])
+        title = f"{names}, {split} split, on {screener.backend} in {screener.precision.upper()}"
+        tables = accuracy_tables(report)
+        publish(
+            title, report, tables, as_json, page, lambda: accuracy_pictures(screener, report, cases)
+        )
     if predictions:
         write_predictions(predictions, cases)
     unreadable = [case for case in cases if case.photo.cause]
@@ -89,12 +116,85 @@ def accuracy(
 
 
 @app.command()
+def folder(
+    photographs: Annotated[
+        list[int] | None, typer.Option(min=2, help="May be repeated. Default: 200 and 2000.")
+    ] = None,
+    left: PhotoOption = None,
+    right: PhotoOption = None,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.AUTO,
+    page: PageOption = None,
+) -> None:
+    """Time `funduscope screen` on folders of several sizes, and read its peak memory."""
+    files = _pair(left, right)
+    from tempfile import TemporaryDirectory
+
+    from funduscope.screener import Screener
+    from funduscope_bench.context import context, screen_options
+    from funduscope_bench.processes import folder_costs, folder_table
+    from funduscope_bench.stand_ins import camera_pair
+
+    with Screener(bundle, backend, precision) as screener:
+        report, options = context(screener), screen_options(screener)
+    with TemporaryDirectory() as scratch:
+        files = files or camera_pair(Path(scratch))
+        costs = folder_costs(files, options, photographs or (200, 2000))
+    report |= {"kind": "folder", "photographs": [file.name for file in files], "folders": costs}
+    times = {size: cost["ms_per_photograph"] for size, cost in costs.items()}
+    plot = partial(_bars, times, "Each photograph (ms)", "By the folder's size")
+    publish("Screening a folder", report, [folder_table(report)], as_json, page, plot)
+
+
+@app.command()
+def loader(
+    recipe: Annotated[str, typer.Option(help="Sets the size and the augmentation.")] = "dr-edge",
+    images: Annotated[int, typer.Option(min=2, help="In each timed pass.")] = 256,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Time DALI against torchvision. This needs the train extra."""
+    from funduscope_bench.loader import measure_loaders
+    from funduscope_train.recipe import load_recipe
+
+    report = measure_loaders(load_recipe(recipe), images)
+    rates = report["images_per_second"]
+    table = number_table(["Loader", "Images per second"], ([n, str(r)] for n, r in rates.items()))
+    title = f"Loading for {report['recipe']} at {report['size']} px, on {report['device']}"
+    plot = partial(_bars, rates, "Images per second", "Decoded and augmented")
+    publish(title, report, [table], as_json, page, plot)
+
+
+@app.command()
+def cache(
+    images: Annotated[
+        list[int] | None, typer.Option(min=1, help="May be repeated. Default: 3500 and 35000.")
+    ] = None,
+    size: Annotated[int, typer.Option(min=32, help="Of the made-up photographs and crops.")] = 96,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Build a temporary crop cache for a growing data set, and watch memory."""
+    from funduscope_bench.loader import measure_cache
+
+    report = measure_cache(images or (3500, 35_000), size)
+    rows = ([count, *map(str, step.values())] for count, step in report["images"].items())
+    table = number_table(["Images", "Each new one (ms)", "Peak memory (MB)"], rows)
+    peaks = {count: step["peak_mb"] for count, step in report["images"].items()}
+    plot = partial(_bars, peaks, "Peak memory (MB)", "By the number of images")
+    publish(f"Building the crop cache at {size} px", report, [table], as_json, page, plot)
+
+
+@app.command()
 def records(
     visits: Annotated[int, typer.Option(min=1, help="Made-up visits to store first.")] = 100_000,
     patients: Annotated[int, typer.Option(min=0, help="To screen, save and print.")] = 500,
     as_json: JsonOption = False,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    page: PageOption = None,
 ) -> None:
     """Time searches in a large temporary store, and watch memory over many patients."""
     from funduscope.screener import Screener
@@ -102,10 +202,42 @@ def records(
 
     with Screener(bundle, backend) as screener:
         report = measure_records(screener, visits, patients)
-    if as_json:
-        show_json(report, indent=2)
-    else:
-        show(records_table(report))
+    medians = {name: times["median"] for name, times in report["queries_ms"].items()}
+    plot = partial(_bars, medians, "Median (ms)", "Searches")
+    publish("The records", report, [records_table(report)], as_json, page, plot)
+
+
+@app.command()
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD.json")],
+    new: Annotated[Path, typer.Argument(metavar="NEW.json")],
+    speed_tolerance: Annotated[
+        float, typer.Option(min=0, help="The share by which time or memory may grow.")
+    ] = 0.1,
+    accuracy_tolerance: Annotated[
+        float, typer.Option(min=0, help="The amount by which an accuracy figure may worsen.")
+    ] = 0.005,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Compare two reports of one kind. Exit with 1 if a figure got worse or is gone."""
+    from dataclasses import asdict
+
+    from funduscope_bench import compare
+
+    before, after = compare.read_report(old), compare.read_report(new)
+    changes = compare.compare(before, after, speed_tolerance, accuracy_tolerance)
+    if before.get("machine") != after.get("machine"):
+        complain("The two reports are from different machines.")
+    worse = [change for change in changes if change.regressed]
+    rows = ([c.name, c.old, c.new, "worse" * c.regressed] for c in changes)
+    report = {"schema": 1, "regressed": bool(worse), "changes": [asdict(c) for c in changes]}
+    moved = {c.name: round(100 * (c.new / c.old - 1), 1) for c in changes if c.old and c.new}
+    plot = partial(_bars, moved, "Change (%)", "From old to new")
+    title = f"{len(worse)} of {len(changes)} figures got worse"
+    publish(title, report, [number_table(["", "Old", "New", ""], rows)], as_json, page, plot)
+    if worse:
+        raise typer.Exit(1)
 
 
 def main() -> None:

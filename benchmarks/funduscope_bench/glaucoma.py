@@ -1,50 +1,50 @@
 """The glaucoma part of an accuracy report."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from funduscope.evaluation.metrics import Metrics, binary_metrics, share
+from funduscope.evaluation.metrics import binary_metrics, share
 from funduscope.findings import EyeResult
+from funduscope_bench.bootstrap import intervals
+from funduscope_bench.levels import Group, Judged, by_level, screening_statistics
 from funduscope_bench.predictions import Case
+from funduscope_bench.report import Report
 
 
-def glaucoma_report(cases: Sequence[Case], eyes: Iterable[Sequence[Case]]) -> dict[str, Any]:
+def glaucoma_report(cases: Sequence[Case]) -> Report:
     """`share_flagged` needs no labels: it shows how many referrals a clinic would get."""
-    patients: dict[object, list[Case]] = defaultdict(list)
-    for index, case in enumerate(cases):
-        patients[(case.row.folder, case.row.patient) if case.row.patient else index].append(case)
     ill = [case for case in cases if case.row.glaucoma and case.row.stage]
-    return {
-        "per_image": _figures([case] for case in cases),
-        "per_eye": _figures(eyes),
-        "per_patient": _figures(patients.values()),
+    return {level: _figures(groups) for level, groups in by_level(cases).items()} | {
         "sensitivity_by_stage": {
-            stage: _figures([case] for case in ill if case.row.stage == stage)["sensitivity"]
+            stage: share(
+                [f.suspect for c in ill if c.row.stage == stage and (f := c.photo.glaucoma)]
+            )
             for stage in sorted({str(case.row.stage) for case in ill})
         },
     }
 
 
-def _figures(groups: Iterable[Sequence[Case]]) -> Metrics:
-    """In each group, the worst label stands against the highest risk."""
-    pairs = [
-        (
-            max(
-                (case.row.glaucoma for case in group if case.row.glaucoma is not None), default=None
-            ),
-            EyeResult(tuple(case.photo for case in group)).glaucoma,
-        )
-        for group in groups
-    ]
-    scored = [(truth, found) for truth, found in pairs if truth is not None and found]
+def judged_for_glaucoma(group: Group) -> Judged:
+    labels = [case.row.glaucoma for case in group if case.row.glaucoma is not None]
+    found = EyeResult(tuple(case.photo for case in group)).glaucoma
+    return Judged(
+        group[0].row.person,
+        any(labels) if labels else None,
+        found.probability if found else None,
+        bool(found and found.suspect),
+    )
+
+
+def _figures(groups: Sequence[Group]) -> Report:
+    judged = [judged_for_glaucoma(group) for group in groups]
+    scored = [group for group in judged if group.scored]
     return {
-        "count": len(pairs),
-        "share_with_result": share([found is not None for _, found in pairs]),
-        "share_flagged": share([found.suspect for _, found in pairs if found]),
+        "count": len(judged),
+        "share_with_result": share([group.score is not None for group in judged]),
+        "share_flagged": share([group.flagged for group in judged if group.score is not None]),
         **binary_metrics(
-            [truth for truth, _ in scored],
-            [found.probability for _, found in scored],
-            [found.suspect for _, found in scored],
+            [bool(g.ill) for g in scored],
+            [g.score or 0 for g in scored],
+            [g.flagged for g in scored],
         ),
+        "intervals": intervals([g.patient for g in judged], screening_statistics(judged, "auc")),
     }

@@ -1,16 +1,26 @@
 """Run labelled photographs through the screener."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from funduscope.arrays import Floats, Pixels
+from funduscope.clinical import Eye
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.evaluation.gate_metrics import GateCase
 from funduscope.evaluation.labels import Framing, Row, read_all_labels
+from funduscope.evaluation.masks import crop_mask
+from funduscope.examiner import Examined
 from funduscope.findings import PhotoResult
 from funduscope.glaucoma import glaucoma_finding
 from funduscope.grading import DrFinding, dr_finding
-from funduscope.manifest import GlaucomaModel
+from funduscope.outcome import Outcome
+from funduscope.parallel import ordered_map
 from funduscope.photo.disc import crop_close_up
 from funduscope.photo.source import read
 from funduscope.problems import Problem
@@ -28,6 +38,8 @@ class Case:
     gate: GateCase | None = None
     ungated: DrFinding | None = None  # the network's answer, whether or not the gate allowed it
     spoilt_graded: dict[str, bool] = field(default_factory=dict)
+    peak: tuple[bool, float] | None = None  # as `peak_on_lesion` gives it
+    outcome: Outcome | None = None  # the patient's, if both eyes were photographed
 
 
 def select_rows(data: Sequence[Path], split: Split, close_ups: bool = False) -> list[Row]:
@@ -40,28 +52,65 @@ def select_rows(data: Sequence[Path], split: Split, close_ups: bool = False) -> 
 
 
 def predict(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:
-    model = screener.bundle.manifest.models.glaucoma
-    return [
-        _close_up(screener, model, row)
-        if model and row.framing is Framing.DISC
-        else _case(screener, row, faults)
-        for row in track(rows, "Scoring", len(rows))
-    ]
+    """One case for each row, in order."""
+    patients: dict[object, list[int]] = defaultdict(list)
+    for index, row in enumerate(rows):
+        patients[row.person].append(index)
+
+    def see(indices: list[int]) -> dict[int, Case]:
+        return dict(
+            zip(indices, _patient(screener, [rows[i] for i in indices], faults), strict=True)
+        )
+
+    cases: dict[int, Case] = {}
+    for seen in track(ordered_map(see, patients.values(), 2), "Scoring", len(patients)):
+        cases |= seen
+    return [cases[index] for index in range(len(rows))]
 
 
-def _close_up(screener: Screener, model: GlaucomaModel, row: Row) -> Case:
+def _patient(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:
+    cases, sided = [], []
+    for row in rows:
+        if row.framing is Framing.DISC:
+            cases.append(Case(row, replace(close_up(screener, row), disc_crop=None)))
+            continue
+        (examined,) = screener.examine(row.path)
+        cases.append(_case(screener, row, examined, faults))
+        if row.eye:
+            sided.append((row.eye, Examined(cases[-1].photo, None, examined.fingerprint)))
+    both = {eye for eye, _ in sided} == set(Eye)
+    outcome = screener.conclude(sided).outcome if both else None
+    return [replace(case, outcome=outcome) for case in cases]
+
+
+def close_up(screener: Screener, row: Row) -> PhotoResult:
     """The gate knows whole fields only, so a close-up goes straight to the glaucoma network."""
+    model = screener.bundle.manifest.models.glaucoma
+    assert model, "select_rows leaves close-ups out"
     try:
         crop = crop_close_up(read(row.path), model.input_size)
     except UnreadablePhotoError as error:
-        return Case(row, PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause))
+        return PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause)
     outputs = screener.sessions["glaucoma"].run([crop])
     found = glaucoma_finding(outputs["probabilities"][0], outputs["evidence"][0], model.calibration)
-    return Case(row, PhotoResult(row.path.name, None, glaucoma=found))
+    return PhotoResult(row.path.name, None, glaucoma=found, disc_crop=crop)
 
 
-def _case(screener: Screener, row: Row, faults: bool) -> Case:
-    (examined,) = screener.examine(row.path)
+def peak_on_lesion(evidence: Floats, lesions: Pixels, crop: Pixels) -> tuple[bool, float]:
+    """Whether the highest cell holds a lesion, and the share of the retina's cells that do."""
+
+    def cells(flags: ArrayLike) -> Floats:
+        shape = evidence.shape[::-1]
+        return np.asarray(
+            cv2.resize(np.asarray(flags, np.float32), shape, None, 0, 0, cv2.INTER_AREA)
+        )
+
+    holds, retina = cells(lesions > 127) > 0, cells(crop.any(axis=2)) > 0.5
+    hit = evidence.any() and holds.flat[evidence.argmax()]
+    return bool(hit), float(holds[retina].mean()) if retina.any() else 0.0
+
+
+def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Case:
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
     if retina is None or photo.reading is None or photo.crop is None or model is None:
         return Case(row, photo)
@@ -72,12 +121,17 @@ def _case(screener: Screener, row: Row, faults: bool) -> Case:
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
     disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
+    peak = None
+    if row.lesions and ungated.evidence is not None:
+        lesions = crop_mask(row.lesions, retina, model.input_size)
+        peak = peak_on_lesion(ungated.evidence, lesions, photo.crop)
     return Case(
         row,
         replace(photo, crop=None, disc_crop=None),  # or memory would grow with the data set
         GateCase(row, photo.reading, disc, fovea),
         ungated,
         {name: bool(copy.result.dr or copy.result.glaucoma) for name, copy in spoilt},
+        peak,
     )
 
 

@@ -65,6 +65,7 @@ def measure_records(screener: Screener, stored: int, patients: int) -> dict[str,
                 gc.collect()
                 memory[str(number)] = round(psutil.Process().memory_info().rss / 1e6, 1)
     return context(screener) | {
+        "kind": "records",
         "visits": stored,
         "queries_ms": timings,
         "memory_mb_after_patient": memory,
@@ -113,7 +114,6 @@ def _time(query: Callable[[], object]) -> dict[str, float]:
 
 def records_table(report: dict[str, Any]) -> Table:
     table = Table(f"With {report['visits']:,} visits", "Median", "Slowest", box=box.SIMPLE_HEAD)
-    table.caption = ", ".join(report["machine"].values())
     for name, times in report["queries_ms"].items():
         table.add_row(name, f"{times['median']:.1f} ms", f"{times['slowest']:.1f} ms")
     for number, megabytes in report["memory_mb_after_patient"].items():

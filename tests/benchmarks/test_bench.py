@@ -4,14 +4,69 @@ import json
 import pytest
 from PIL import ImageFilter
 
+from funduscope.backends.cpu import CpuSession
+from funduscope.backends.probes import probes_for
+from funduscope.bundle import open_bundle
+from funduscope_bench.floor import multiply_adds
+from funduscope_bench.rivals.pytorch import our_network
 from tests.support.pictures import retina, saved, with_spots
 
 
-def test_latency_reports_each_stage(command):
-    report = json.loads(command("bench", "latency", "--runs", 2, "--json").out)
+def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
+    options = ("--runs=1", "--backend=cpu", "--json", "--report", tmp_path / "page.html")
+    report = json.loads(command("bench", "latency", *options).out)
     assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "glaucoma", "total"]
-    assert all(0 < times["median"] <= times["p95"] for times in report["stages_ms"].values())
-    assert "95th percentile" in command("bench", "latency", "--runs", 1).out
+    assert all(0 < t["median"] <= t["p95"] <= t["p99"] for t in report["stages_ms"].values())
+    assert {"Funduscope, INT8", "Funduscope, FP32", "stock pipeline"} <= set(report["pipelines"])
+    assert "default ONNX Runtime, FP32" in report["networks"]
+    assert report["cold_start"]["Funduscope, INT8"]["peak_mb"] > 50
+    page = (tmp_path / "page.html").read_text()
+    assert "99th percentile" in page
+    assert page.count('src="') == page.count('src="data:image/png') >= 4
+
+
+def test_the_floor_counts_a_resnet_18():
+    graph = open_bundle().graph("dr")
+    published = 1.814e9 * (graph.model.input_size / 224) ** 2
+    assert multiply_adds(graph) == pytest.approx(published, rel=0.01)
+
+
+def test_the_pytorch_rival_runs_our_network():
+    graph = open_bundle().graph("glaucoma")
+    probes = probes_for(graph)[:1]
+    expected = CpuSession(graph).run(probes)["probabilities"]
+    assert our_network(graph, "cpu")(probes)[0].numpy() == pytest.approx(expected, abs=0.02)
+
+
+def test_loader_cache_and_folder(command, tmp_path):
+    page = ("--json", "--report", tmp_path / "page.html")
+    report = json.loads(command("bench", "loader", "--recipe=resnet50", "--images=4", *page).out)
+    assert report["images_per_second"]["torchvision"] > 0
+    report = json.loads(command("bench", "cache", "--images=5", "--images=2", *page).out)
+    assert list(report["images"]) == ["2", "5"]
+    report = json.loads(command("bench", "folder", "--photographs=4", *page).out)
+    assert report["folders"]["4"]["peak_mb"] > 50
+
+
+def test_outcomes_and_the_gallery_of_errors(command, tmp_path):
+    lines = ["image,patient,eye,dr_grade,split"]
+    for patient, spots, grade in (("well", 0, 0), ("<b>missed", 0, 3), ("ill", 90, 2)):
+        for eye in ("left", "right"):
+            name = f"{patient.replace('<b>', 'a&')}_{eye}.jpg"
+            (tmp_path / name).write_bytes(saved(with_spots(retina(eye), spots)))
+            lines.append(f"{name},{patient},{eye},{grade},test")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    options = ("--data", tmp_path, "--backend=cpu", "--json", "--report", tmp_path / "page.html")
+    report = json.loads(command("bench", "accuracy", *options).out)
+    outcomes = report["outcomes"]
+    assert (outcomes["count"], outcomes["healthy_referred"], outcomes["inconclusive"]) == (3, 0, 0)
+    assert (outcomes["referable_cleared"], outcomes["urgent_sensitivity"]) == (0.5, 0)
+    assert report["dr"]["per_patient"]["sensitivity"] == 0.5
+    assert report["against_fp32"]["same_outcome_per_patient"] == 1
+    assert 0 < report["against_fp32"]["dr_largest_probability_change"] < 0.1
+    page = (tmp_path / "page.html").read_text()
+    assert "a&amp;missed_left.jpg: labelled grade 3" in page
+    assert "well_left" not in page
 
 
 def test_latency_will_not_time_a_refused_photograph(command, tmp_path):
@@ -23,7 +78,9 @@ def test_latency_will_not_time_a_refused_photograph(command, tmp_path):
 def test_accuracy_equals_the_training_codes(command, tiny_run, tiny_bundle, tiny_data):
     data = ("--data", tiny_data, "--split", "train", "--json")
     trained = json.loads(command("funduscope", "evaluate", tiny_run, *data).out)
-    report = json.loads(command("bench", "accuracy", "--bundle", tiny_bundle.folder, *data).out)
+    report = json.loads(
+        command("bench", "accuracy", "--bundle", tiny_bundle.folder, "--precision=fp32", *data).out
+    )
     deployed = report["dr"]["per_image_without_gate"]
     assert deployed["count"] == trained["images"] == 15
     assert deployed["referable_auc"] == pytest.approx(trained["referable_auc"], abs=0.005)

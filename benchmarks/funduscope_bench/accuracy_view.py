@@ -1,0 +1,118 @@
+"""An accuracy report's tables, plots and gallery of errors."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+
+from PIL import Image
+from rich.table import Table
+
+from funduscope.clinical import Condition
+from funduscope.console import cell_text, number_table
+from funduscope.evaluation.labels import Framing
+from funduscope.overlay import overlay
+from funduscope.screener import Screener
+from funduscope_bench.glaucoma import judged_for_glaucoma
+from funduscope_bench.levels import Judged
+from funduscope_bench.predictions import Case, close_up
+from funduscope_bench.report import Picture, Report
+from funduscope_bench.retinopathy import judged_for_dr
+
+_LEVELS = {"per_image": "Per image", "per_eye": "Per eye", "per_patient": "Per patient"}
+_WORST = 8  # misses, and as many false alarms
+_THUMBNAIL = 240
+
+
+def _table(title: str, columns: Mapping[str, Report]) -> Table:
+    """Each figure, with its 95% interval where it has one."""
+
+    def cell(figures: Report, name: str) -> str:
+        bounds = figures[name] is not None and figures.get("intervals", {}).get(name)
+        return cell_text(figures[name]) + (" ({:.2f}-{:.2f})".format(*bounds) if bounds else "")
+
+    first = next(iter(columns.values()))
+    names = [name for name, value in first.items() if not isinstance(value, dict | list)]
+    rows = ([name, *(cell(figures, name) for figures in columns.values())] for name in names)
+    return number_table([title, *columns], (row for row in rows if any(row[1:])))
+
+
+def accuracy_tables(report: Report) -> list[Table]:
+    tables, dr, glaucoma = [], report["dr"], report["glaucoma"]
+    if dr["per_image"]["count"]:
+        levels = _LEVELS | {"per_image_without_gate": "Without gate"}
+        tables.append(_table("Retinopathy", {title: dr[key] for key, title in levels.items()}))
+    if glaucoma:
+        tables.append(_table("Glaucoma", {title: glaucoma[key] for key, title in _LEVELS.items()}))
+        tables.append(_table("Glaucoma stage", {"Sensitivity": glaucoma["sensitivity_by_stage"]}))
+    for title, key in (("Patients' outcomes", "outcomes"), ("Evidence maps", "evidence")):
+        if report[key]["count"]:
+            tables.append(_table(title, {"": report[key]}))
+    if changes := report["against_fp32"]:
+        exact = {name: None if v is None else f"{v:.4f}" for name, v in changes.items()}
+        tables.append(_table(f"{report['precision'].upper()} against FP32", {"": exact}))
+    gate = {
+        prefix + name: value
+        for section, prefix in (
+            ("gate", ""),
+            ("refused_by_grade", "refused at grade "),
+            ("problems", "images with "),
+            ("spoilt_copies_graded", "graded though "),
+        )
+        for name, value in report[section].items()
+    }
+    return [table for table in (*tables, _table("Gate", {"": gate})) if table.row_count]
+
+
+def accuracy_pictures(
+    screener: Screener, report: Report, cases: Sequence[Case]
+) -> Iterator[Picture]:
+    from funduscope_bench import charts
+
+    for condition, judged in (
+        (Condition.DR, [judged_for_dr([case], case.photo.dr) for case in cases]),
+        (Condition.GLAUCOMA, [judged_for_glaucoma([case]) for case in cases]),
+    ):
+        scored = [(case, j) for case, j in zip(cases, judged, strict=True) if j.scored]
+        if not scored:
+            continue
+        truth, flags = [bool(j.ill) for _, j in scored], [j.flagged for _, j in scored]
+        scores, title = (
+            [j.score or 0 for _, j in scored],
+            f"{condition.label.capitalize()}, per image",
+        )
+        if len(set(truth)) > 1:
+            yield Picture(charts.roc(truth, scores, flags), "ROC; the dot is the threshold.", title)
+        yield Picture(charts.calibration(truth, scores), "Calibration, in equal groups.", title)
+        calls = list(zip(truth, flags, strict=True))
+        counts = [[calls.count((ill, flag)) for flag in (False, True)] for ill in (False, True)]
+        counts = report["dr"]["per_image"]["confusion"] if condition is Condition.DR else counts
+        yield Picture(charts.confusion(counts), "Confusion, shaded by row.", title)
+        yield from _gallery(screener, condition, scored)
+
+
+def _gallery(
+    screener: Screener, condition: Condition, scored: Sequence[tuple[Case, Judged]]
+) -> Iterator[Picture]:
+    for ill, kind in ((True, "misses"), (False, "false alarms")):
+        wrong = [
+            (case, j.score or 0) for case, j in scored if j.ill is ill and j.flagged is not ill
+        ]
+        for case, score in sorted(wrong, key=lambda pair: pair[1], reverse=not ill)[:_WORST]:
+            row = case.row
+            # Crops are not kept while scoring, so the few that are shown are made again.
+            whole = row.framing is Framing.FIELD
+            photo = screener.examine(row.path)[0].result if whole else close_up(screener, row)
+            if condition is Condition.DR:
+                crop, evidence = photo.crop, photo.dr.evidence if photo.dr else None
+                label = f"grade {row.dr_grade}"
+            else:
+                crop, evidence = (
+                    photo.disc_crop,
+                    photo.glaucoma.evidence if photo.glaucoma else None,
+                )
+                label = "glaucoma" if ill else "healthy"
+            if crop is not None and evidence is not None:
+                saved = io.BytesIO()
+                picture = Image.fromarray(overlay(crop, evidence, score))
+                picture.resize((_THUMBNAIL, _THUMBNAIL)).save(saved, "PNG")
+                caption = f"{row.image}: labelled {label}, given {score:.0%}"
+                yield Picture(saved.getvalue(), caption, f"Worst {kind}: {condition.label}")
