@@ -94,7 +94,8 @@ def accuracy(
     from funduscope_bench.predictions import predict, select_rows, write_predictions
 
     with Screener(bundle, backend, precision) as screener:
-        rows = select_rows(data, split, close_ups=Condition.GLAUCOMA in screener.conditions)
+        balanced = screener.bundle.manifest.tasks["dr"].provenance.recipe.get("balanced_test", 0)
+        rows = select_rows(data, split, Condition.GLAUCOMA in screener.conditions, balanced)
         cases, in_fp32 = predict(screener, rows, faults), None
         if reference and screener.precision is not Precision.FP32:
             with Screener(bundle, Backend.CPU, Precision.FP32) as exact:

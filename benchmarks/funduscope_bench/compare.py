@@ -19,11 +19,18 @@ _KNOWN_BY = {
 }
 _MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs")
 # Rivals and tails say more about the machine's mood than about Funduscope.
-_SKIPPED = {"pipelines", "networks", "croppers", "floor", "intervals", "against_fp32"}
+_SKIPPED = {"pipelines", "networks", "croppers", "floor", "intervals", "p95", "p99"}
 _COSTS = {"median", "seconds", "peak_mb", "ms_per_photograph", "memory_mb_after_patient"}
 _RATES = {"patients_per_second", "images_per_second"}
 _SCORES = ("auc", "sensitivity", "specificity", "kappa", "aca", "f1", "f2", "accuracy")
-_GOOD_SHARES = {"share_with_result", "peak_on_lesion", "sensitivity_by_stage", "gate"}
+_GOOD_SHARES = {
+    "share_with_result",
+    "peak_on_lesion",
+    "sensitivity_by_stage",
+    "gate",
+    "same_outcome_per_patient",
+    "same_referral_per_image",
+}
 _BAD_SHARES = {"inconclusive", "healthy_referred", "referable_cleared", "spoilt_copies_graded"}
 _NOISE_MS = 2
 

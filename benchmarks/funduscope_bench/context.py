@@ -2,7 +2,7 @@
 
 import platform
 
-from funduscope.backends import Backend, cuda, engines
+from funduscope.backends import Backend, Precision, cuda, engines
 from funduscope.machine import installed_version, processor
 from funduscope.screener import Screener
 from funduscope_bench.report import Report
@@ -35,4 +35,13 @@ def context(screener: Screener, *packages: str) -> Report:
 
 def screen_options(screener: Screener) -> list[object]:
     """What makes `funduscope screen` run as this screener does."""
-    return ["--bundle", screener.bundle.folder, "--precision", screener.precision.value]
+    # Asked for by name, INT8 would fail where one network has fallen back to FP32.
+    precision = Precision.AUTO if screener.precision is Precision.INT8 else screener.precision
+    return [
+        "--bundle",
+        screener.bundle.folder,
+        "--backend",
+        screener.backend,
+        "--precision",
+        precision,
+    ]

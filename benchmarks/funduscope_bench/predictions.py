@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from funduscope.arrays import Floats, Pixels
 from funduscope.clinical import Eye
+from funduscope.console import complain
 from funduscope.errors import DataError, UnreadablePhotoError
+from funduscope.evaluation.balanced import with_balanced_test
 from funduscope.evaluation.gate_metrics import GateCase
 from funduscope.evaluation.labels import Framing, Row, read_all_labels
 from funduscope.evaluation.masks import crop_mask
@@ -42,8 +44,13 @@ class Case:
     outcome: Outcome | None = None  # the patient's, if both eyes were photographed
 
 
-def select_rows(data: Sequence[Path], split: Split, close_ups: bool = False) -> list[Row]:
-    rows = [r for r in read_all_labels(data) if r.split is split]
+def select_rows(
+    data: Sequence[Path], split: Split, close_ups: bool = False, balanced_test: int = 0
+) -> list[Row]:
+    """`balanced_test` is that of the model's recipe, whose own splits must be kept apart."""
+    rows = read_all_labels(data)
+    rows = with_balanced_test(rows, balanced_test) if balanced_test else rows
+    rows = [row for row in rows if row.split is split]
     usable = [r for r in rows if close_ups or r.framing is Framing.FIELD]
     if not usable:
         cause = "only disc close-ups, and no glaucoma model," if rows else "no image"
@@ -123,8 +130,11 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
     peak = None
     if row.lesions and ungated.evidence is not None:
-        lesions = crop_mask(row.lesions, retina, model.input_size)
-        peak = peak_on_lesion(ungated.evidence, lesions, photo.crop)
+        try:
+            lesions = crop_mask(row.lesions, retina, model.input_size)
+            peak = peak_on_lesion(ungated.evidence, lesions, photo.crop)
+        except DataError as error:
+            complain(f"{error}; its evidence map is not scored")
     return Case(
         row,
         replace(photo, crop=None, disc_crop=None),  # or memory would grow with the data set

@@ -1,8 +1,9 @@
-"""Build a bundle's engines ahead of time. This needs no torch."""
+"""Build a bundle's engines, or its graphs for the CPU, ahead of time. This needs no torch."""
 
 from dataclasses import dataclass
 
-from funduscope.backends import cuda, engines
+from funduscope.backends import Precision, cuda, engines
+from funduscope.backends.cpu_cache import open_on_cpu
 from funduscope.backends.tensorrt import open_verified
 from funduscope.bundle import Bundle
 from funduscope.errors import BackendError
@@ -15,6 +16,15 @@ class BuildReport:
     engines: dict[str, engines.Engine]
 
 
+def build_for_cpu(bundle: Bundle, rebuild: bool = False) -> dict[str, Precision]:
+    """Optimise and check each graph for this processor, and say which precision it will run in."""
+    precisions = {}
+    for task in bundle.manifest.tasks:
+        with open_on_cpu(bundle.graph(task), Precision.AUTO, rebuild) as session:
+            precisions[task] = session.precision
+    return precisions
+
+
 def build_engines(bundle: Bundle, rebuild: bool = False) -> BuildReport:
     """With a GPU, each engine is also compared with the CPU. Without, TensorRT-RTX still builds."""
     gpu = None
@@ -24,7 +34,9 @@ def build_engines(bundle: Bundle, rebuild: bool = False) -> BuildReport:
         try:
             trt = engines.import_tensorrt(rtx_only=True)
         except BackendError as error:
-            raise BackendError(f"{no_gpu}; the CPU needs no build. To try one: {error}") from error
+            raise BackendError(
+                f"{no_gpu}; for the CPU, add --backend cpu. To try an engine: {error}"
+            ) from error
     else:
         trt = engines.import_tensorrt()
     built = {}

@@ -17,11 +17,11 @@ from funduscope.evaluation.calibration import (
     fit_grade_calibration,
     fit_risk_calibration,
     glaucoma_metrics,
+    shift_grade_calibration,
 )
 from funduscope.evaluation.labels import Framing, Row, read_all_labels
 from funduscope.evaluation.metrics import Metrics
 from funduscope.examiner import Examiner
-from funduscope.grading import calibrate
 from funduscope.manifest import GlaucomaModel, GradeCalibration, GradingModel, RiskCalibration
 from funduscope.progress import track
 from funduscope.splits import Split
@@ -145,12 +145,10 @@ def _refit_grades(model: GradingModel, rows: Sequence[Row], raw: Floats, aims: A
     recipe, old = model.provenance.recipe, model.calibration
     grades = [int(row.dr_grade or 0) for row in rows]
     sensitivity = aims.sensitivity or recipe["referable_sensitivity"]
-    new = fit_grade_calibration(grades, raw, sensitivity, recipe["urgent_sensitivity"])
     if len({row.person for row in rows if (row.dr_grade or 0) >= URGENT}) < MIN_CASES:
-        # Too few to set the urgent threshold on, so whatever was urgent stays urgent.
-        was_urgent = calibrate(raw, old)[:, URGENT:].sum(axis=1) >= old.urgent_threshold
-        now = calibrate(raw[was_urgent], new)[:, URGENT:].sum(axis=1)
-        new = new.model_copy(update={"urgent_threshold": now.min(initial=old.urgent_threshold)})
+        new = shift_grade_calibration(old, grades, raw, sensitivity)
+    else:
+        new = fit_grade_calibration(grades, raw, sensitivity, recipe["urgent_sensitivity"])
     before, after = (calibrated_metrics(rows, raw, calibration) for calibration in (old, new))
     refitted = model.model_copy(update={"calibration": new})
     return Refit(Condition.DR, refitted, len(rows), before, after)

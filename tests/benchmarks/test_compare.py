@@ -11,6 +11,8 @@ RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
     [
         ("latency-cpu", "stages_ms/total/median", 1.05, 0),
         ("latency-cpu", "stages_ms/total/median", 0.5, 0),
+        ("latency-cpu", "stages_ms/gate/p95", 0.5, 0),
+        ("latency-cpu", "stages_ms/gate/median", 0.5, 0),
         ("latency-cpu", "stages_ms/total/median", 1.2, 1),
         ("latency-cpu", "pipelines/stock pipeline/total/median", 2, 0),
         ("latency-cpu", "cold_start/Funduscope, INT8/peak_mb", 1.2, 1),

@@ -100,3 +100,12 @@ def test_training_can_start_from_a_run_or_a_bundle(tiny_recipe, tiny_run, tiny_b
                 torch.testing.assert_close(weight, trained[name], rtol=1e-3, atol=1e-4)
     with pytest.raises(RecipeError, match="init: shipped has no"):
         load_initial_weights(network, "dr", "shipped")
+
+
+def test_a_run_from_before_a_setting_existed_resumes_without_it(tiny_recipe, tiny_data, tmp_path):
+    train(tiny_recipe("epochs=1", "artefacts=0", "lesions={}"), [tiny_data], tmp_path)
+    record, tensors = run.load_checkpoint(tmp_path)
+    del record.recipe["artefacts"], record.recipe["lesions"]
+    run.save_checkpoint(tmp_path, record, tensors)
+    resumed = train(tiny_recipe(), [tiny_data], tmp_path, resume=True)
+    assert (len(resumed.history), resumed.recipe["artefacts"]) == (2, 0)

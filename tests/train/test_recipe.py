@@ -34,7 +34,7 @@ def test_bad_settings(override, cause):
 
 
 def test_bad_names_and_files(tmp_path):
-    with pytest.raises(RecipeError, match="one of dr-edge"):
+    with pytest.raises(RecipeError, match=r"one of .*dr-edge"):
         load_recipe("dr-egde")
     (tmp_path / "x.toml").write_text("epochs = = 3")
     with pytest.raises(RecipeError, match=r"x\.toml: .*line 1"):

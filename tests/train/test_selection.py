@@ -2,6 +2,8 @@ from collections import Counter
 
 import numpy as np
 
+from funduscope.splits import Split
+from funduscope_bench.predictions import select_rows as bench_rows
 from funduscope_train.data.selection import select_rows
 from funduscope_train.tasks import create_task
 
@@ -22,6 +24,13 @@ def test_the_papers_test_set_is_balanced_and_shares_no_patient(tiny_recipe, tmp_
     assert len({(row.patient, row.split) for row in rows}) == len({row.patient for row in rows})
     assert Counter(row.split for row in rows)["train"] > 850
     assert select(lines, "seed=3") == rows
+    benchmarked = bench_rows([tmp_path], Split.TEST, balanced_test=12)
+    assert benchmarked == [row for row in rows if row.split == "test"]
+
+    solution = "\n".join(["image,level", *(f"t{line}" for line in lines)])
+    (tmp_path / "retinopathy_solution.csv").write_text(solution)
+    tested = [row for row in select(lines) if row.patient.startswith("t")]
+    assert Counter((r.dr_grade, r.split) for r in tested) == {(g, "test"): 12 for g in range(5)}
 
 
 def test_a_given_split_stands(tiny_recipe, tiny_data):

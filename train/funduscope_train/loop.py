@@ -68,6 +68,8 @@ def _train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, team: 
     resuming = team.from_leader((out / run.CHECKPOINT).exists)
     if resuming and not resume:
         raise RunError(f"{out}: already holds a run; pass --resume or choose another --out")
+    stored = team.from_leader(lambda: run.load_checkpoint(out)) if resuming else None
+    recipe = _as_begun(recipe, stored[0]) if stored else recipe
     device = team.device
     torch.manual_seed(recipe.seed)
     task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
@@ -79,8 +81,10 @@ def _train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, team: 
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 
     record = _new_record(recipe, task, training + validation, team.size)
-    if resuming:
-        record = _resume(out, record, updater, team)
+    if stored:
+        record = _resume(out, stored[0], record)
+        updater.restore(stored[1])
+    del stored
     stepper = team.averaging_gradients(_Stepper(task))
     loader = choose_loader(recipe.loader)
     log.info("Training on %s: %d images, %d to validate", device, len(training), len(validation))
@@ -181,17 +185,23 @@ def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample], processes
     )
 
 
-def _resume(out: Path, wanted: RunRecord, updater: Updater, team: Team) -> RunRecord:
-    record, tensors = team.from_leader(lambda: run.load_checkpoint(out))
+def _as_begun(recipe: Recipe, record: RunRecord) -> Recipe:
+    """A setting that is newer than the run keeps its default, whatever the recipe says today."""
+    known = {key: value for key, value in recipe.model_dump().items() if key in record.recipe}
+    return parse_recipe(known, recipe.name)
+
+
+def _resume(out: Path, record: RunRecord, wanted: RunRecord) -> RunRecord:
     before = parse_recipe(record.recipe, str(out)).model_dump(mode="json")
     changed = {key for key in wanted.recipe if wanted.recipe[key] != before.get(key)}
     if changed := changed - _MAY_CHANGE_ON_RESUME:
         raise RunError(f"{out}: cannot resume with a different {', '.join(sorted(changed))}")
     if (record.data_sha256, record.cropper) != (wanted.data_sha256, wanted.cropper):
         raise RunError(f"{out}: cannot resume with different photographs, labels or crops")
-    updater.restore(tensors)
+    if record.processes != wanted.processes:
+        log.warning("It began with %d processes, so its steps change size", record.processes)
     log.info("Resuming after epoch %d", len(record.history))
-    return record.model_copy(update={"recipe": wanted.recipe})
+    return record.model_copy(update={"recipe": wanted.recipe, "processes": wanted.processes})
 
 
 def _real_crops(samples: Sequence[Sample]) -> Tensor:

@@ -130,7 +130,7 @@ class GradingRecipe(BaseRecipe):
         "referable_auc",
         "quadratic_kappa",
     )  # their mean on validation picks the epoch
-    balanced_test: NonNegativeInt = 0  # images of each grade to hold out, where no split is given
+    balanced_test: NonNegativeInt = 0  # images of each grade in the test set, as in the paper
     referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds
     urgent_sensitivity: Share = 0.85
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import distributed, nn
@@ -47,17 +47,29 @@ class Team:
         return values
 
     def from_leader(self, make: Callable[[], T]) -> T:
-        made: list[Any] = [make() if self.leads else None]
+        made = self._on_some(make, self.leads)
         if self.size > 1:
+            made = made or [None]
             distributed.broadcast_object_list(made)
-        result: T = made[0]
-        return result
+        return cast(T, made[0])
 
     def first_on_each_machine(self, work: Callable[[], T]) -> T:
         """One process fills a machine's cache, and then the others find it full."""
-        done = [work()] if self.local_rank == 0 else []
-        self.gather(None)
-        return done[0] if done else work()
+        done = self._on_some(work, self.local_rank == 0)
+        return cast(T, done[0]) if done else work()
+
+    def _on_some(self, work: Callable[[], T], chosen: bool) -> list[Any]:
+        """The result, if `chosen`. All wait for it, and if it fails, all stop with its message."""
+        if self.size == 1:
+            return [work()]
+        done, failure = [], None
+        try:
+            done = [work()] if chosen else []
+        except (FunduscopeError, OSError) as error:
+            failure = str(error)
+        if failures := list(filter(None, self.gather(failure))):
+            raise FunduscopeError(failures[0])
+        return done
 
     def averaging_gradients(self, module: nn.Module) -> nn.Module:
         if self.size == 1:
@@ -94,8 +106,6 @@ def join_team(device_name: str) -> Iterator[Team]:
     ours = not distributed.is_initialized()
     if ours:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", None, _PATIENCE)
-    try:
-        yield Team(device, distributed.get_rank(), size, local_rank)
-    finally:
-        if ours:
-            distributed.destroy_process_group()
+    yield Team(device, distributed.get_rank(), size, local_rank)
+    if ours:  # not after an error: it would wait for processes that are waiting for this one
+        distributed.destroy_process_group()

@@ -8,7 +8,7 @@ from pathlib import Path
 from funduscope.backends import Precision
 from funduscope.backends.cache import cached_path, read_sealed, write_sealed
 from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession, Int8Session
-from funduscope.backends.probes import compare_with_fp32
+from funduscope.backends.probes import DisagreementError, compare_with_fp32
 from funduscope.backends.session import INT8_TOLERANCE
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
@@ -21,23 +21,23 @@ _DERIVATION = 1  # raise this whenever `precision` or `quantise` would give anot
 _REFUSED = b"refused: "  # kept in a graph's place, so that the check is not repeated at each start
 
 
-def open_on_cpu(graph: Graph, precision: Precision) -> CpuSession:
+def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> CpuSession:
     """`auto` takes INT8 where the model has ranges for it and it passes its check here."""
     if precision is not Precision.FP32 and graph.model.int8_ranges:
         try:
-            return _open(graph, Int8Session)
+            return _open(graph, Int8Session, rebuild)
         except BackendError as error:
             if precision is Precision.INT8:
                 raise
             log.warning("Using FP32 instead of INT8: %s", error)
-    return _open(graph, CpuSession)
+    return _open(graph, CpuSession, rebuild)
 
 
-def _open(graph: Graph, kind: type[CpuSession]) -> CpuSession:
+def _open(graph: Graph, kind: type[CpuSession], rebuild: bool) -> CpuSession:
     setting = f"{_DERIVATION} {graph.model.int8_ranges} {instruction_set()} {ONNX_RUNTIME}"
     key = f"{graph.task} {graph.model.sha256[:16]} {kind.precision} {sha256(setting.encode())[:16]}"
     path = cached_path("cpu", key, ".graph")
-    if (optimised := read_sealed(path)) is None:
+    if rebuild or (optimised := read_sealed(path)) is None:
         name = kind.precision.upper()
         log.info("Preparing the %s model in %s. This happens once.", graph.task, name)
         optimised = _derive(graph, kind)
@@ -57,6 +57,6 @@ def _derive(graph: Graph, kind: type[CpuSession]) -> bytes:
         with kind(graph, optimised=optimised) as session:
             try:
                 compare_with_fp32(graph, session, "INT8 graph", INT8_TOLERANCE)
-            except BackendError as error:
+            except DisagreementError as error:
                 return _REFUSED + str(error).encode()
     return optimised

@@ -13,6 +13,10 @@ from funduscope.photo.retina import load_retina
 from funduscope.sample import SAMPLE_DISC, sample_photo
 
 
+class DisagreementError(BackendError):
+    """A session that ran, but did not give the CPU's answers."""
+
+
 def probes_for(graph: Graph) -> Pixels:
     """Four variations on the sample photograph."""
     size, model = graph.model.input_size, graph.model
@@ -42,7 +46,7 @@ def compare_with_fp32(graph: Graph, session: Session, name: str, tolerance: floa
             wanted = {output: values[chosen] for output, values in expected.items()}
             difference = disagreement(wanted, session.run(probes[chosen]))
             if not difference <= tolerance:
-                raise BackendError(
+                raise DisagreementError(
                     f"the {graph.task} {name} is refused: it differs from the CPU's FP32 by "
                     f"{difference:.3f}, and the limit is {tolerance}"
                 )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, URGENT
@@ -50,6 +50,34 @@ def fit_grade_calibration(
     if len(urgent) >= MIN_CASES:
         thresholds["urgent_threshold"] = threshold_for(urgent, urgent_sensitivity)
     return fitted.model_copy(update=thresholds)
+
+
+def shift_grade_calibration(
+    old: GradeCalibration, truth: Sequence[int], raw: Floats, referable_sensitivity: float
+) -> GradeCalibration:
+    """For cases with too few urgent ones: only the odds of referable disease are refitted.
+
+    The urgent threshold moves with them, so that whatever passed it before passes it still.
+    """
+    ill = np.asarray(truth, dtype=int) >= REFERABLE
+
+    def candidate(shift: float) -> GradeCalibration:
+        bias = tuple(b + shift * (grade >= REFERABLE) for grade, b in enumerate(old.bias))
+        return old.model_copy(update={"fitted": True, "bias": bias})
+
+    def referable(shift: float) -> Floats:
+        return np.asarray(calibrate(raw, candidate(shift))[:, REFERABLE:].sum(axis=1))
+
+    def cost(x: Floats) -> float:
+        risk = referable(x[0])
+        return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + x[0] ** 2)
+
+    shift = float(minimize(cost, np.zeros(1), bounds=[(-4, 4)]).x[0])
+    thresholds = {
+        "referable_threshold": threshold_for(referable(shift)[ill], referable_sensitivity),
+        "urgent_threshold": float(expit(logit(old.urgent_threshold) + min(0.0, shift))),
+    }
+    return candidate(shift).model_copy(update=thresholds)
 
 
 def fit_risk_calibration(

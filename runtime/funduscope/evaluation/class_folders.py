@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from funduscope.errors import DataError
-from funduscope.evaluation.files import Files, is_picture
+from funduscope.evaluation.files import Files, in_mask_folder, is_picture
 from funduscope.evaluation.published import Cells, patient_and_eye
 from funduscope.evaluation.rows import GLAUCOMA_WORDS, SPLIT_WORDS, Framing, grade_in, words
 from funduscope.folder.names import AmbiguousEyeError
@@ -26,7 +26,7 @@ def read_class_folders(files: Files) -> list[Cells]:
         log.info("%s: reading the partition by hospital, not the random one", files.folder)
         pictures = [path for path in pictures if _RIM_ONE_COPY not in path.parts]
     maps = {(p.parent.parent, p.stem): p for p in pictures if p.parent.name.lower() == _LAG_MAPS}
-    classes = {p: _class_of(p) for p in pictures if p.parent.name.lower() != _LAG_MAPS}
+    classes = _classes(files, [path for path in pictures if not in_mask_folder(str(path))])
     if not any(classes.values()):
         return []
     if stray := next((path for path, name in classes.items() if not name), None):
@@ -44,15 +44,26 @@ def read_class_folders(files: Files) -> list[Cells]:
             cells["framing"] = Framing.DISC
         else:
             with suppress(AmbiguousEyeError):
-                cells |= patient_and_eye(path.stem)
+                below = f"{path.parent.name}_{path.stem}" if path.parent.name != name else ""
+                cells |= patient_and_eye(path.stem) or patient_and_eye(below)
         rows.append(cells)
     return rows
 
 
-def _class_of(path: PurePosixPath) -> str | None:
-    """The outermost folder that names one, since a patient's number may lie below it."""
-    names = (f for f in path.parts[:-1] if grade_in(f) is not None or words(f) in GLAUCOMA_WORDS)
-    return next(names, None)
+def _classes(files: Files, pictures: Sequence[PurePosixPath]) -> dict[PurePosixPath, str | None]:
+    """A word outranks a digit, which may number a fold or a patient."""
+    # A folder that holds everything is the set's own name, such as "Glaucoma".
+    outer = set.intersection(*({*path.parents} for path in pictures)) if pictures else set()
+    classes: dict[PurePosixPath, str | None] = {}
+    for path in pictures:
+        folders = [folder.name for folder in reversed(path.parents) if folder not in outer]
+        folders = folders or [path.parent.name]
+        names = [f for f in folders if grade_in(f) is not None or words(f) in GLAUCOMA_WORDS]
+        named = list(dict.fromkeys(name for name in names if not name.isdigit()))
+        if len(named) > 1:
+            raise DataError(f"{files.folder / path}: it is under both {named[0]} and {named[1]}")
+        classes[path] = next(iter(named or names), None)
+    return classes
 
 
 def _column(files: Files, names: Iterable[str]) -> str:

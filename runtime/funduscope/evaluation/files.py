@@ -1,6 +1,7 @@
 """Find the files that a data set's labels refer to."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 _PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm")
+_MASKS = re.compile(r"mask|segmentation|ground.?truth|attention.?map", re.IGNORECASE)
 
 
 class AmbiguousNameError(ValueError):
@@ -16,6 +18,10 @@ class AmbiguousNameError(ValueError):
 
 def is_picture(path: str) -> bool:
     return path.lower().endswith(_PICTURES)
+
+
+def in_mask_folder(path: str) -> bool:
+    return _MASKS.search(PurePosixPath(path).parent.name) is not None
 
 
 def _parts(path: str) -> tuple[str, ...]:
@@ -52,13 +58,15 @@ class Files:
         return pictures
 
     def find(self, written: str) -> str:
-        """The file whose path ends so, in any case and with any extension; else as written."""
+        """The file whose path ends so, in any case and with an extension added; else as written."""
         path = written.replace("\\", "/")
         if os.path.isfile(self.folder / path):  # noqa: PTH113, as Path raises for a long name
             return path
         found = self._ending_in(path)
+        if is_picture(path):
+            found = [match for match in found if match.lower().endswith(Path(path).suffix.lower())]
         whole = [match for match in found if len(_parts(match)) == len(_parts(path))]
-        return _only(written, whole or found) or path
+        return _only(written, whole or [f for f in found if not in_mask_folder(f)]) or path
 
     def find_published(self, name: str, labels: Path, part: str | None) -> str:
         """A picture at any depth. Publishers reuse names, so the label file's place and part count.

@@ -58,6 +58,12 @@ def _is_ours(header: Collection[str]) -> bool:
     return "image" in header and (not layout_of(header) or bool({*_LABELS[:2]} & {*header}))
 
 
+def _names_two_columns(header: Collection[str]) -> bool:
+    return bool(layout_of(header)) or (
+        "image" in header and len({*header} & {*Row.model_fields}) > 1
+    )
+
+
 def _own_table(folder: Path) -> Table | None:
     names = [f"labels{suffix}" for suffix in SUFFIXES]
     found = sorted(file for file in folder.iterdir() if file.name.lower() in names)
@@ -66,7 +72,8 @@ def _own_table(folder: Path) -> Table | None:
         raise DataError(f"{folder}: it has both {found[0].name} and {found[1].name}; keep one")
     if not found:
         return None
-    table = read_table(found[0], lambda header: "image" in header or bool(layout_of(header)))
+    # A title may hold the word "image" too, so a row that also names another column comes first.
+    table = read_table(found[0], _names_two_columns) or read_table(found[0], lambda h: "image" in h)
     if table is None:
         raise DataError(f"{found[0]}: no row near the top names an 'image' column")
     return table
@@ -109,7 +116,7 @@ def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
         for number, written in table.rows():
             place = f"{table.file}, row {number}"
             try:
-                cells = layout.translate(written) | {"split": split}
+                cells = {"split": split, **layout.translate(written)}
                 if "image" in cells:
                     cells["image"] = files.find_published(cells["image"], table.file, part)
             except AmbiguousNameError as error:
@@ -122,7 +129,8 @@ def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
     present = [
         p for p in parts if any((files.folder / e.cells.get("image", "")).is_file() for e in p)
     ]
-    return [entry for entries in present or parts for entry in entries]
+    # A copy of a label file repeats its rows.
+    return list({(*e.cells.items(),): e for entries in present or parts for e in entries}.values())
 
 
 def _leave_room_for_validation(entries: list[_Entry]) -> None:
@@ -143,9 +151,22 @@ def _owner(cells: Cells) -> str:
     return cells.get("patient") or cells.get("image", "")
 
 
+def _refuse_none_among_numbers(entries: list[_Entry]) -> None:
+    """Among names, "None" means healthy. Among numbers, it may as well be a missing value."""
+    for name in ("dr_grade", "glaucoma"):
+        if any(entry.cells.get(name, "")[:1].isdigit() for entry in entries):
+            for entry in entries:
+                if entry.cells.get(name, "").lower() == "none":
+                    raise DataError(
+                        f"{entry.place}: {name} 'None' could mean 0 or unlabelled; "
+                        "write 0, or leave it empty"
+                    )
+
+
 def _checked(folder: Path, entries: list[_Entry], origin: Path) -> list[Row]:
     if not entries:
         raise DataError(f"{origin}: it has a header but no rows")
+    _refuse_none_among_numbers(entries)
     given = {_owner(e.cells): e.cells["split"] for e in entries if "split" in e.cells}
     rows: list[Row] = []
     first: dict[str, Row] = {}

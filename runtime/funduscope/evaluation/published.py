@@ -1,11 +1,14 @@
 """Turn the label files of public data sets into our own columns. Each is known by its header."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from funduscope.folder.names import parse_name
 
 Cells = dict[str, str]
+
+_MAY_BE_ADDED = ("split", "patient", "eye")  # our own columns, in someone's copy of a file
 
 
 def patient_and_eye(stem: str) -> Cells:
@@ -31,7 +34,9 @@ class Layout:
 
     def translate(self, cells: Cells) -> Cells:
         renamed = {ours: cells.get(theirs, "") for theirs, ours in self.columns.items()}
-        return {name: cell for name, cell in (renamed | self.derive(cells)).items() if cell}
+        added = {name: cell for name, cell in cells.items() if name in _MAY_BE_ADDED}
+        merged = renamed | self.derive(cells) | added
+        return {name: cell for name, cell in merged.items() if cell}
 
 
 LAYOUTS = (
@@ -71,4 +76,6 @@ def layout_of(header: Collection[str]) -> Layout | None:
 def part_of(file_name: str) -> str | None:
     """Which part of its data set a label file is for: "train", "valid", "test", or None."""
     name = file_name.lower().replace("solution", "test")  # EyePACS's retinopathy_solution.csv
-    return next((part for part in ("test", "valid", "train") if part in name), None)
+    return next(
+        (part for part in ("test", "valid", "train") if re.search(rf"(?<![a-z]){part}", name)), None
+    )

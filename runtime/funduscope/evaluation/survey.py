@@ -17,6 +17,8 @@ from funduscope.progress import track
 from funduscope.splits import Split
 from funduscope.storage import sha256
 
+_TAUGHT = ("dr_grade", "glaucoma", "lesion_mask", "good_quality", "quality_score", "disc_x")
+
 
 @dataclass(frozen=True)
 class Duplicate:
@@ -36,12 +38,15 @@ class Survey:
     patients_across_splits: dict[str, list[str]]
     left_against_right: list[list[int]]  # patients, by the left eye's grade and then the right's
     correlation: float | None  # Pearson's, between those grades
+    labelled: bool  # whether any row has something to learn from
 
     @property
     def sound(self) -> bool:
         """Whether training can read it and its scores can be trusted."""
         harmful = [d for d in self.duplicates if len(d.splits) > 1 or d.labels_differ]
-        return not (self.missing or self.corrupt or harmful or self.patients_across_splits)
+        return self.labelled and not (
+            self.missing or self.corrupt or harmful or self.patients_across_splits
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ def survey(rows: Sequence[Row]) -> Survey:
         patients_across_splits=patients_across_splits(rows),
         left_against_right=table.tolist(),
         correlation=float(np.corrcoef(pairs.T)[0, 1]) if varied else None,
+        labelled=any(getattr(row, name) is not None for row in rows for name in _TAUGHT),
     )
 
 

@@ -71,8 +71,18 @@ def _read_text(file: Path, is_header: IsHeader) -> Table | None:
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             header = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
             if is_header(header):
-                return Table(file, header, position + 1, _body(lines[position:], separator))
+                try:
+                    return Table(file, header, position + 1, _body(lines[position:], separator))
+                except pl.exceptions.ComputeError as error:
+                    raise DataError(_stray_quote(file, lines)) from error
     return None
+
+
+def _stray_quote(file: Path, lines: Sequence[str]) -> str:
+    rows = [number for number, line in enumerate(lines, start=1) if '"' in line]
+    odd = [number for number in rows if lines[number - 1].count('"') % 2] or rows
+    place = f"{file}, row {odd[0]}" if odd else str(file)
+    return f"{place}: a quotation mark is out of place; remove it, or save it from a spreadsheet"
 
 
 def _body(lines: Sequence[str], separator: str) -> pl.DataFrame:

@@ -103,3 +103,9 @@ def test_a_bundle_without_ranges_runs_in_fp32(tmp_path, screener):
 def test_impossible_choices(backend, precision):
     with pytest.raises(BackendError, match="precision"):
         Screener(None, backend, precision)
+
+
+def test_build_prepares_the_cpu_ahead_of_time(command, tiny_bundle, cache):
+    done = command("funduscope", "build", "--backend=cpu", "--bundle", tiny_bundle.folder)
+    assert "gate: ready for the CPU, in INT8" in done.out
+    assert len(list(cache.glob("cpu/*"))) == 3

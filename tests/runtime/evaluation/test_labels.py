@@ -49,6 +49,8 @@ def test_a_missing_split_is_drawn_by_patient(tmp_path):
         ("image,dr_grade\n,1", "row 2: image"),
         ("image,disc_x\na,4", "both disc_x and disc_y"),
         ("Title\n\nimage;dr_grade\n\na;NPDR", "row 5: dr_grade.*'NPDR'"),
+        ("image,dr_grade\na,3\nb,None", "row 3: dr_grade 'None' could mean"),
+        ('image,note\na,ok\nb,5" off\nc,ok', "row 3: a quotation mark"),
         ("image,dr_grade\na,2.5", "row 2: dr_grade"),
         ("image;disc_x;disc_y\na;1,250;3", "row 2: disc_x.*'1,250'"),
         ("image,dr_grade\na,b.jpg,1", "row 2: it has more cells"),
@@ -90,7 +92,7 @@ def photographs(tmp_path_factory):
     separator=st.sampled_from(",;\t"),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
-    title=st.sampled_from(["", "Screening, spring; site 2\n\n", "sep=;\n"]),
+    title=st.sampled_from(["", "Screening, spring; site 2\n\n", "sep=;\n", "Image, and more\n"]),
     padding=st.integers(0, 2),
     quote=st.sampled_from(["", '"']),
 )
@@ -140,3 +142,10 @@ def test_a_name_that_fits_two_files_is_not_guessed(tmp_path):
     with pytest.raises(DataError, match=r"row 2: a could be a.jpg or a.png"):
         labels(tmp_path, "image,dr_grade\na,1")
     assert labels(tmp_path, "image,dr_grade\nelsewhere/a.jpg,1")[0].image == "elsewhere/a.jpg"
+
+
+def test_a_mask_never_stands_in_for_a_missing_photograph(tmp_path):
+    (tmp_path / "masks").mkdir()
+    for name in ("masks/a.png", "b.png"):
+        (tmp_path / name).touch()
+    assert [row.image for row in labels(tmp_path, "image\na\nb.jpg")] == ["a", "b.jpg"]

@@ -137,3 +137,19 @@ def test_one_folder_for_each_grade(tmp_path, names):
 def test_unclear_folders_are_refused(tmp_path, files, cause):
     with pytest.raises(DataError, match=cause):
         lay_out(tmp_path, files)
+
+
+def test_outer_folders_and_masks_are_not_labels(tmp_path):
+    files = ["Glaucoma/1/normal/17/left.jpg", "Glaucoma/2/glaucoma/b.jpg"]
+    rows = lay_out(tmp_path, [*files, "Glaucoma/2/glaucoma/masks/b.png"])
+    assert {i: (r.glaucoma, r.patient) for i, r in rows.items()} == {
+        files[0]: (0, "17"),
+        files[1]: (1, None),
+    }
+
+
+def test_edited_copies_of_a_published_file(tmp_path):
+    table = "image,level,split\n1_left,2,val\n2_left,0,train"
+    tables = {"trainLabels_latest.csv": table, "trainLabels_latest - Copy.csv": table}
+    lay_out(tmp_path, ["train/1_left.jpeg", "train/2_left.jpeg"], **tables)
+    assert [(r.split, r.path.exists()) for r in read_labels(tmp_path)] == [("val", 1), ("train", 1)]

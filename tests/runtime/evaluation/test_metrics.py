@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from funduscope.evaluation.calibration import fit_grade_calibration
+from funduscope.evaluation.calibration import fit_grade_calibration, shift_grade_calibration
 from funduscope.evaluation.metrics import grading_metrics
 from funduscope.grading import calibrate, choose_grade
+from funduscope.manifest import GradeCalibration
 
 
 def test_metrics_by_hand():
@@ -48,3 +49,15 @@ def test_calibration_finds_the_temperature_and_meets_the_sensitivity():
 
 def test_too_few_cases_are_not_calibrated():
     assert not fit_grade_calibration(*overconfident(30), 0.95, 0.9).fitted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_site_with_no_urgent_cases_cannot_make_urgency_harder_to_reach(seed):
+    rng, old = np.random.default_rng(seed), GradeCalibration(urgent_threshold=0.45)
+    truth = rng.choice(3, 240, p=[0.7, 0.15, 0.15])
+    raw = np.array([rng.dirichlet(1 + 2 * np.eye(5)[grade]) for grade in truth])
+    new = shift_grade_calibration(old, truth, raw, 0.9)
+    assert new.bias[2] == new.bias[4] < -0.5
+    eyes = rng.dirichlet(np.full(5, 0.3), 2000)
+    urgent = eyes[eyes[:, 3:].sum(axis=1) >= old.urgent_threshold]
+    assert calibrate(urgent, new)[:, 3:].sum(axis=1).min() >= new.urgent_threshold

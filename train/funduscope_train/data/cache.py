@@ -88,7 +88,8 @@ def cache_crops(rows: Sequence[Row], cropper: Cropper) -> list[Sample]:
 def _cached(row: Row, cropper: Cropper, folder: Path) -> Sample | None:
     file = read(row.path)
     identity = f"{sha256(file.data)} {row.framing} {row.disc} {row.fovea}"
-    for kind, mask in (("attention map", row.attention), ("lesion mask", row.lesions)):
+    lesions = row.lesions if isinstance(cropper, FieldCropper) and cropper.lesions else None
+    for kind, mask in (("attention map", row.attention), ("lesion mask", lesions)):
         if mask and not mask.is_file():
             raise DataError(f"{mask}: no such {kind}")
         identity += f" {sha256(mask.read_bytes())}" if mask else ""

@@ -1,6 +1,7 @@
 """A timm network as a feature extractor."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any, cast
 
 import timm
@@ -31,30 +32,48 @@ def create_backbone(
         if name not in modules:
             raise RecipeError(f"freeze: {recipe.backbone} has no {name}, only {', '.join(modules)}")
         modules[name].requires_grad_(False)
-    return _Stages(backbone, cut_after) if cut_after else _without_head(backbone, recipe.backbone)
+    return _Stages(backbone, cut_after) if cut_after else _as_feature_map(backbone, recipe.backbone)
 
 
-def _without_head(backbone: nn.Module, name: str) -> nn.Module:
-    """Blank the layers that follow the last feature map, such as MobileNet's and VGG's."""
+def _as_feature_map(backbone: Any, name: str) -> nn.Module:
+    """Most of timm's networks end at their last feature map once they have no classifier."""
     used: set[str] = set()
     hooks = [
         module.register_forward_pre_hook(lambda *_, child=child: used.add(child))
         for child, branch in backbone.named_children()
         for module in branch.modules()
     ]
-    try:
-        with torch.no_grad():
-            probe = backbone.eval().forward_features(torch.zeros(1, 3, _PROBE, _PROBE))  # type: ignore[operator]
-    except (AssertionError, RuntimeError):
-        probe = torch.zeros(())
+    features = _output_shape(backbone.eval().forward_features)
     for hook in hooks:
         hook.remove()
-    if probe.ndim != 4 or probe.shape[1] != channels_of(backbone):
+    if len(features) != 4 or features[1] != channels_of(backbone):
         raise RecipeError(f"backbone: {name} is not a convolutional network that takes any size")
-    for child, branch in list(backbone.named_children()):
-        if child not in used and any(True for _ in branch.parameters()):
-            setattr(backbone, child, nn.Identity())
-    return backbone.train()
+    whole: nn.Module = (
+        backbone if _output_shape(backbone) == features else _Headless(backbone, used)
+    )
+    return whole.train()
+
+
+def _output_shape(forward: Callable[[Tensor], Tensor]) -> tuple[int, ...]:
+    try:
+        with torch.no_grad():
+            return tuple(forward(torch.zeros(1, 3, _PROBE, _PROBE)).shape)
+    except (AssertionError, RuntimeError):
+        return ()
+
+
+class _Headless(nn.Module):
+    """A network without the layers that follow its last feature map, such as MobileNet's."""
+
+    def __init__(self, backbone: Any, used: set[str]) -> None:
+        super().__init__()
+        for child, branch in list(backbone.named_children()):
+            if child not in used and any(True for _ in branch.parameters()):
+                setattr(backbone, child, nn.Identity())
+        self.inner, self.num_features = backbone, channels_of(backbone)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return cast(Tensor, self.inner.forward_features(images))
 
 
 class _Stages(nn.Sequential):
@@ -80,9 +99,9 @@ def channels_of(backbone: nn.Module) -> int:
 
 
 def run_in_own_precision(module: nn.Module, inputs: Tensor) -> Tensor:
-    """The features of a backbone that export may have turned to FP16, taking and giving FP32."""
+    """Run a module that export may have turned to FP16, taking and giving FP32."""
     dtype = next(module.parameters()).dtype
-    outputs: Tensor = getattr(module, "forward_features", module)(inputs.to(dtype))
+    outputs: Tensor = module(inputs.to(dtype))
     return outputs.float()
 
 

@@ -10,7 +10,6 @@ from funduscope_train.models.backbone import (
     channels_of,
     create_backbone,
     full_precision,
-    run_in_own_precision,
 )
 from funduscope_train.recipe import GlaucomaRecipe
 
@@ -94,7 +93,7 @@ class Student(nn.Module):
     def forward(self, normalised: Tensor) -> StudentOutput:
         if self.size != normalised.shape[-1]:
             normalised = F.interpolate(normalised, self.size, mode="bilinear", antialias=True)
-        plain = run_in_own_precision(self.backbone, normalised)
+        plain = self.backbone(normalised).float()
         with full_precision(plain):
             features, spatial = self.attention(plain)
             with torch.no_grad():

@@ -59,6 +59,8 @@ def _describe(found: "Survey") -> None:
         header = ["Patients", *(f"right {grade}" for grade in range(5))]
         rows = ([f"left {grade}", *row] for grade, row in enumerate(found.left_against_right))
         show(number_table(header, rows), _correlation(found))
+    if not found.labelled:
+        show("No row has a label. The columns are dr_grade and glaucoma.")
     faults = {
         "Missing files": found.missing,
         "Corrupt files": [f"{file}: {cause}" for file, cause in found.corrupt.items()],

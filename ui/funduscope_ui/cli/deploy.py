@@ -40,11 +40,16 @@ def kiosk(
 def build(
     bundle: BundleOption = None,
     force: Annotated[bool, typer.Option("--force", help="Build even what is cached.")] = False,
+    backend: Annotated[Backend, typer.Option(help="auto means tensorrt.")] = Backend.AUTO,
 ) -> None:
-    """Build TensorRT FP16 engines for this machine."""
+    """Build TensorRT FP16 engines for this machine, or prepare the CPU's graphs."""
     from funduscope.bundle import open_bundle
-    from funduscope_export.build import build_engines
+    from funduscope_export.build import build_engines, build_for_cpu
 
+    if backend is Backend.CPU:
+        for task, precision in build_for_cpu(open_bundle(bundle), force).items():
+            print(f"{task}: ready for the CPU, in {precision.upper()}")
+        return
     report = build_engines(open_bundle(bundle), force)
     for task, engine in report.engines.items():
         state = "built" if engine.built_now else "already cached"
