@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from funduscope.errors import FunduscopeError
 from funduscope_train import run
+from funduscope_train.calibrated import fit_calibration
 from funduscope_train.curves import CURVES
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.loop import train
@@ -109,3 +110,12 @@ def test_a_run_from_before_a_setting_existed_resumes_without_it(tiny_recipe, tin
     run.save_checkpoint(tmp_path, record, tensors)
     resumed = train(tiny_recipe(), [tiny_data], tmp_path, resume=True)
     assert (len(resumed.history), resumed.recipe["artefacts"]) == (2, 0)
+
+
+def test_the_recipe_caps_the_referable_threshold(tiny_recipe):
+    grades = [0, 2] * 20
+    rows = [SimpleNamespace(dr_grade=grade) for grade in grades]
+    outputs = {"probabilities": 0.02 + 0.9 * torch.eye(5)[grades]}
+    trained = SimpleNamespace(validation_rows=rows, validation_outputs=outputs)
+    fitted = [fit_calibration(trained, tiny_recipe(f"highest_threshold={t}"))[0] for t in (1, 0.2)]
+    assert [calibration.referable_threshold for calibration in fitted] == [0.5, 0.2]

@@ -24,6 +24,9 @@ def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibr
         recipe.referable_sensitivity,
         recipe.urgent_sensitivity,
     )
+    if calibration.fitted:
+        threshold = min(calibration.referable_threshold, recipe.highest_threshold)
+        calibration = calibration.model_copy(update={"referable_threshold": threshold})
     return calibration, calibrated_metrics(rows, raw, calibration)
 
 

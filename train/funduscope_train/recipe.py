@@ -83,6 +83,7 @@ class BaseRecipe(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     loader: Literal["auto", "dali", "torchvision"] = "auto"
     mixed_precision: bool = True  # on a GPU
+    int8: bool = True  # whether export lets CPUs run it in INT8
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
@@ -116,7 +117,7 @@ Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_a
 
 
 class GradingRecipe(BaseRecipe):
-    operating_point = ("referable_sensitivity", "urgent_sensitivity")
+    operating_point = ("referable_sensitivity", "urgent_sensitivity", "highest_threshold")
 
     task: Literal["dr"] = "dr"
     normalise: Literal["imagenet", "local"] = "imagenet"
@@ -133,10 +134,11 @@ class GradingRecipe(BaseRecipe):
     balanced_test: NonNegativeInt = 0  # images of each grade in the test set, as in the paper
     referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds
     urgent_sensitivity: Share = 0.85
+    highest_threshold: Share = 0.5  # for referable disease, however well validation does
 
 
 class GateRecipe(BaseRecipe):
-    operating_point = ("limits",)
+    operating_point = ("limits", "int8")
 
     task: Literal["gate"] = "gate"
     decoys: Annotated[float, Field(ge=0, le=0.3)] = 0.08  # share of crops swapped for non-retinas

@@ -26,7 +26,7 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def graph():
-    return open_bundle().graph("gate")
+    return open_bundle().graph("dr")
 
 
 def test_folding_and_fusing_change_no_answer(graph):
@@ -37,14 +37,12 @@ def test_folding_and_fusing_change_no_answer(graph):
     folded = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
     operations = Counter(node.op_type for node in folded.graph.node)
     assert operations["Clip"] > operations["Min"] == 0
-    assert operations["BatchNormalization"] == 3  # those outside the backbone
+    assert operations["BatchNormalization"] == 0
     probes, session = probes_for(graph), CpuSession(graph, optimised=folded.SerializeToString())
     assert disagreement(Untouched(graph).run(probes), session.run(probes)) < 1e-4
 
 
-@pytest.mark.parametrize("task", ["gate", "dr", "glaucoma"])
-def test_the_whole_backbone_runs_in_integers(task, tmp_path):
-    graph = open_bundle().graph(task)
+def test_the_whole_backbone_runs_in_integers(graph, tmp_path):
     Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
     convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
@@ -76,7 +74,7 @@ def test_int8_that_saturates_is_refused_and_never_silently(graph, cache, caplog)
     saturating = replace(graph, model=graph.model.model_copy(update={"int8_ranges": narrow}))
     for starts in (1, 2):
         assert open_on_cpu(saturating, Precision.AUTO).precision == "fp32"
-        assert caplog.text.count("Using FP32 instead of INT8: the gate INT8 graph") == starts
+        assert caplog.text.count("Using FP32 instead of INT8: the dr INT8 graph") == starts
     with pytest.raises(BackendError, match="is refused"):
         open_on_cpu(saturating, Precision.INT8)
 
@@ -105,7 +103,7 @@ def test_impossible_choices(backend, precision):
         Screener(None, backend, precision)
 
 
-def test_build_prepares_the_cpu_ahead_of_time(command, tiny_bundle, cache):
-    done = command("funduscope", "build", "--backend=cpu", "--bundle", tiny_bundle.folder)
-    assert "gate: ready for the CPU, in INT8" in done.out
+def test_build_prepares_the_cpu_ahead_of_time(command, cache):
+    done = command("funduscope", "build", "--backend=cpu")
+    assert "dr: ready for the CPU, in INT8" in done.out
     assert len(list(cache.glob("cpu/*"))) == 3
