@@ -76,7 +76,7 @@ def test_wrong_usage(command, arguments):
         ("screen .", "no photograph here"),
         ("screen --left x --bundle nowhere", "nowhere: not a bundle"),
         ("train nonesuch --data . --out run", "no such recipe"),
-        ("train gate --data . --out run --set pretrained=false", "labels.csv: no such file"),
+        ("train gate --data . --out run --set pretrained=false", "it has no labels.csv"),
         ("export nowhere --out bundle", "nowhere: not a training run"),
         ("screen --left x --backend tensorrt", "no NVIDIA GPU"),
     ],
