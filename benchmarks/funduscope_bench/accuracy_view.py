@@ -11,11 +11,10 @@ from funduscope.console import cell_text, number_table
 from funduscope.evaluation.labels import Framing
 from funduscope.overlay import overlay
 from funduscope.screener import Screener
-from funduscope_bench.glaucoma import judged_for_glaucoma
 from funduscope_bench.levels import Judged
 from funduscope_bench.predictions import Case, close_up
+from funduscope_bench.referrals import judged_images
 from funduscope_bench.report import Picture, Report
-from funduscope_bench.retinopathy import judged_for_dr
 
 _LEVELS = {"per_image": "Per image", "per_eye": "Per eye", "per_patient": "Per patient"}
 _WORST = 8  # misses, and as many false alarms
@@ -67,10 +66,8 @@ def accuracy_pictures(
 ) -> Iterator[Picture]:
     from funduscope_bench import charts
 
-    for condition, judged in (
-        (Condition.DR, [judged_for_dr([case], case.photo.dr) for case in cases]),
-        (Condition.GLAUCOMA, [judged_for_glaucoma([case]) for case in cases]),
-    ):
+    for condition in Condition:
+        judged = judged_images(cases, condition)
         scored = [(case, j) for case, j in zip(cases, judged, strict=True) if j.scored]
         if not scored:
             continue

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from funduscope.clinical import REFERABLE, URGENT
+from funduscope.clinical import REFERABLE, URGENT, Condition
 from funduscope.evaluation.metrics import auc, share
 from funduscope.outcome import Outcome
 from funduscope_bench.bootstrap import intervals, share_of
@@ -52,22 +52,20 @@ def against_fp32(cases: Sequence[Case], exact: Sequence[Case]) -> Report:
         "same_outcome_per_patient": share(list(outcomes.values())),
         "same_referral_per_image": share([_referral(a) == _referral(b) for a, b in pairs]),
     }
-    for disease, judge in (("dr", _for_dr), ("glaucoma", _for_glaucoma)):
-        judged = [(judge(a), judge(b)) for a, b in pairs]
-        scores = [(a.score, b.score) for a, b in judged]
+    for disease in Condition:
+        judged = judged_images(cases, disease), judged_images(exact, disease)
+        scores = [(a.score, b.score) for a, b in zip(*judged, strict=True)]
         gaps = [abs(a - b) for a, b in scores if a is not None and b is not None]
-        ours, theirs = (_auc([pair[side] for pair in judged]) for side in (0, 1))
+        ours, theirs = map(_auc, judged)
         report[f"{disease}_auc_change"] = None if ours is None or theirs is None else ours - theirs
         report[f"{disease}_largest_probability_change"] = max(gaps, default=None)
     return report
 
 
-def _for_dr(case: Case) -> Judged:
-    return judged_for_dr([case], case.photo.dr)
-
-
-def _for_glaucoma(case: Case) -> Judged:
-    return judged_for_glaucoma([case])
+def judged_images(cases: Sequence[Case], disease: Condition) -> list[Judged]:
+    if disease is Condition.DR:
+        return [judged_for_dr([case], case.photo.dr) for case in cases]
+    return [judged_for_glaucoma([case]) for case in cases]
 
 
 def _referral(case: Case) -> bool | None:
