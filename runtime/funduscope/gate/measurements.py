@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from funduscope.arrays import Floats, Pixels
+from funduscope.percentiles import percentiles
 
 MEASURED_SIZE = 224
 """The size of crop that these measurements, and the limits on them, are defined for."""
@@ -41,17 +42,18 @@ def measure(crop: Pixels, mask: Pixels) -> Measurements:
     red, green, blue = (crop[..., channel][inside].astype(np.float32) for channel in range(3))
     strongest = np.maximum(np.maximum(red, green), blue)
     weakest = np.minimum(np.minimum(red, green), blue)
-    median, bright = np.percentile(strongest, (50, 90))
+    median, bright = percentiles(strongest, 50, 90)
     vessels, edges = (np.abs(_band(crop, *sigmas)[inside]) for sigmas in (_VESSELS, _EDGES))
+    detail, strong_vessels = percentiles(vessels, 90, 97)
     return Measurements(
-        brightness=float(median),
-        green=float(np.median(green)),
+        brightness=median,
+        green=percentiles(green, 50)[0],
         shadow=float((strongest < 0.3 * bright).mean()),
         chroma=float((strongest - weakest).mean() / (strongest.mean() + 1)),
         red=float(red.mean() / (strongest.mean() + 1)),
         lighting=lighting,
-        detail=float(np.percentile(vessels, 90) / (green.mean() + 10)),
-        sharpness=float(np.percentile(edges, 97) / (np.percentile(vessels, 97) + 1e-6)),
+        detail=float(detail / (green.mean() + 10)),
+        sharpness=percentiles(edges, 97)[0] / (strong_vessels + 1e-6),
     )
 
 

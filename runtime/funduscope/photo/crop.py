@@ -1,15 +1,14 @@
 """Resample the field of view into the square that the networks take."""
 
-import math
-
+import cv2
 import numpy as np
-from PIL import Image
 
 from funduscope.arrays import Pixels
 from funduscope.photo.field import FieldOfView
+from funduscope.photo.resample import resample
 
 PREPROCESSING_VERSION = 1
-"""Raise this whenever decoding, field finding or cropping changes the pixels a network sees."""
+"""Raise this when decoding, field finding or cropping changes a crop by more than rounding."""
 
 # The outermost rim carries glare and the surround's colour, which differ between cameras.
 _TRIM = 0.025  # in radii
@@ -32,13 +31,8 @@ def crop_field(
         field.x + (centre[0] + half_width) * field.radius_x,
         field.y + (centre[1] + half_width) * field.radius_y,
     )
-    left, top = math.floor(exact[0]), math.floor(exact[1])
-    region = Image.fromarray(pixels).crop((left, top, math.ceil(exact[2]), math.ceil(exact[3])))
-    box = (exact[0] - left, exact[1] - top, exact[2] - left, exact[3] - top)
-    square = region.resize((size, size), Image.Resampling.BICUBIC, box=box)
-    black = Image.new("RGB", square.size)
-    mask = field_mask(field, size, centre, half_width)
-    return np.array(Image.composite(square, black, Image.fromarray(mask)))
+    mask = cv2.cvtColor(field_mask(field, size, centre, half_width), cv2.COLOR_GRAY2RGB)
+    return np.asarray(cv2.multiply(resample(pixels, exact, size), mask, scale=1 / 255), np.uint8)
 
 
 def field_mask(

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from funduscope.arrays import Floats, Pixels
+from funduscope.percentiles import percentiles
 
 _THUMBNAIL = 256
 _ON_RIM = 1.5  # thumbnail pixels between an outline point and an ellipse that it lies on
@@ -23,6 +24,8 @@ _MIN_LIT_SHARE = 0.02  # of the frame
 _LIT_LEVELS = (0.12, 0.25, 0.45, 0.7)
 _SOFT_EDGE = 0.12
 _SHARP_EDGE = 0.75  # a rim this sharp ends the search
+_CLEAR_EDGE = 0.5  # and so does this one, once a higher level makes it no sharper
+_RIDGE = 1e-6 * np.eye(4)  # keeps a fit solvable when its points coincide
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,11 @@ def _inside_mount(pixels: Pixels, lit: FieldOfView) -> FieldOfView:
 
 
 def _is_alone(contrast: Floats, ellipse: Floats) -> bool:
-    cells = np.indices(contrast.shape)[::-1].reshape(2, -1).T + 0.5
-    beyond, values = _beyond_rim(cells, ellipse), contrast.ravel()
-    lit = values > 0.3 * values[beyond < 0].sum() / max(1, (beyond < 0).sum())
-    return bool(
-        (lit & (beyond > 0.15 * ellipse[2:].min())).sum() < 0.3 * (lit & (beyond < 0)).sum()
-    )
+    y, x = (np.arange(length) + 0.5 for length in contrast.shape)
+    reach = ((x - ellipse[0]) / ellipse[2]) ** 2 + ((y[:, None] - ellipse[1]) / ellipse[3]) ** 2
+    inside = contrast[reach < 1]
+    level = 0.3 * inside.sum() / np.float64(max(1, inside.size))
+    return bool((contrast[reach > 1.15**2] > level).sum() < 0.3 * (inside > level).sum())
 
 
 def _tight_crop(box: tuple[float, ...]) -> FieldOfView:
@@ -127,8 +129,8 @@ def _surround(thumbnail: Pixels) -> tuple[Floats | None, float]:
 
 
 def _contrast(pixels: Pixels, surround: Floats) -> Floats:
-    difference = np.abs(pixels.astype(np.float32) - surround)
-    return np.asarray(np.maximum.reduce([difference[..., channel] for channel in range(3)]))
+    red, green, blue = (np.abs(pixels[..., channel] - surround[channel]) for channel in range(3))
+    return np.asarray(np.maximum(np.maximum(red, green), blue))
 
 
 def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None]:
@@ -137,7 +139,7 @@ def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None
     above_floor = contrast[contrast > floor]
     if above_floor.size < _MIN_LIT_SHARE * contrast.size:
         return None, None
-    bright = float(np.percentile(above_floor, 75))
+    (bright,) = percentiles(above_floor, 75)
     best: tuple[Floats | None, Floats | None] = None, None
     best_step = -np.inf
     for level in _LIT_LEVELS:
@@ -153,9 +155,11 @@ def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None
             continue
         # A shadow that a high level outlines has a soft edge, so it does not pass for a rim.
         step = _SOFT_EDGE * bright if ellipse is None else _rim_step(contrast, ellipse)
+        # With enough of the rim in view, refining it leaves nothing between such a tie.
+        settled = best_step > max(_CLEAR_EDGE * bright, 0.99 * step) and inside_frame.mean() > 0.4
         if step > best_step:
             best, best_step = (outline, ellipse), step
-        if best_step > _SHARP_EDGE * bright:
+        if settled or best_step > _SHARP_EDGE * bright:
             break
     return best
 
@@ -181,25 +185,27 @@ def _outline(lit: NDArray[np.bool_]) -> Floats | None:
 
 def _fit(points: Floats, circle: bool) -> Floats:
     """Least-squares (x, y, radius_x, radius_y) of each point set in (..., n, 2). NaN if none."""
-    origin = points.mean(axis=-2, keepdims=True)
-    x, y = np.moveaxis(points - origin, -1, 0)
     # (x^2 + y^2) = p0 x + p1 y + p2 + p3 (x^2 - y^2); a circle has p3 = 0.
-    terms = np.stack([x, y, np.ones_like(x), np.zeros_like(x) if circle else x * x - y * y], -1)
-    transposed = terms.swapaxes(-1, -2)
-    normal = transposed @ terms + 1e-6 * np.eye(4)
-    p = np.linalg.solve(normal, transposed @ (x * x + y * y)[..., None])[..., 0]
+    terms = np.ones((*points.shape[:-2], 5, points.shape[-2]))  # those four, then the left side
+    offsets = terms[..., :2, :]
+    offsets[...] = points.swapaxes(-1, -2)
+    origin = offsets.mean(axis=-1, keepdims=True)
+    offsets -= origin
+    terms[..., 3:, :] = np.array([[0.0, 0] if circle else [1, -1], [1, 1]]) @ offsets**2
+    sums = terms[..., :4, :] @ terms.swapaxes(-1, -2)
+    p = np.linalg.solve(sums[..., :4] + _RIDGE, sums[..., 4:])[..., 0]
     with np.errstate(all="ignore"):
-        weights = np.stack([1 - p[..., 3], 1 + p[..., 3]], -1)
+        weights = 1 + p[..., 3:] * (-1, 1)
         centre = p[..., :2] / (2 * weights)
         level = p[..., 2:3] + (weights * centre**2).sum(-1, keepdims=True)
-        return np.concatenate([centre + origin[..., 0, :], np.sqrt(level / weights)], -1)
+        return np.concatenate([centre + origin[..., 0], np.sqrt(level / weights)], -1)
 
 
-def _beyond_rim(points: Floats, ellipses: Floats) -> Floats:
-    """How far each of n points lies outside each ellipse in (..., 4), shaped (..., n)."""
-    x, y, radius_x, radius_y = np.moveaxis(ellipses[..., None], -2, 0)
+def _beyond_rim(points: Floats, ellipse: Floats) -> Floats:
+    """How far each of n points lies outside the ellipse."""
+    x, y, radius_x, radius_y = ellipse
     reach = np.sqrt(((points[:, 0] - x) / radius_x) ** 2 + ((points[:, 1] - y) / radius_y) ** 2)
-    return np.asarray((reach - 1) * np.minimum(radius_x, radius_y))
+    return np.asarray((reach - 1) * min(radius_x, radius_y))
 
 
 def _reach(points: Floats, ellipses: Floats) -> Floats:
