@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from rich.console import Group
+
 from funduscope.clinical import Condition, Grade
 from funduscope.evaluation.gate_metrics import gate_metrics
 from funduscope.evaluation.labels import Framing
 from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
+from funduscope_bench.accuracy_view import accuracy_tables
 from funduscope_bench.context import context
 from funduscope_bench.glaucoma import glaucoma_report
 from funduscope_bench.predictions import Case
@@ -41,3 +44,8 @@ def accuracy_report(
             for name in faults
         },
     }
+
+
+def accuracy_table(report: Report) -> Group:
+    """All of a report's tables, as one thing to print."""
+    return Group(*accuracy_tables(report))

@@ -1,6 +1,6 @@
 """The glaucoma part of an accuracy report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from funduscope.evaluation.metrics import binary_metrics, share
 from funduscope.findings import EyeResult
@@ -10,10 +10,11 @@ from funduscope_bench.predictions import Case
 from funduscope_bench.report import Report
 
 
-def glaucoma_report(cases: Sequence[Case]) -> Report:
+def glaucoma_report(cases: Sequence[Case], eyes: Iterable[Group] | None = None) -> Report:
     """`share_flagged` needs no labels: it shows how many referrals a clinic would get."""
     ill = [case for case in cases if case.row.glaucoma and case.row.stage]
-    return {level: _figures(groups) for level, groups in by_level(cases).items()} | {
+    levels = by_level(cases) | ({} if eyes is None else {"per_eye": list(eyes)})
+    return {level: _figures(groups) for level, groups in levels.items()} | {
         "sensitivity_by_stage": {
             stage: share(
                 [f.suspect for c in ill if c.row.stage == stage and (f := c.photo.glaucoma)]

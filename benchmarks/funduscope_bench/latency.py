@@ -9,10 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from rich.table import Table
 
 from funduscope.arrays import Pixels
 from funduscope.backends import Backend, Precision
 from funduscope.clinical import Eye
+from funduscope.console import number_table
 from funduscope.errors import BackendError, FunduscopeError
 from funduscope.machine import installed_version
 from funduscope.problems import Problem
@@ -76,6 +78,16 @@ def measure_latency(
         "multiply_adds": operations,
         "floor": floors,
     }
+
+
+def latency_table(report: Report) -> Table:
+    """Funduscope's own stages."""
+    return timing_table("Stage", report["stages_ms"])
+
+
+def timing_table(title: str, rows: Mapping[str, Mapping[str, float]]) -> Table:
+    cells = ([name, *map(str, times.values())] for name, times in rows.items())
+    return number_table([title, "Median (ms)", "95th percentile", "99th percentile"], cells)
 
 
 def _name(runtime: str, precision: Precision) -> str:

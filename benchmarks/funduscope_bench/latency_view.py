@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from rich.table import Table
 
 from funduscope.console import number_table
-from funduscope_bench.latency import OURS, STOCK
+from funduscope_bench.latency import OURS, STOCK, timing_table
 from funduscope_bench.report import Picture, Report
 
-_PERCENTILES = ["Median (ms)", "95th percentile", "99th percentile"]
 _GROUPS = {
     "pipelines": "Two files to a result",
     "networks": "The networks alone",
@@ -26,14 +25,10 @@ def _totals(report: Report, group: str) -> dict[str, dict[str, float]]:
 
 
 def latency_tables(report: Report) -> list[Table]:
-    def timed(title: str, rows: dict[str, dict[str, float]]) -> Table:
-        cells = ([name, *map(str, times.values())] for name, times in rows.items())
-        return number_table([title, *_PERCENTILES], cells)
-
-    tables = [timed(name, stages) for name, stages in report["pipelines"].items()]
+    tables = [timing_table(name, stages) for name, stages in report["pipelines"].items()]
     for group, title in _GROUPS.items():
         if len(totals := _totals(report, group)) > 1:
-            tables.append(timed(title, totals))
+            tables.append(timing_table(title, totals))
     starts, rates = report["cold_start"], report["patients_per_second"]
     rows = {
         "Process start to exit (s)": "seconds",

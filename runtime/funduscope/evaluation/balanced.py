@@ -29,12 +29,12 @@ def _rebalanced(rows: Sequence[Row], per_grade: int) -> list[Row]:
     if given and min(counts[grade] for grade in Grade) < per_grade:
         return list(rows)  # a small test part stands as it was published
     quota = per_grade if given else min(per_grade, min(counts.values(), default=0) // 2)
-    drawn = [row for row in _draw(pool, quota) if row.split is Split.TEST or not given]
+    drawn = [row for row in draw_test(pool, quota) if row.split is Split.TEST or not given]
     pooled = {id(row) for row in pool}
     return [row for row in rows if id(row) not in pooled] + drawn
 
 
-def _draw(rows: Sequence[Row], quota: int) -> Iterator[Row]:
+def draw_test(rows: Sequence[Row], quota: int) -> Iterator[Row]:
     """A test patient's images beyond the quota are left out: a fellow eye would leak its grade."""
     room = {row.dr_grade: quota for row in rows}
     patients: dict[str, list[Row]] = defaultdict(list)
