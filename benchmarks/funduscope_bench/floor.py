@@ -6,15 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from funduscope.backends import Precision
 from funduscope.backends.precision import derive
 from funduscope.bundle import Graph
 from funduscope_bench.rivals.runtimes import default_session
 
-_SIDE = 1024  # of the matrices whose product measures the peak
-_TRIES = 12
+_CHANNELS, _SIDE = 512, 48  # of the 3 x 3 convolution that measures a CPU's peak
+_GPU_SIDE = 8192  # of the matrices whose product measures a GPU's
+_TRIES = 30
 
 
 def multiply_adds(graph: Graph) -> int:
@@ -31,22 +32,29 @@ def multiply_adds(graph: Graph) -> int:
 
 
 def peak_rate(precision: Precision) -> float | None:
-    """Multiply-adds per second in a large matrix product, at best. FP16 is measured with torch."""
+    """Multiply-adds per second in one large convolution, at best. FP16 is measured with torch."""
     if precision is Precision.FP16:
         return _gpu_rate()
-    integer = precision is Precision.INT8
-    left, right = (np.uint8, np.int8) if integer else (np.float32, np.float32)
-    kinds = (TensorProto.UINT8, TensorProto.INT32) if integer else (TensorProto.FLOAT,) * 2
+    weights, shape = np.ones((_CHANNELS, _CHANNELS, 3, 3)), (1, _CHANNELS, _SIDE + 2, _SIDE + 2)
+    if precision is Precision.INT8:
+        operation, image = "QLinearConv", np.ones(shape, np.uint8)
+        scaling: list[np.ndarray] = [np.array(1, np.float32), np.array(0, np.uint8)]
+        constants = [*scaling, weights.astype(np.int8), scaling[0], np.array(0, np.int8), *scaling]
+    else:
+        operation, image = "Conv", np.ones(shape, np.float32)
+        constants = [weights.astype(np.float32)]
+    stored = [numpy_helper.from_array(value, f"c{i}") for i, value in enumerate(constants)]
+    kind = helper.np_dtype_to_tensor_dtype(image.dtype)
     graph = helper.make_graph(
-        [helper.make_node("MatMulInteger" if integer else "MatMul", ["a", "b"], ["product"])],
+        [helper.make_node(operation, ["image", *(tensor.name for tensor in stored)], ["sums"])],
         "peak",
-        [helper.make_tensor_value_info("a", kinds[0], [_SIDE] * 2)],
-        [helper.make_tensor_value_info("product", kinds[1], [_SIDE] * 2)],
-        [numpy_helper.from_array(np.ones((_SIDE, _SIDE), right), "b")],
+        [helper.make_tensor_value_info("image", kind, shape)],
+        [helper.make_tensor_value_info("sums", kind, None)],
+        stored,
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
-    session, ones = default_session(model.SerializeToString()), np.ones((_SIDE, _SIDE), left)
-    return _SIDE**3 / _quickest(lambda: session.run(None, {"a": ones}))
+    session = default_session(model.SerializeToString())
+    return weights.size * _SIDE**2 / _quickest(lambda: session.run(None, {"image": image}))
 
 
 def _gpu_rate() -> float | None:
@@ -56,7 +64,7 @@ def _gpu_rate() -> float | None:
         return None
     if not torch.cuda.is_available():
         return None
-    ones = torch.ones(8 * _SIDE, 8 * _SIDE, dtype=torch.half, device="cuda")
+    ones = torch.ones(_GPU_SIDE, _GPU_SIDE, dtype=torch.half, device="cuda")
     return len(ones) ** 3 / _quickest(lambda: (ones @ ones)[0, 0].item())
 
 
