@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from funduscope.answers import grade_crops, judge_discs
 from funduscope.arrays import Floats, Pixels
 from funduscope.clinical import Eye
 from funduscope.console import complain
@@ -19,8 +20,7 @@ from funduscope.evaluation.labels import Framing, Row, read_all_labels
 from funduscope.evaluation.masks import crop_mask
 from funduscope.examiner import Examined
 from funduscope.findings import PhotoResult
-from funduscope.glaucoma import glaucoma_finding
-from funduscope.grading import DrFinding, dr_finding
+from funduscope.grading import DrFinding
 from funduscope.outcome import Outcome
 from funduscope.parallel import ordered_map
 from funduscope.photo.disc import crop_close_up
@@ -98,8 +98,7 @@ def close_up(screener: Screener, row: Row) -> PhotoResult:
         crop = crop_close_up(read(row.path), model.input_size)
     except UnreadablePhotoError as error:
         return PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause)
-    outputs = screener.sessions["glaucoma"].run([crop])
-    found = glaucoma_finding(outputs["probabilities"][0], outputs["evidence"][0], model.calibration)
+    (found,) = judge_discs(screener.sessions["glaucoma"], [crop], model.calibration)
     return PhotoResult(row.path.name, None, glaucoma=found, disc_crop=crop)
 
 
@@ -121,10 +120,7 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
     if retina is None or photo.reading is None or photo.crop is None or model is None:
         return Case(row, photo)
-    ungated = photo.dr
-    if ungated is None:
-        outputs = screener.sessions["dr"].run([photo.crop])
-        ungated = dr_finding(outputs["probabilities"][0], outputs["evidence"][0], model.calibration)
+    ungated = photo.dr or grade_crops(screener.sessions["dr"], [photo.crop], model.calibration)[0]
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
     disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))

@@ -29,8 +29,8 @@ class SimulatedHalfSession(CpuSession):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, optimise=False)  # the optimiser would drop the casts
 
-    def _derive(self) -> bytes:
-        model = onnx.load_from_string(self._onnx)
+    def _derive(self, stored: bytes) -> bytes:
+        model = onnx.load_from_string(stored)
         typed = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
         halves = {v.name for v in typed if v.type.tensor_type.elem_type == TensorProto.FLOAT16}
         nodes = []

@@ -21,9 +21,13 @@ log = logging.getLogger("funduscope.export")
 class _Observer(CpuSession):
     """Its outputs are the graph's integer tensors."""
 
-    def _derive(self) -> bytes:
-        model = fold_batch_norms(to_float32(onnx.load_from_string(self._onnx)))
-        self._names = integer_tensors(model)
+    def __init__(self, graph: Graph, float_stages: int) -> None:
+        self._float_stages = float_stages
+        super().__init__(graph)
+
+    def _derive(self, stored: bytes) -> bytes:
+        model = fold_batch_norms(to_float32(onnx.load_from_string(stored)))
+        self._names = integer_tensors(model, self._float_stages)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self._names)
         return bytes(model.SerializeToString())
 
@@ -33,18 +37,18 @@ class _Observer(CpuSession):
         seen = np.array([[(v.min(), v.max()) for v in self._run(c[None]).values()] for c in crops])
         # The rare crop that goes further is clipped, so that the rest are rounded more finely.
         lows, highs = np.quantile(seen[..., 0], 0.1, axis=0), np.quantile(seen[..., 1], 0.9, axis=0)
-        # The input is not, or a dark lesion would be paler than it is.
-        highs[0] = np.abs(seen[:, 0]).max()
-        lows[0] = -highs[0]
+        if not self._float_stages:  # the input is not, or a dark lesion would be paler than it is
+            highs[0] = np.abs(seen[:, 0]).max()
+            lows[0] = -highs[0]
         return {
             name: (float(f"{low:.5g}"), float(f"{high:.5g}"))
             for name, low, high in zip(self._names, lows, highs, strict=True)
         }
 
 
-def with_int8(graph: Graph, crops: Pixels) -> tuple[Graph, float | None]:
+def with_int8(graph: Graph, crops: Pixels, float_stages: int = 0) -> tuple[Graph, float | None]:
     """The graph with its ranges, and how far INT8 strays from FP32. If too far, it gets none."""
-    with _Observer(graph) as observer:
+    with _Observer(graph, float_stages) as observer:
         ranges = observer.ranges(crops)
     ranged = replace(graph, model=graph.model.model_copy(update={"int8_ranges": ranges}))
     try:

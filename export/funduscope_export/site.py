@@ -119,7 +119,7 @@ def _raw_outputs(
     examiner = Examiner(
         gate,
         dr.model_copy(update={"calibration": GradeCalibration()}),
-        sessions,
+        {task: session.exact or session for task, session in sessions.items()},
         glaucoma and glaucoma.model_copy(update={"calibration": RiskCalibration()}),
     )
     answers: dict[Condition, list[tuple[Row, Sequence[float]]]] = {task: [] for task in tasks}

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from funduscope.answers import grade_crops, judge_discs
 from funduscope.arrays import Floats, Pixels
 from funduscope.backends.session import Session
 from funduscope.clinical import URGENT, Condition
@@ -14,8 +13,8 @@ from funduscope.findings import PhotoResult
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
 from funduscope.gate.reading import Reading, read_outputs
 from funduscope.gate.verdict import Verdict, judge
-from funduscope.glaucoma import GlaucomaFinding, glaucoma_finding
-from funduscope.grading import DrFinding, dr_finding
+from funduscope.glaucoma import GlaucomaFinding
+from funduscope.grading import DrFinding
 from funduscope.manifest import GateModel, GlaucomaModel, GradingModel
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import crop_disc
@@ -114,10 +113,9 @@ class Examiner:
     def _grade(
         self, photos: Sequence[_Prepared], verdicts: Sequence[Verdict]
     ) -> dict[int, DrFinding]:
-        gradable = np.flatnonzero([verdict.legible for verdict in verdicts]).tolist()
-        outputs = self.sessions["dr"].run([photos[position].field_crop for position in gradable])
-        answers = zip(gradable, outputs["probabilities"], outputs["evidence"], strict=True)
-        return {i: dr_finding(raw, evidence, self.dr.calibration) for i, raw, evidence in answers}
+        crops = {i: photo.field_crop for i, photo in enumerate(photos) if verdicts[i].legible}
+        findings = grade_crops(self.sessions["dr"], list(crops.values()), self.dr.calibration)
+        return dict(zip(crops, findings, strict=True))
 
     def _judge_discs(
         self,
@@ -133,12 +131,8 @@ class Examiner:
             for i, p in enumerate(photos)
             if verdicts[i].disc_problem is None
         }
-        outputs = self.sessions["glaucoma"].run(list(crops.values()))
-        answers = zip(crops, outputs["probabilities"], outputs["evidence"], strict=True)
-        return {
-            i: (glaucoma_finding(raw, evidence, model.calibration), crops[i])
-            for i, raw, evidence in answers
-        }
+        findings = judge_discs(self.sessions["glaucoma"], list(crops.values()), model.calibration)
+        return {i: (finding, crops[i]) for i, finding in zip(crops, findings, strict=True)}
 
 
 def _with_grade(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:

@@ -84,6 +84,7 @@ class BaseRecipe(Settings):
     loader: Literal["auto", "dali", "torchvision"] = "auto"
     mixed_precision: bool = True  # on a GPU
     int8: bool = True  # whether export lets CPUs run it in INT8
+    float_stages: Annotated[int, Field(ge=0)] = 0  # the backbone's first, which INT8 then spares
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from

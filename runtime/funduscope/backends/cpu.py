@@ -33,28 +33,29 @@ class CpuSession(Session):
         save_to: Path | None = None,
     ) -> None:
         super().__init__(graph)
-        self._names, self._onnx = list(self.model.outputs), graph.onnx
+        self._names = list(self.model.outputs)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
         # The networks take turns, and an idle one's spinning threads would slow the next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Smaller shares of work, so that a core that is busy elsewhere holds up less of it.
+        options.add_session_config_entry("session.dynamic_block_base", "4")
         if optimised or not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if save_to:
             options.optimized_model_filepath = str(save_to)
         try:
             self._session = onnxruntime.InferenceSession(
-                optimised or self._derive(), options, providers=["CPUExecutionProvider"]
+                optimised or self._derive(graph.onnx), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise BackendError(f"{graph.model.file}: cannot load it: {one_line(error)}") from error
-        del self._onnx
 
-    def _derive(self) -> bytes:
+    def _derive(self, stored: bytes) -> bytes:
         from funduscope.backends.precision import derive  # onnx is slow to import
 
         ranges = self.model.int8_ranges if self.precision is Precision.INT8 else None
-        return derive(self._onnx, ranges)
+        return derive(stored, ranges)
 
     def _run(self, batch: Pixels) -> Outputs:
         session, names = self._session, self._names
@@ -67,6 +68,8 @@ class CpuSession(Session):
 
     def close(self) -> None:
         self._session = None
+        if self.exact:
+            self.exact.close()
 
 
 class Int8Session(CpuSession):

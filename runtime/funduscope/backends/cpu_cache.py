@@ -17,20 +17,27 @@ from funduscope.storage import sha256
 
 log = logging.getLogger("funduscope")
 
-_DERIVATION = 1  # raise this whenever `precision` or `quantise` would give another graph
+_DERIVATION = 2  # raise this whenever `precision` or `quantise` would give another graph
 _REFUSED = b"refused: "  # kept in a graph's place, so that the check is not repeated at each start
 
 
 def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> CpuSession:
-    """`auto` takes INT8 where the model has ranges for it and it passes its check here."""
+    """`auto` takes INT8 where the model has ranges for it and it passes its check here.
+
+    An INT8 session comes with the FP32 one, as its `exact`.
+    """
+    session = None
     if precision is not Precision.FP32 and graph.model.int8_ranges:
         try:
-            return _open(graph, Int8Session, rebuild)
+            session = _open(graph, Int8Session, rebuild)
         except BackendError as error:
             if precision is Precision.INT8:
                 raise
             log.warning("Using FP32 instead of INT8: %s", error)
-    return _open(graph, CpuSession, rebuild)
+    exact = _open(graph, CpuSession, rebuild)
+    if session:
+        session.exact = exact
+    return session or exact
 
 
 def _open(graph: Graph, kind: type[CpuSession], rebuild: bool) -> CpuSession:

@@ -7,14 +7,17 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from funduscope.backends.quantise import fold_batch_norms, to_int8
+from funduscope.backends.quantise import deepen_stem, fold_batch_norms, integer_tensors, to_int8
 
 
 def derive(stored: bytes, int8_ranges: Mapping[str, tuple[float, float]] | None = None) -> bytes:
     """In FP32, or with these ranges in INT8."""
     model = _fuse_clamps(to_float32(onnx.load_from_string(stored)))
     if int8_ranges:
-        model = to_int8(fold_batch_norms(model), int8_ranges)
+        model = fold_batch_norms(model)
+        if int8_ranges.keys() & integer_tensors(model)[:1]:
+            model = deepen_stem(model)
+        model = to_int8(model, int8_ranges)
     return bytes(model.SerializeToString())
 
 

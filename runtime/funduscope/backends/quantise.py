@@ -42,8 +42,11 @@ def fold_batch_norms(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def integer_tensors(model: onnx.ModelProto) -> list[str]:
-    """The activations of a folded graph that are to be held in INT8, in the graph's order."""
+def integer_tensors(model: onnx.ModelProto, float_stages: int = 0) -> list[str]:
+    """The activations of a folded graph that are to be held in INT8, in the graph's order.
+
+    A stage starts at each strided convolution. The first `float_stages` of them are left out.
+    """
     readers = _readers(model)
     convolutions = {conv.output[0] for conv in _convolutions(model)}
     chosen: dict[str, None] = {}
@@ -55,7 +58,37 @@ def integer_tensors(model: onnx.ModelProto) -> list[str]:
         following = readers[node.output[0]]
         rectified = [reader.op_type for reader in following] == ["Relu"]
         chosen[following[0].output[0] if rectified else node.output[0]] = None
-    return list(chosen)
+    strided = {c.input[0] for c in _convolutions(model) if _attributes(c).get("strides") == [2, 2]}
+    starts = [0, *(i for i, name in enumerate(chosen) if i and name in strided)]
+    return list(chosen)[starts[float_stages] :] if float_stages < len(starts) else []
+
+
+def deepen_stem(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Turn a ResNet's 7 x 7 stem into the same sums over 2 x 2 blocks of pixels, in place.
+
+    Integer kernels take four channels at a time, so twelve channels are far quicker than three.
+    """
+    stem, *_ = _convolutions(model)
+    weight = next(tensor for tensor in model.graph.initializer if tensor.name == stem.input[1])
+    size, settings = model.graph.input[0].type.tensor_type.shape.dim[1].dim_value, _attributes(stem)
+    if (
+        (weight.dims[1:], settings.get("strides"), settings.get("pads"))
+        != ([3, 7, 7], [2, 2], [3] * 4)
+        or size % 2
+        or len(_readers(model)[stem.input[0]]) > 1
+    ):
+        return model
+    padded = np.pad(numpy_helper.to_array(weight), ((0, 0), (0, 0), (1, 0), (1, 0)))
+    blocks = padded.reshape(-1, 3, 4, 2, 4, 2).transpose(0, 3, 5, 1, 2, 4).reshape(-1, 12, 4, 4)
+    weight.CopyFrom(numpy_helper.from_array(blocks, weight.name))
+    del stem.attribute[:]
+    stem.attribute.append(helper.make_attribute("pads", [2, 2, 1, 1]))
+    name, nodes = stem.input[0], list(model.graph.node)  # it keeps its name, and so its range
+    source = next(position for position, node in enumerate(nodes) if name in node.output)
+    nodes[source].output[0] = whole = f"{name}/whole"
+    nodes.insert(source + 1, helper.make_node("SpaceToDepth", [whole], [name], blocksize=2))
+    _keep_nodes(model, nodes)
+    return model
 
 
 def to_int8(model: onnx.ModelProto, ranges: Mapping[str, tuple[float, float]]) -> onnx.ModelProto:
@@ -128,6 +161,10 @@ def _round_kernels(weights: Floats) -> Floats:
 
 def _convolutions(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     return [n for n in model.graph.node if n.op_type == "Conv" and n.input[1].startswith(_BACKBONE)]
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, object]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def _readers(model: onnx.ModelProto) -> dict[str, list[onnx.NodeProto]]:

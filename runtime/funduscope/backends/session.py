@@ -22,6 +22,8 @@ class Session(ABC):
     """One graph, ready to run. It is safe across threads, and its outputs belong to the caller."""
 
     precision: ClassVar[Precision]
+    exact: "Session | None" = None
+    """The same network in FP32, where this one rounds coarsely enough to tip a close call."""
 
     def __init__(self, graph: Graph) -> None:
         self.task = graph.task

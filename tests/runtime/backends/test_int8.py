@@ -31,8 +31,8 @@ def graph():
 
 def test_folding_and_fusing_change_no_answer(graph):
     class Untouched(CpuSession):
-        def _derive(self):
-            return to_float32(onnx.load_from_string(graph.onnx)).SerializeToString()
+        def _derive(self, stored):
+            return to_float32(onnx.load_from_string(stored)).SerializeToString()
 
     folded = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
     operations = Counter(node.op_type for node in folded.graph.node)
@@ -40,6 +40,30 @@ def test_folding_and_fusing_change_no_answer(graph):
     assert operations["BatchNormalization"] == 0
     probes, session = probes_for(graph), CpuSession(graph, optimised=folded.SerializeToString())
     assert disagreement(Untouched(graph).run(probes), session.run(probes)) < 1e-4
+
+
+def test_a_deepened_stem_gives_the_same_sums(graph):
+    model = quantise.deepen_stem(
+        quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
+    )
+    assert "SpaceToDepth" in {node.op_type for node in model.graph.node}
+    probes, session = probes_for(graph), CpuSession(graph, optimised=model.SerializeToString())
+    assert disagreement(CpuSession(graph).run(probes), session.run(probes)) < 1e-4
+
+
+def test_the_first_stages_can_be_left_in_float():
+    graph = open_bundle().graph("glaucoma")
+    model = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
+    tensors = [quantise.integer_tensors(model, stages) for stages in range(4)]
+    assert [len(names) for names in tensors] == [23, 15, 8, 0]
+    assert tensors[1] == list(graph.model.int8_ranges)
+
+
+@pytest.mark.parametrize("task", ["dr", "glaucoma"])
+def test_the_probes_include_disease(task):
+    graph = open_bundle().graph(task)
+    healthy, diseased, *_ = CpuSession(graph).run(probes_for(graph))["probabilities"][:, 0]
+    assert diseased < healthy - 0.1
 
 
 def test_the_whole_backbone_runs_in_integers(graph, tmp_path):
@@ -59,7 +83,7 @@ def test_a_graph_is_prepared_once_and_again_if_damaged(graph, cache, caplog):
         return "This happens once" in caplog.text
 
     assert [prepared(), prepared()] == [True, False]
-    (file,) = cache.glob("cpu/*")
+    (file,) = cache.glob("cpu/*int8*")
     file.write_bytes(file.read_bytes()[:-1])
     assert prepared()
 
@@ -69,12 +93,14 @@ def test_a_cache_that_cannot_be_written_stops_nothing(graph, cache):
     assert open_on_cpu(graph, Precision.AUTO).precision == "int8"
 
 
-def test_int8_that_saturates_is_refused_and_never_silently(graph, cache, caplog):
-    narrow = {name: (low / 9, high / 9) for name, (low, high) in graph.model.int8_ranges.items()}
+@pytest.mark.parametrize("task", ["dr", "glaucoma"])
+def test_int8_that_saturates_is_refused_and_never_silently(task, cache, caplog):
+    graph = open_bundle().graph(task)
+    narrow = {name: (low / 3, high / 3) for name, (low, high) in graph.model.int8_ranges.items()}
     saturating = replace(graph, model=graph.model.model_copy(update={"int8_ranges": narrow}))
     for starts in (1, 2):
         assert open_on_cpu(saturating, Precision.AUTO).precision == "fp32"
-        assert caplog.text.count("Using FP32 instead of INT8: the dr INT8 graph") == starts
+        assert caplog.text.count(f"Using FP32 instead of INT8: the {task} INT8 graph") == starts
     with pytest.raises(BackendError, match="is refused"):
         open_on_cpu(saturating, Precision.INT8)
 
@@ -106,4 +132,4 @@ def test_impossible_choices(backend, precision):
 def test_build_prepares_the_cpu_ahead_of_time(command, cache):
     done = command("funduscope", "build", "--backend=cpu")
     assert "dr: ready for the CPU, in INT8" in done.out
-    assert len(list(cache.glob("cpu/*"))) == 3
+    assert len(list(cache.glob("cpu/*"))) == 5  # the gate in FP32, and the others in both
