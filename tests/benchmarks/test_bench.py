@@ -67,7 +67,7 @@ def test_outcomes_and_the_gallery_of_errors(command, tmp_path):
     assert report["dr"]["per_patient"]["sensitivity"] == 0.5
     assert report["against_fp32"]["same_outcome_per_patient"] == 1
     assert 0 < report["against_fp32"]["dr_largest_probability_change"] < 0.1
-    assert accuracy_table(report).renderables[0].columns[0].header == "Retinopathy"
+    assert accuracy_table(report).renderables[0].columns[0].header.plain == "Retinopathy"
     page = (tmp_path / "page.html").read_text()
     assert "a&amp;missed_left.jpg: labelled grade 3" in page
     assert "well_left" not in page
