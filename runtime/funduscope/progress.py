@@ -1,5 +1,7 @@
-"""Progress bars. They go to standard error, and only when it is a terminal."""
+"""Progress: a bar on standard error if that is a terminal, or else a logged line each minute."""
 
+import logging
+import time
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -8,12 +10,25 @@ from rich.console import Console
 
 T = TypeVar("T")
 
+log = logging.getLogger("funduscope.progress")
+
+_LOG_EVERY = 60  # seconds
+
 
 def track(items: Iterable[T], description: str, total: int) -> Iterable[T]:
     console = Console(stderr=True)
     if not console.is_terminal:
-        return items
+        return _logged(items, description, total)
     return _track(items, description, total, console)
+
+
+def _logged(items: Iterable[T], description: str, total: int) -> Iterable[T]:
+    started = last = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if (now := time.monotonic()) - last >= _LOG_EVERY:
+            last, left = now, (now - started) * (total - done) / done
+            log.info("%s: %d of %d, about %.0f min left", description, done, total, left / 60)
 
 
 def _track(items: Iterable[T], description: str, total: int, console: Console) -> Iterable[T]:

@@ -37,6 +37,8 @@ def _copy(network: Network, stored: Mapping[str, torch.Tensor], source: str) -> 
         for name, weight in network.state_dict().items():
             if not weight.is_floating_point():  # batch norm's step count, which nothing reads
                 continue
+            if name.startswith("findings.") and name not in stored:  # a head that is new
+                continue
             if name not in stored or stored[name].shape != weight.shape:
                 raise RecipeError(f"{source} has no {name} that fits this recipe's network")
             weight.copy_(stored[name])

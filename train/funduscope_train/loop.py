@@ -26,9 +26,11 @@ from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
+from funduscope_train.data.turns import epoch_shares
 from funduscope_train.evaluate import predict
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.optimiser import Updater, rate_factor
+from funduscope_train.precision import half_precision
 from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
@@ -133,15 +135,17 @@ def _train_epoch(
     task, device = updater.task.train(), team.device
     # Seeding each epoch afresh makes a resumed run repeat an unbroken one.
     torch.manual_seed((recipe.seed * 100_003 + epoch) * team.size + team.rank)
-    sampler = Sampler(samples, recipe.batch_size, recipe.seed)
+    shares = epoch_shares(samples, recipe.sampling, task.labels)
+    sampler = Sampler(samples, recipe.batch_size, recipe.seed, shares)
     plans = team.equal_share(sampler.training(epoch, recipe.augment, task.pair_eyes))
     loaded: Iterable[Batch] = batches(loader, samples, plans, recipe.size, device)
     if team.leads:
         loaded = track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))
     logged: dict[str, list[Tensor]] = defaultdict(list)
+    half = half_precision(device) if recipe.mixed_precision else None
     for number, batch in enumerate(loaded):
         progress = (epoch - 1 + number / len(plans)) / recipe.epochs
-        with torch.autocast(device.type, torch.float16, enabled=updater.scaler.is_enabled()):
+        with torch.autocast(device.type, half, enabled=half is not None):
             loss, figures = stepper(lambda batch=batch: batch, progress)
         updater.update(loss, rate_factor(recipe.optimiser, progress, record))
         for name, values in {"loss": loss, **figures}.items():
@@ -187,8 +191,13 @@ def _new_record(recipe: Recipe, task: Task, samples: Sequence[Sample], processes
 
 def _as_begun(recipe: Recipe, record: RunRecord) -> Recipe:
     """A setting that is newer than the run keeps its default, whatever the recipe says today."""
-    known = {key: value for key, value in recipe.model_dump().items() if key in record.recipe}
-    return parse_recipe(known, recipe.name)
+
+    def known(settings: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in settings.items() if key in stored}
+        tables = (key for key in kept if key != "findings" and isinstance(stored[key], dict))
+        return kept | {key: known(kept[key], stored[key]) for key in tables}
+
+    return parse_recipe(known(recipe.model_dump(), record.recipe), recipe.name)
 
 
 def _resume(out: Path, record: RunRecord, wanted: RunRecord) -> RunRecord:

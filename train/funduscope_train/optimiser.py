@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 
 import torch
@@ -36,16 +37,29 @@ class Updater:
         self.averaged = copy.deepcopy(task).requires_grad_(False) if settings.average else task
         self.steps = 0
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
-        weights = [weight for weight in task.parameters() if weight.requires_grad]
+        named = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
+        self.weights = list(named.values())
+        groups: dict[tuple[bool, bool], list[Tensor]] = defaultdict(list)
+        for name, weight in named.items():
+            groups["backbone." in name, weight.ndim > 1].append(weight)
         kind = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
         extra = {"momentum": settings.momentum} if settings.name == "sgd" else {}
         self.optimiser: torch.optim.Optimizer = kind[settings.name](
-            weights, lr=settings.learning_rate, weight_decay=settings.weight_decay, **extra
+            [
+                {
+                    "params": weights,
+                    "peak_lr": settings.learning_rate * (1 if in_backbone else settings.head_rate),
+                    "weight_decay": settings.weight_decay if decays else 0,  # not norms or biases
+                }
+                for (in_backbone, decays), weights in groups.items()
+            ],
+            lr=settings.learning_rate,
+            **extra,
         )
 
     def update(self, loss: Tensor, factor: float) -> None:
         for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.learning_rate * factor
+            group["lr"] = group["peak_lr"] * factor
         self.optimiser.zero_grad()
         torch.autograd.backward(self.scaler.scale(loss))
         self.scaler.step(self.optimiser)
@@ -63,8 +77,8 @@ class Updater:
         tensors = prefixed("task", self.task.state_dict())
         if self.averaged is not self.task:
             tensors |= prefixed("averaged", self.averaged.state_dict())
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= prefixed(f"optimiser/{index}", moments)
+        for index, weight in enumerate(self.weights):
+            tensors |= prefixed(f"optimiser/{index}", self.optimiser.state.get(weight, {}))
         scaler = {name: torch.tensor(value) for name, value in self.scaler.state_dict().items()}
         return tensors | prefixed("scaler", scaler) | {"steps": torch.tensor(self.steps)}
 
@@ -73,10 +87,10 @@ class Updater:
         if self.averaged is not self.task:
             self.averaged.load_state_dict(section("averaged", tensors))
         state = self.optimiser.state_dict()
-        moments = {
-            i: section(f"optimiser/{i}", tensors) for i in state["param_groups"][0]["params"]
-        }
-        state["state"] = {index: moment for index, moment in moments.items() if moment}
+        # A checkpoint numbers the weights in the task's order, and the optimiser by their groups.
+        stored = {w: section(f"optimiser/{i}", tensors) for i, w in enumerate(self.weights)}
+        grouped = (weight for group in self.optimiser.param_groups for weight in group["params"])
+        state["state"] = {i: stored[weight] for i, weight in enumerate(grouped) if stored[weight]}
         self.optimiser.load_state_dict(state)
         if scaler := section("scaler", tensors):
             self.scaler.load_state_dict({name: value.item() for name, value in scaler.items()})

@@ -67,6 +67,15 @@ class Optimiser(Settings):
     schedule: Literal["cosine", "plateau", "constant"] = "cosine"
     patience: PositiveInt = 10  # epochs without gain before `plateau` divides the rate by ten
     average: Annotated[float, Field(ge=0, lt=1)] = 0  # decay per step of the weights' average
+    head_rate: PositiveFloat = 1  # times the learning rate, for all that lies outside a backbone
+
+
+class Sampling(Settings):
+    """The share of each kind of patient in one epoch. They take turns, so that all are seen."""
+
+    healthy: Annotated[float, Field(gt=0, le=1)] = 1
+    diseased: Annotated[float, Field(gt=0, le=1)] = 1
+    urgent: Annotated[float, Field(gt=0, le=1)] = 1  # retinopathy of grade 3 or 4
 
 
 class BaseRecipe(Settings):
@@ -82,7 +91,7 @@ class BaseRecipe(Settings):
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     loader: Literal["auto", "dali", "torchvision"] = "auto"
-    mixed_precision: bool = True  # on a GPU
+    mixed_precision: bool = True  # FP16 on a GPU, and bfloat16 on a CPU that has it
     int8: bool = True  # whether export lets CPUs run it in INT8
     float_stages: Annotated[int, Field(ge=0)] = 0  # the backbone's first, which INT8 then spares
     backbone: str = "resnet18.a1_in1k"
@@ -91,6 +100,7 @@ class BaseRecipe(Settings):
     freeze: tuple[str, ...] = ()  # backbone modules whose weights stay as they are
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
+    sampling: Sampling = Sampling()
 
 
 class GradingLoss(Settings):
@@ -107,11 +117,22 @@ class Lesions(Settings):
     """What is learnt from the training rows that have a `lesion_mask`."""
 
     graft: Share = 0  # of the healthy crops, which are given some of those lesions and grade 2
+    macular: Share = 0  # of those grafts, which also get exudates at the macula, and so oedema
     weight: NonNegativeFloat = 0  # of the loss for telling which cells hold a lesion
 
     @property
     def used(self) -> bool:
         return bool(self.graft or self.weight)
+
+
+class Finding(Settings):
+    """A yes/no condition that has a head of its own on the grader's backbone."""
+
+    weight: NonNegativeFloat = 1  # of its loss
+    absent_to_grade: Annotated[int, Field(ge=0, le=4)] | None = None  # where it has no label
+    presumed_weight: Share = 0.3  # of such a presumed label, beside a given one
+    specificity: Share = 0.95  # on validation, which sets the threshold
+    prevalence: Annotated[float, Field(gt=0, lt=1)] | None = None  # default: validation's own
 
 
 Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_auc"]
@@ -127,6 +148,7 @@ class GradingRecipe(BaseRecipe):
     head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
+    findings: dict[str, Finding] = {}  # by condition
     artefacts: Share = 0  # chance of each simulated camera artefact
     select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (
         "referable_auc",

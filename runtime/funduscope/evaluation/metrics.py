@@ -24,6 +24,14 @@ def auc(truth: ArrayLike, scores: ArrayLike) -> float | None:
     return float(metrics.roc_auc_score(truth, scores))
 
 
+def auc_within(sets: ArrayLike, truth: ArrayLike, scores: ArrayLike) -> float | None:
+    """The mean of each set's AUC. Sets differ in prevalence, so a pooled one rewards knowing which."""
+    names, ill, values = np.asarray(sets), np.asarray(truth), np.asarray(scores)
+    each = [auc(ill[names == name], values[names == name]) for name in np.unique(names)]
+    defined = [value for value in each if value is not None]
+    return float(np.mean(defined)) if defined else auc(ill, values)
+
+
 def binary_metrics(truth: ArrayLike, scores: ArrayLike, flagged: ArrayLike) -> Metrics:
     """The EGDCL paper's five figures. F2 weighs a miss four times as much as a false alarm."""
     ill, flags = np.asarray(truth, dtype=bool), np.asarray(flagged, dtype=bool)

@@ -91,6 +91,9 @@ class Row(BaseModel):
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Annotated[Grade | None, BeforeValidator(_grade)] = None
     glaucoma: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    oedema: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    other_disease: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    dme_risk: Annotated[int, Field(ge=0, le=2)] | None = None
     stage: Annotated[str | None, BeforeValidator(_lower)] = None
     attention_map: str | None = None
     lesion_mask: str | None = None
@@ -103,6 +106,17 @@ class Row(BaseModel):
     disc_y: Position | None = None
     fovea_x: Position | None = None
     fovea_y: Position | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _oedema_from_risk(cls, cells: Any) -> Any:
+        if cells.get("dme_risk") is not None and cells.get("oedema") is None:
+            return {**cells, "oedema": int(str(cells["dme_risk"]) == "2")}
+        return cells
+
+    def label(self, name: str) -> int | None:
+        value: int | None = getattr(self, name)
+        return value
 
     @model_validator(mode="after")
     def _points_are_whole(self) -> Self:

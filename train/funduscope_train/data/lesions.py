@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.faults import smooth, uniform
+from funduscope_train.data.macula import Macula
 
 _WINDOW = 1 / 12  # of the field's width; larger lesions are left out
 _MICROANEURYSM = 1 / 120  # the same; about 110 micrometres
@@ -24,6 +25,7 @@ _FAINTEST = 0.07  # in natural logs of green
 _DARK_SHARE = 0.65  # outlined exudates far outnumber haemorrhages, but fewer eyes have them
 _SHADOW = 10.0  # grey levels; keeps ratios steady where a channel is nearly black
 _MOST_LESIONS = 20
+_MOST_EXUDATES = 25
 
 
 class LesionBank:
@@ -65,8 +67,11 @@ class LesionBank:
             kind = (bool(green.mean() < 0), bool(large))
             self.kinds.setdefault(kind, []).append(torch.from_numpy(lesion).float())
 
-    def graft(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """A crop (3, size, size) with moderate retinopathy added, and the outlines (size, size)."""
+    def graft(self, image: Tensor, macula: Macula | None = None) -> tuple[Tensor, Tensor]:
+        """A crop (3, size, size) with moderate retinopathy added, and the outlines (size, size).
+
+        Given a `macula`, it also gets a cluster of exudates there.
+        """
         size = image.shape[-1]
         lit = image.amax(0) > 2 * _SHADOW
         added = image.new_zeros(4, size, size)
@@ -81,13 +86,29 @@ class LesionBank:
                 if lit[window].all():
                     added[:, *window] += lesion
                     break
+        if macula and (False, True) in self.kinds:
+            self._add_exudates(added, lit, macula)
         ratios = smooth(added[:3], uniform(0.1, 0.8) / size) * strength
         # Some cameras record next to no blue, and others as much as green.
         ratios[2].lerp_(ratios[1], uniform(0, 1))
         return (image * ratios.exp()).clamp(0, 255), added[3].clamp(0, 1)
 
-    def _pick(self, large: bool) -> Tensor:
-        dark = uniform(0, 1) < _DARK_SHARE
+    def _add_exudates(self, added: Tensor, lit: Tensor, macula: Macula) -> None:
+        """Exudates gather around a leak, so they are scattered about one point near the fovea."""
+        size, angle, away = len(lit), uniform(0, 2 * math.pi), uniform(0.15, 0.9) * macula.radius
+        leak = torch.tensor([macula.y + away * math.sin(angle), macula.x + away * math.cos(angle)])
+        spread = uniform(0.12, 0.5) * macula.radius
+        for number in range(round(math.exp(uniform(math.log(3), math.log(_MOST_EXUDATES))))):
+            lesion = _turned(self._pick(number < 1 or uniform(0, 1) < 0.35, dark=False)).to(added)
+            width = lesion.shape[-1]
+            corner = (leak + spread * torch.randn(2) + 1) * size / 2 - width / 2
+            top, left = corner.round().long().clamp(0, size - width).tolist()
+            window = (slice(top, top + width), slice(left, left + width))
+            if lit[window].all():
+                added[:, *window] = added[:, *window].where(lesion[3] == 0, 0) + lesion
+
+    def _pick(self, large: bool, dark: bool | None = None) -> Tensor:
+        dark = uniform(0, 1) < _DARK_SHARE if dark is None else dark
         choices = ((dark, large), (not dark, large), (dark, True), (not dark, True))
         lesions = next(self.kinds[kind] for kind in choices if kind in self.kinds)
         return lesions[int(torch.randint(len(lesions), ()))]

@@ -29,10 +29,11 @@ class Batch:
 
 
 def choose_loader(name: str) -> Loader:
+    """With "auto", DALI serves only beside a GPU: on a CPU it is the slower of the two."""
     has_dali = bool(importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali"))
     if name == "dali" and not has_dali:
         raise FunduscopeError("NVIDIA DALI is not installed: it needs Linux and the train extra")
-    if name == "torchvision" or not has_dali:
+    if name == "torchvision" or not has_dali or (name == "auto" and not torch.cuda.is_available()):
         log.info("Loading with torchvision")
         return torchvision_loader.load
     from funduscope_train.data import dali_loader

@@ -11,6 +11,7 @@ import numpy as np
 from funduscope.arrays import Floats
 from funduscope.clinical import Eye
 from funduscope_train.data.cache import Sample
+from funduscope_train.data.turns import whose_turn
 from funduscope_train.recipe import Augment
 
 BLUR_WINDOW = 9
@@ -42,11 +43,15 @@ class Sampler:
     samples: Sequence[Sample]
     batch_size: int
     seed: int = 0
+    shares: Floats | None = None  # of the epochs that take each sample; by default, all
 
     def training(self, epoch: int, augment: Augment, pair_eyes: bool) -> list[BatchPlan]:
-        """Every image once, shuffled and varied, with a patient's two eyes in the same batch."""
+        """Each image at most once, shuffled and varied, with a patient's eyes in one batch."""
         rng = np.random.default_rng([self.seed, epoch])
         units = self._pair_up(rng) if pair_eyes else [(i,) for i in range(len(self.samples))]
+        if self.shares is not None:
+            taken = set(whose_turn(self.samples, self.shares, self.seed, epoch))
+            units = [unit for unit in units if unit[0] in taken] or units
         batches: list[list[tuple[int, ...]]] = [[]]
         for position in rng.permutation(len(units)):
             if sum(map(len, batches[-1])) + len(units[position]) > self.batch_size:

@@ -20,7 +20,11 @@ def contrastive_grading_loss(distance: Tensor, grade_gap: Tensor, margin: float)
 
 def class_weights(grades: Tensor, classes: int, power: float = 1.0) -> Tensor:
     """The inverse of each class's share of `grades`; zero for a class that is absent."""
-    shares = torch.bincount(grades, minlength=classes) / len(grades)
+    return weights_of_counts(torch.bincount(grades, minlength=classes), power)
+
+
+def weights_of_counts(counts: Tensor, power: float = 1.0) -> Tensor:
+    shares = counts / counts.sum()
     return torch.where(shares > 0, shares**-power, 0.0)
 
 

@@ -20,8 +20,6 @@ from funduscope_train.recipe import GradingRecipe
 
 
 class Grader(Network):
-    outputs = ("probabilities", "evidence")
-
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
         local = recipe.normalise == "local"
@@ -29,8 +27,14 @@ class Grader(Network):
         self.smooth = Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
         self.backbone = create_backbone(recipe, pretrained)
         self.with_max = recipe.pooling == "average+max"
-        self.head = nn.Linear(channels_of(self.backbone) * (1 + self.with_max), len(Grade))
+        width = channels_of(self.backbone) * (1 + self.with_max)
+        self.head = nn.Linear(width, len(Grade))
         nn.init.normal_(self.head.weight, std=1e-3)
+        self.findings = nn.ModuleDict({name: nn.Linear(width, 1) for name in recipe.findings})
+        for weight in self.findings.parameters():
+            nn.init.zeros_(weight)
+        kinds = ("probabilities", "evidence")
+        self.outputs = (*kinds, *(f"{name}_{kind}" for name in self.findings for kind in kinds))
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
@@ -57,16 +61,28 @@ class Grader(Network):
 
         Both poolings pass on a gradient that sums to one, so it follows from the head's weights.
         """
-        weights = referable_gradient(logits) @ self.head.weight
+        return self._by_channel(referable_gradient(logits) @ self.head.weight)
+
+    def _by_channel(self, weights: Tensor) -> Tensor:
         channels = channels_of(self.backbone)
         return weights[:, :channels] + weights[:, channels:] if self.with_max else weights
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
-        """Probabilities (n, 5), and Grad-CAM (n, h, w), which takes no backward pass."""
+        """Probabilities (n, 5) and Grad-CAM (n, h, w), then (n, 2) and a map for each finding."""
         feature_map = self.feature_map(images)
         logits, _ = self.classify(feature_map)
         weights = self.channel_weights(feature_map, logits)
-        return logits.softmax(dim=1), (weights[:, :, None, None] * feature_map).sum(dim=1).relu()
+        outputs = [logits.softmax(dim=1), _evidence(weights, feature_map)]
+        for head in self.findings.values():
+            assert isinstance(head, nn.Linear)
+            log_odds = head(self.pool(feature_map))
+            outputs.append(torch.cat([-log_odds, log_odds], dim=1).sigmoid())
+            outputs.append(_evidence(self._by_channel(head.weight), feature_map))
+        return tuple(outputs)
+
+
+def _evidence(weights: Tensor, feature_map: Tensor) -> Tensor:
+    return (weights[:, :, None, None] * feature_map).sum(dim=1).relu()
 
 
 def referable_gradient(logits: Tensor) -> Tensor:

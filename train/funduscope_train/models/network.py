@@ -1,13 +1,12 @@
 """What every exported network offers."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 from torch import Tensor, nn
 
 
 class Network(nn.Module, ABC):
-    outputs: ClassVar[tuple[str, ...]]
+    outputs: tuple[str, ...]
     """The names of the graph's outputs, in the order that `infer` gives them."""
 
     backbone: nn.Module

@@ -26,7 +26,7 @@ class Step:
 class Task(nn.Module, ABC):
     """A network, whatever else trains beside it, and how both are scored."""
 
-    labels: ClassVar[tuple[str, ...]]
+    labels: tuple[str, ...]
     """The label columns that it learns from."""
 
     pair_eyes: ClassVar[bool] = False

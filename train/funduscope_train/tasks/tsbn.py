@@ -3,39 +3,32 @@
 import logging
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from funduscope.arrays import Floats
-from funduscope.clinical import REFERABLE, Grade
+from funduscope.clinical import Grade
 from funduscope.evaluation.labels import Framing, Row
-from funduscope.evaluation.metrics import Metrics, grading_metrics
+from funduscope.evaluation.metrics import Metrics, auc_within, grading_metrics
 from funduscope.splits import Split
-from funduscope_train.data.artefacts import add_artefacts
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
-from funduscope_train.data.faults import uniform
 from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.outlines import warped_outlines
+from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import tsbn
 from funduscope_train.models.backbone import channels_of, full_precision
 from funduscope_train.models.biranet import BiraNet
 from funduscope_train.models.grader import Grader
 from funduscope_train.recipe import GradingRecipe
 from funduscope_train.tasks.base import Step, Task, with_score
+from funduscope_train.tasks.tsbn_examples import UNGRADED, ExampleMaker, Examples, grades_of
 
 log = logging.getLogger("funduscope.train")
 
-_UNGRADED = -1  # a photograph that has only a lesion mask
-
-
-def _grades(samples: Sequence[Sample]) -> list[int]:
-    return [_UNGRADED if s.row.dr_grade is None else int(s.row.dr_grade) for s in samples]
-
 
 class Tsbn(Task):
-    labels = ("dr_grade",)
     pair_eyes = True
     network: Grader
     class_weights: Tensor
@@ -43,42 +36,49 @@ class Tsbn(Task):
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
         self.recipe = recipe
+        self.labels = ("dr_grade", *recipe.findings)
         self.network = (BiraNet if recipe.head == "biranet" else Grader)(recipe, pretrained)
         self.register_buffer("class_weights", torch.ones(len(Grade)))
-        self.bank = LesionBank([])
+        self.examples = ExampleMaker(recipe, [], np.empty(0))
         self.lesion_head = (
             nn.Conv2d(channels_of(self.network.backbone), 1, 1) if recipe.lesions.weight else None
         )
+        if self.lesion_head:  # or its noise would scramble a backbone that starts from `init`
+            nn.init.zeros_(self.lesion_head.weight)
+
+    @property
+    def bank(self) -> LesionBank:
+        return self.examples.bank
 
     def wants(self, row: Row) -> bool:
         outlined = self.recipe.lesions.used and bool(row.lesion_mask) and row.split is Split.TRAIN
-        return (row.dr_grade is not None or outlined) and row.framing is Framing.FIELD
+        labelled = any(row.label(name) is not None for name in self.labels)
+        return (labelled or outlined) and row.framing is Framing.FIELD
 
     def cropper(self) -> Cropper:
         return FieldCropper(self.recipe.size, self.recipe.lesions.used)
 
     def prepare(self, samples: Sequence[Sample]) -> None:
-        grades, power = torch.tensor(_grades(samples)), self.recipe.loss.class_weight_power
-        self.class_weights.copy_(tsbn.class_weights(grades[grades >= 0], len(Grade), power))
-        if self.recipe.lesions.graft:
-            self.bank = LesionBank(samples)
-            if not self.bank.usable:
-                log.warning("No training row has a lesion_mask, so no lesions are grafted")
+        shares = epoch_shares(samples, self.recipe.sampling, self.labels)
+        self.examples = ExampleMaker(self.recipe, samples, shares)
+        power = self.recipe.loss.class_weight_power
+        self.class_weights.copy_(tsbn.weights_of_counts(self.examples.grade_counts, power))
+        if self.recipe.lesions.graft and not self.bank.usable:
+            log.warning("No training row has a lesion_mask, so no lesions are grafted")
 
     def step(self, batch: Batch, progress: float) -> Step:
         """Eq. 3. An image with no fellow eye adds nothing to the contrastive term."""
         settings = self.recipe.loss
-        given = torch.tensor(_grades(batch.samples), device=batch.images.device)
-        with full_precision(given):
-            images, grades, outlines, outlined = self._vary(batch, given)
-        feature_map = self.network.feature_map(images)
-        with full_precision(given):
+        with full_precision(batch.images):
+            examples = self.examples(batch)
+        feature_map, grades = self.network.feature_map(examples.images), examples.grades
+        with full_precision(feature_map):
             logits, features = self.network.classify(feature_map)
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
             scaled = settings.feature_length * F.normalize(features, dim=1)
             compared = {"scaled": scaled, "features": features, "logits": logits}[settings.distance]
-            graded = grades != _UNGRADED
-            left, right = batch.pairs[graded[batch.pairs].all(dim=1)].unbind(dim=1)
+            graded = grades != UNGRADED
+            left, right = _comparable(batch.pairs, examples).unbind(dim=1)
             distance = tsbn.pair_distance(compared[left], compared[right])
             gap = grades[left] - grades[right]
             contrastive = tsbn.contrastive_grading_loss(distance, gap, settings.margin)
@@ -91,9 +91,15 @@ class Tsbn(Task):
                 "d_unequal": distance[gap != 0],
             }
             if self.lesion_head:
-                found = self.lesion_head(feature_map[outlined])
-                logged["lesions"] = tsbn.lesion_losses(found, outlines[outlined])
-                loss = loss + self.recipe.lesions.weight * logged["lesions"].sum() / len(images)
+                found = self.lesion_head(feature_map[examples.outlined])
+                logged["lesions"] = tsbn.lesion_losses(found, examples.outlines[examples.outlined])
+                loss = loss + self.recipe.lesions.weight * logged["lesions"].sum() / len(grades)
+            for name, head in self.network.findings.items():
+                log_odds = head(self.network.pool(feature_map))[:, 0]
+                logged[name] = F.binary_cross_entropy_with_logits(
+                    log_odds, examples.present[name], examples.weights[name]
+                )
+                loss = loss + self.recipe.findings[name].weight * logged[name]
         return Step(loss, logged)
 
     def _grade_losses(self, logits: Tensor, grades: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,22 +109,24 @@ class Tsbn(Task):
         entropy = tsbn.weighted_cross_entropy(logits, grades, self.class_weights, scale)
         return entropy, tsbn.expected_grade_error(logits, grades)
 
-    def _vary(self, batch: Batch, given: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Images and grades after grafting, the lesions' outlines, and which outlines are known."""
-        images, grades = batch.images.clone(), given.clone()
-        outlines, outlined = torch.zeros_like(images[:, :1]), given == Grade(0)
-        marked, maps = warped_outlines(batch)
-        outlines[marked], outlined[marked] = maps, True
-        for i, grade in enumerate(given.tolist()):
-            if grade == 0 and self.bank.usable and uniform(0, 1) < self.recipe.lesions.graft:
-                grafted, outline = self.bank.graft(images[i])
-                if outline.any():
-                    images[i], outlines[i, 0], grades[i] = grafted, outline, int(REFERABLE)
-            if self.recipe.artefacts:
-                images[i] = add_artefacts(images[i], self.recipe.artefacts)
-                outlines[i] *= images[i].amax(0) > 0
-        return images, grades, outlines, outlined
-
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
-        figures = grading_metrics(_grades(samples), outputs["probabilities"])
-        return with_score(figures, *self.recipe.select_by)
+        grades = np.array(grades_of(samples))
+        graded = grades != UNGRADED
+        figures = grading_metrics(grades[graded].tolist(), outputs["probabilities"][graded])
+        for name in self.recipe.findings:
+            labelled = [i for i, s in enumerate(samples) if s.row.label(name) is not None]
+            figures[f"{name}_auc"] = auc_within(
+                [str(samples[i].row.folder) for i in labelled],
+                [samples[i].row.label(name) == 1 for i in labelled],
+                outputs[f"{name}_probabilities"][labelled, 1],
+            )
+        findings = (f"{name}_auc" for name in self.recipe.findings)
+        return with_score(figures, *self.recipe.select_by, *findings)
+
+
+def _comparable(pairs: Tensor, examples: Examples) -> Tensor:
+    """Pairs of graded eyes. Two that differ in another finding must not be drawn together."""
+    kept = (examples.grades != UNGRADED)[pairs].all(dim=1)
+    for present in examples.present.values():
+        kept &= present[pairs[:, 0]] == present[pairs[:, 1]]
+    return pairs[kept]

@@ -1,0 +1,30 @@
+"""Which patients an epoch takes, when healthy ones far outnumber the rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from funduscope.arrays import Floats
+from funduscope.clinical import URGENT
+from funduscope_train.data.cache import Sample
+from funduscope_train.recipe import Sampling
+
+
+def epoch_shares(samples: Sequence[Sample], settings: Sampling, labels: Sequence[str]) -> Floats:
+    """For each sample, the share of epochs that take it. A patient's worst eye decides."""
+    worst: dict[object, int] = {}
+    for row in (sample.row for sample in samples):
+        diseased = row.lesion_mask is not None or any(row.label(name) for name in labels)
+        kind = 2 if (row.dr_grade or 0) >= URGENT else int(diseased)
+        worst[row.person] = max(kind, worst.get(row.person, 0))
+    shares = np.array([settings.healthy, settings.diseased, settings.urgent])
+    return shares[[worst[sample.row.person] for sample in samples]]
+
+
+def whose_turn(samples: Sequence[Sample], shares: Floats, seed: int, epoch: int) -> list[int]:
+    """Each patient comes round at an even pace from a random start, with all their photographs."""
+    people = dict.fromkeys(sample.row.person for sample in samples)
+    start = dict(zip(people, np.random.default_rng(seed).random(len(people)), strict=True))
+    starts = np.array([start[sample.row.person] for sample in samples])
+    turns = np.floor(starts + epoch * shares) - np.floor(starts + (epoch - 1) * shares)
+    return np.flatnonzero(turns).tolist()
