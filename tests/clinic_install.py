@@ -7,7 +7,7 @@ from pathlib import Path
 
 import funduscope
 from funduscope.bundle import open_bundle
-from funduscope.sample import sample_photo
+from funduscope.photo.sample import sample_photo
 
 
 def run(*command):

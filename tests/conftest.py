@@ -8,10 +8,10 @@ import pytest
 from funduscope import Eye, Screener
 from funduscope.backends import cuda
 from funduscope.errors import BackendError
-from funduscope.records import visits
+from funduscope.records import archive
 from funduscope.records.patient import Patient
+from funduscope.records.recording import record_visit
 from funduscope.records.store import Store
-from funduscope.records.visit import record_visit
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied
 
@@ -103,7 +103,7 @@ def screened(screener):
 
 @pytest.fixture
 def add_visit(store, screened):
-    return lambda *args, **changes: visits.save(store, *copied(screened, *args, **changes), "test")
+    return lambda *args, **changes: archive.save(store, *copied(screened, *args, **changes), "test")
 
 
 @dataclass

@@ -7,7 +7,7 @@ import torch
 
 from funduscope import Screener
 from funduscope.backends import cuda
-from funduscope.evaluation.labels import read_labels
+from funduscope.datasets.labels import read_labels
 from funduscope_export.bundling import export_bundle
 from funduscope_train.data import dali_loader, torchvision_loader
 from funduscope_train.data.cache import FieldCropper, cache_crops

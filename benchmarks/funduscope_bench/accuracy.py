@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.console import Group
 
 from funduscope.clinical import Condition, Grade
+from funduscope.datasets.labels import Framing
 from funduscope.evaluation.gate_metrics import gate_metrics
-from funduscope.evaluation.labels import Framing
 from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
 from funduscope_bench.accuracy_view import accuracy_tables

@@ -7,10 +7,10 @@ from PIL import Image
 from rich.table import Table
 
 from funduscope.clinical import Condition
-from funduscope.console import cell_text, number_table
-from funduscope.evaluation.labels import Framing
-from funduscope.overlay import overlay
+from funduscope.datasets.labels import Framing
+from funduscope.photo.overlay import overlay
 from funduscope.screener import Screener
+from funduscope.system.console import cell_text, number_table
 from funduscope_bench.levels import Judged
 from funduscope_bench.predictions import Case, close_up
 from funduscope_bench.referrals import judged_images

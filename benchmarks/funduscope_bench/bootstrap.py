@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from funduscope.arrays import Floats
+from funduscope.system.arrays import Floats
 
 Statistic = Callable[[Floats], float]
 """A figure, given how many times each case was drawn. NaN where that leaves it undefined."""

@@ -8,7 +8,8 @@ import typer
 
 from funduscope.backends import Backend, Precision
 from funduscope.clinical import Condition
-from funduscope.console import (
+from funduscope.datasets.splits import Split
+from funduscope.system.console import (
     BackendOption,
     BundleOption,
     DataOption,
@@ -19,7 +20,6 @@ from funduscope.console import (
     number_table,
     run,
 )
-from funduscope.splits import Split
 from funduscope_bench.report import Picture, publish
 
 app = new_app("Measure Funduscope's speed and accuracy on this machine.")

@@ -3,8 +3,8 @@
 import platform
 
 from funduscope.backends import Backend, Precision, cuda, engines
-from funduscope.machine import installed_version, processor
 from funduscope.screener import Screener
+from funduscope.system.machine import installed_version, processor
 from funduscope_bench.report import Report
 
 _PACKAGES = ("onnxruntime", "numpy", "pillow", "simplejpeg", "opencv-python-headless")

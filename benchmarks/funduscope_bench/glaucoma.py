@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from funduscope.evaluation.metrics import binary_metrics, share
-from funduscope.findings import EyeResult
+from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals
 from funduscope_bench.levels import Group, Judged, by_level, screening_statistics
 from funduscope_bench.predictions import Case

@@ -11,16 +11,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rich.table import Table
 
-from funduscope.arrays import Pixels
 from funduscope.backends import Backend, Precision
 from funduscope.clinical import Eye
-from funduscope.console import number_table
 from funduscope.errors import BackendError, FunduscopeError
-from funduscope.machine import installed_version
-from funduscope.problems import Problem
-from funduscope.progress import track
+from funduscope.gate.problems import Problem
 from funduscope.screener import Screener
-from funduscope.timing import Stopwatch
+from funduscope.system.arrays import Pixels
+from funduscope.system.console import number_table
+from funduscope.system.machine import installed_version
+from funduscope.system.progress import track
+from funduscope.system.timing import Stopwatch
 from funduscope_bench.context import RIVALS, context, screen_options
 from funduscope_bench.floor import multiply_adds, peak_rate
 from funduscope_bench.processes import cold_start

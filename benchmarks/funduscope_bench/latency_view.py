@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from funduscope.console import number_table
+from funduscope.system.console import number_table
 from funduscope_bench.latency import OURS, STOCK, timing_table
 from funduscope_bench.report import Picture, Report
 

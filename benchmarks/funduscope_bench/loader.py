@@ -9,7 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from funduscope.errors import optional_imports
-from funduscope.machine import installed_version, peak_memory_mb
+from funduscope.system.machine import installed_version, peak_memory_mb
 from funduscope_bench.context import machine_context
 from funduscope_bench.report import Report
 from funduscope_bench.stand_ins import small_set
@@ -39,7 +39,7 @@ def measure_loaders(recipe: Recipe, images: int) -> Report:
 
         from funduscope_train.data.loader import batches, choose_loader
         from funduscope_train.data.sampler import Sampler
-        from funduscope_train.team import choose_device
+        from funduscope_train.process_group import choose_device
 
     device = choose_device(recipe.device)
     names = ["dali", "torchvision"] if installed_version("nvidia-dali-cuda130") else ["torchvision"]

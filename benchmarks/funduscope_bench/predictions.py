@@ -9,27 +9,26 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from funduscope.answers import grade_crops, judge_discs
-from funduscope.arrays import Floats, Pixels
-from funduscope.clinical import Eye
-from funduscope.console import complain
+from funduscope.clinical import Eye, Outcome
+from funduscope.conditions.retinopathy import DrFinding
+from funduscope.datasets.balanced import with_balanced_test
+from funduscope.datasets.labels import Framing, Row, read_all_labels
+from funduscope.datasets.masks import crop_mask
+from funduscope.datasets.splits import Split
 from funduscope.errors import DataError, UnreadablePhotoError
-from funduscope.evaluation.balanced import with_balanced_test
 from funduscope.evaluation.gate_metrics import GateCase
-from funduscope.evaluation.labels import Framing, Row, read_all_labels
-from funduscope.evaluation.masks import crop_mask
-from funduscope.examiner import Examined
-from funduscope.findings import PhotoResult
-from funduscope.grading import DrFinding
-from funduscope.outcome import Outcome
-from funduscope.parallel import ordered_map
+from funduscope.gate.problems import Problem
 from funduscope.photo.disc import crop_close_up
 from funduscope.photo.source import read
-from funduscope.problems import Problem
-from funduscope.progress import track
+from funduscope.result.eyes import PhotoResult
 from funduscope.screener import Screener
-from funduscope.splits import Split
-from funduscope.spreadsheet import write_csv
+from funduscope.screening.examiner import Examined
+from funduscope.screening.networks import grade_crops, judge_discs
+from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.console import complain
+from funduscope.system.parallel import ordered_map
+from funduscope.system.progress import track
+from funduscope.system.spreadsheet import write_csv
 from funduscope_bench.faults import spoilt_copies
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from rich.table import Table
 
-from funduscope.console import number_table
 from funduscope.errors import FunduscopeError
-from funduscope.machine import installed_version
+from funduscope.system.console import number_table
+from funduscope.system.machine import installed_version
 from funduscope_bench.report import Report
 
 # The child reports its own peak: the figure that its parent can read includes the parent's.

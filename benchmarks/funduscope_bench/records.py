@@ -15,20 +15,19 @@ import psutil
 from rich import box
 from rich.table import Table
 
-from funduscope.clinical import Eye
-from funduscope.intake.draft import Draft
-from funduscope.outcome import Outcome
+from funduscope.clinic import exports
+from funduscope.clinic.draft import Draft
+from funduscope.clinical import Eye, Outcome
+from funduscope.photo.sample import sample_photo
 from funduscope.photo.source import PhotoFile
-from funduscope.progress import track
-from funduscope.records import history, visits
+from funduscope.records import archive, history
 from funduscope.records.history import Query
 from funduscope.records.patient import Patient
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
-from funduscope.reports import exports
-from funduscope.sample import sample_photo
 from funduscope.screener import Screener
-from funduscope.storage import sha256
+from funduscope.system.progress import track
+from funduscope.system.storage import sha256
 from funduscope_bench.context import context
 
 _ACTOR = "bench"
@@ -87,7 +86,7 @@ def _see_patient(screener: Screener, store: Store, number: int) -> Visit:
 def _fill(store: Store, template: Visit, count: int) -> None:
     """Made-up visits, about two to a patient, with every row that a real one has but no files."""
     rng = random.Random(0)
-    names = list(visits.StoredFiles(store, template.id))
+    names = list(archive.StoredFiles(store, template.id))
     screenings = [template.screening.model_copy(update={"outcome": outcome}) for outcome in Outcome]
     with store.writing() as db:
         for number in track(range(count), "Storing", count):
@@ -100,7 +99,7 @@ def _fill(store: Store, template: Visit, count: int) -> None:
                 time=template.time - timedelta(365 * _YEARS * (1 - number / count)),
                 screening=rng.choices(screenings, _OUTCOME_SHARES)[0],
             )
-            visits.insert(db, visit, {name: sha256(rng.randbytes(8)) for name in names}, _ACTOR)
+            archive.insert(db, visit, {name: sha256(rng.randbytes(8)) for name in names}, _ACTOR)
 
 
 def _time(query: Callable[[], object]) -> dict[str, float]:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from funduscope.clinical import REFERABLE, URGENT, Condition
+from funduscope.clinical import REFERABLE, URGENT, Condition, Outcome
 from funduscope.evaluation.metrics import auc, share
-from funduscope.outcome import Outcome
 from funduscope_bench.bootstrap import intervals, share_of
 from funduscope_bench.glaucoma import judged_for_glaucoma
 from funduscope_bench.levels import Judged, by_level

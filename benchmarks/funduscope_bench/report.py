@@ -10,8 +10,8 @@ from typing import Any
 
 from rich.table import Table
 
-from funduscope.console import show, show_json
-from funduscope.storage import write_atomically
+from funduscope.system.console import show, show_json
+from funduscope.system.storage import write_atomically
 
 Report = dict[str, Any]
 

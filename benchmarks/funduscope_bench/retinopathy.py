@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
+from funduscope.conditions.retinopathy import DrFinding
 from funduscope.evaluation.metrics import confusion_counts, grading_metrics, share
-from funduscope.findings import EyeResult
-from funduscope.grading import DrFinding
+from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals, kappa_of, share_of
 from funduscope_bench.levels import Group, Judged, by_level, screening_statistics
 from funduscope_bench.predictions import Case

@@ -6,9 +6,9 @@ from pathlib import Path
 from PIL import Image
 
 from funduscope.clinical import Eye
-from funduscope.evaluation.rows import Row
-from funduscope.sample import sample_photo
-from funduscope.splits import Split
+from funduscope.datasets.rows import Row
+from funduscope.datasets.splits import Split
+from funduscope.photo.sample import sample_photo
 
 _CAMERA_FRAME = (4288, 2848)
 _CAMERA_FIELD = 3400

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 from funduscope.bundle import Graph
-from funduscope.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
-from funduscope.storage import sha256
+from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
+from funduscope.system.storage import sha256
 from funduscope_export.graph import export_graph
 from funduscope_export.parity import check_parity
 from funduscope_export.ranges import with_int8

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import onnx
 from onnx import TensorProto, helper
 
-from funduscope.arrays import Floats, Pixels
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.precision import to_float32
 from funduscope.backends.session import FP16_TOLERANCE, disagreement
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, FunduscopeError
+from funduscope.system.arrays import Floats, Pixels
 
 FP32_TOLERANCE = 0.01  # not tighter, because the stored weights are rounded to FP16
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from funduscope.arrays import Pixels
 from funduscope.backends.cpu import CpuSession, Int8Session
 from funduscope.backends.precision import to_float32
 from funduscope.backends.probes import compare_with_fp32
@@ -14,6 +13,7 @@ from funduscope.backends.quantise import fold_batch_norms, integer_tensors
 from funduscope.backends.session import INT8_TOLERANCE
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
+from funduscope.system.arrays import Pixels
 
 log = logging.getLogger("funduscope.export")
 

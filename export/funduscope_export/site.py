@@ -6,10 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from funduscope.arrays import Floats
 from funduscope.backends import open_sessions
 from funduscope.bundle import Bundle
+from funduscope.bundle.manifest import (
+    GlaucomaModel,
+    GradeCalibration,
+    GradingModel,
+    RiskCalibration,
+)
 from funduscope.clinical import REFERABLE, URGENT, Condition
+from funduscope.datasets.labels import Framing, Row, read_all_labels
+from funduscope.datasets.splits import Split
 from funduscope.errors import BundleError, DataError
 from funduscope.evaluation.calibration import (
     MIN_CASES,
@@ -19,13 +26,11 @@ from funduscope.evaluation.calibration import (
     glaucoma_metrics,
     shift_grade_calibration,
 )
-from funduscope.evaluation.labels import Framing, Row, read_all_labels
 from funduscope.evaluation.metrics import Metrics
-from funduscope.examiner import Examiner
-from funduscope.manifest import GlaucomaModel, GradeCalibration, GradingModel, RiskCalibration
-from funduscope.progress import track
-from funduscope.splits import Split
-from funduscope.timing import Stopwatch
+from funduscope.screening.examiner import Examiner
+from funduscope.system.arrays import Floats
+from funduscope.system.progress import track
+from funduscope.system.timing import Stopwatch
 from funduscope_export.writing import files_to_replace, write_bundle
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from funduscope.bundle import MANIFEST, Bundle, Graph, open_bundle
+from funduscope.bundle.manifest import Manifest, Models
 from funduscope.errors import BundleError
-from funduscope.manifest import Manifest, Models
 from funduscope.photo.crop import PREPROCESSING_VERSION
-from funduscope.storage import write_atomically
+from funduscope.system.storage import write_atomically
 
 
 def files_to_replace(out: Path) -> set[str]:

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from funduscope import _compat
 from funduscope.clinical import Condition, Eye, Grade, Unphotographed
 from funduscope.errors import FunduscopeError
 
 if TYPE_CHECKING:
+    from funduscope.clinical import Outcome
+    from funduscope.gate.problems import Caution, Problem
     from funduscope.photo.source import PhotoFile
-    from funduscope.problems import Caution, Problem
-    from funduscope.referral import Outcome
     from funduscope.result import ScreeningResult
     from funduscope.screener import Screener
 
@@ -27,12 +28,14 @@ __all__ = [
     "Unphotographed",
 ]
 
+_compat.install()
+
 # Loaded on first use, so that importing a submodule or printing --help stays quick.
 _MODULE_OF = {
-    "Caution": "problems",
-    "Outcome": "referral",
+    "Caution": "gate.problems",
+    "Outcome": "clinical",
     "PhotoFile": "photo.source",
-    "Problem": "problems",
+    "Problem": "gate.problems",
     "Screener": "screener",
     "ScreeningResult": "result",
 }

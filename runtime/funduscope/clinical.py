@@ -73,3 +73,22 @@ class Grade(IntEnum):
 
 REFERABLE = Grade.MODERATE
 URGENT = Grade.SEVERE
+
+
+class Outcome(StrEnum):
+    REFER_URGENT = "refer_urgent"
+    REFER = "refer"
+    INCONCLUSIVE = "inconclusive"
+    NO_REFERRAL = "no_referral"
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    Outcome.REFER_URGENT: "Refer urgently",
+    Outcome.REFER: "Refer",
+    Outcome.INCONCLUSIVE: "Inconclusive",
+    Outcome.NO_REFERRAL: "No referral",
+}

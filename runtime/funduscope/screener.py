@@ -9,14 +9,14 @@ from typing import Self
 from funduscope.backends import Precision, open_sessions
 from funduscope.bundle import open_bundle
 from funduscope.clinical import Condition, Eye, Unphotographed
-from funduscope.crosscheck import sort_into_eyes
 from funduscope.errors import BundleError, FunduscopeError
-from funduscope.examiner import Examined, Examiner
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.source import Source
-from funduscope.referral import decide
 from funduscope.result import ScreeningResult
-from funduscope.timing import Stopwatch
+from funduscope.screening.crosscheck import sort_into_eyes
+from funduscope.screening.examiner import Examined, Examiner
+from funduscope.screening.referral import decide
+from funduscope.system.timing import Stopwatch
 
 Photos = Source | Iterable[Source] | None
 Conditions = Iterable[Condition | str] | None

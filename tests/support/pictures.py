@@ -11,7 +11,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
 from funduscope import Eye
-from funduscope.sample import sample_photo
+from funduscope.photo.sample import sample_photo
 
 
 @cache

@@ -6,7 +6,7 @@ from funduscope import Eye
 from funduscope.records import review
 from funduscope.records.patient import Patient
 from funduscope.records.visit import new_id
-from funduscope.storage import sha256
+from funduscope.system.storage import sha256
 
 HOSTILE = ["<b>x</b>", "![](http://localhost/x)", "=1+1", "../x", "'); DROP TABLE visits; --"]
 

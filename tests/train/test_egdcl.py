@@ -7,8 +7,8 @@ import torch
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
+from funduscope.datasets.labels import Row
 from funduscope.errors import DataError
-from funduscope.evaluation.labels import Row
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.disc_cropper import DiscCropper
 from funduscope_train.data.loader import Batch

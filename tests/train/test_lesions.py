@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from funduscope.evaluation.labels import read_labels
+from funduscope.datasets.labels import read_labels
 from funduscope_train.data.artefacts import add_artefacts
 from funduscope_train.data.cache import FieldCropper, cache_crops
 from funduscope_train.data.lesions import LesionBank

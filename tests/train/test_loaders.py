@@ -5,8 +5,8 @@ import pytest
 import torch
 from PIL import Image
 
+from funduscope.datasets.labels import read_labels
 from funduscope.errors import DataError
-from funduscope.evaluation.labels import read_labels
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import read
 from funduscope_train.data.cache import FieldCropper, cache_crops

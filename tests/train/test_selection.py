@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from funduscope.splits import Split
+from funduscope.datasets.splits import Split
 from funduscope_bench.predictions import select_rows as bench_rows
 from funduscope_train.data.selection import balanced_split, select_rows
 from funduscope_train.tasks import create_task

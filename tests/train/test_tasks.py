@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from funduscope.evaluation.labels import Row
+from funduscope.datasets.labels import Row
 from funduscope.gate.reading import SCORES
 from funduscope_train.data import faults
 from funduscope_train.data.cache import Sample

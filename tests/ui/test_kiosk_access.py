@@ -6,9 +6,9 @@ from playwright.sync_api import expect
 
 from funduscope.records import audit
 from funduscope.records.accounts import add_account, change_account
+from funduscope.records.roles import Role
 from funduscope.records.settings import change_settings
 from funduscope.records.store import Store
-from funduscope.roles import Role
 from tests.support.browser import running_kiosk
 
 PASSWORD = "correct horse"

@@ -11,10 +11,10 @@ from PIL import ImageFilter
 from playwright.sync_api import expect
 
 from funduscope import Eye, Grade
-from funduscope.records import audit, history, visits
+from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
-from funduscope.referral import Answer
+from funduscope.screening.referral import Answer
 from tests.support.browser import answers
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.visits import HOSTILE, copied, sign
@@ -26,7 +26,7 @@ BLURRED = saved(retina().filter(ImageFilter.GaussianBlur(9)))
 
 def stored(kiosk, patient):
     found = history.matching_ids(kiosk.store, Query(patient_id=patient))
-    return list(visits.load_each(kiosk.store, found))
+    return list(archive.load_each(kiosk.store, found))
 
 
 def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
@@ -80,7 +80,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     tab.tap("Sign", then="Add a note that says why")
     tab.fill("Note (needed", "New vessels")
     tab.tap("Sign", then="Signed ../<i>1: Refer urgently")
-    signed = visits.load(kiosk.store, visit.id)
+    signed = archive.load(kiosk.store, visit.id)
     assert (signed.answer(Eye.RIGHT).grade, signed.screening) == (
         Grade.PROLIFERATIVE,
         visit.screening,
@@ -162,7 +162,7 @@ def test_the_cameras_folder(new_tab, kiosk, tmp_path):
 
 
 def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab, kiosk, screened):
-    visit = visits.save(kiosk.store, *copied(screened, "missed"), "test")
+    visit = archive.save(kiosk.store, *copied(screened, "missed"), "test")
     sign(kiosk.store, visit, "Haemorrhages", left=Answer(Grade.SEVERE, False))
     tab = new_tab()
     tab.sees("Patients to tell of a changed outcome")

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from funduscope.errors import DataError
 from funduscope.evaluation.metrics import Metrics
 from funduscope.evaluation.plots import png
-from funduscope.machine import processor
-from funduscope.storage import write_atomically
+from funduscope.system.machine import processor
+from funduscope.system.storage import write_atomically
 from funduscope_train.loop import train
 from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe, RecipeError, parse_recipe
 from funduscope_train.run import Epoch

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
 from funduscope.evaluation.calibration import (
     calibrated_metrics,
     fit_grade_calibration,
@@ -9,7 +10,6 @@ from funduscope.evaluation.calibration import (
     glaucoma_metrics,
 )
 from funduscope.evaluation.metrics import Metrics
-from funduscope.manifest import GradeCalibration, RiskCalibration
 from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import TrainedRun
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from funduscope.bundle.manifest import GradeCalibration
+from funduscope.conditions.retinopathy import calibrate
+from funduscope.datasets.splits import Split
 from funduscope.errors import DataError, FunduscopeError
 from funduscope.evaluation.calibration import calibrated_metrics, glaucoma_metrics
 from funduscope.evaluation.metrics import Metrics, confusion_counts
-from funduscope.grading import calibrate
-from funduscope.manifest import GradeCalibration
-from funduscope.progress import track
-from funduscope.splits import Split
+from funduscope.system.progress import track
 from funduscope_train.calibrated import (
     fit_calibration,
     fit_glaucoma_calibration,
@@ -21,10 +21,10 @@ from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
+from funduscope_train.process_group import ProcessGroup, choose_device
 from funduscope_train.recipe import BaseRecipe, GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks.base import Task
-from funduscope_train.team import Team, choose_device
 
 
 @torch.no_grad()
@@ -33,13 +33,13 @@ def predict(
     samples: Sequence[Sample],
     recipe: BaseRecipe,
     loader: Loader,
-    team: Team | None = None,
+    team: ProcessGroup | None = None,
 ) -> tuple[dict[str, Tensor], Metrics]:
     """The network's outputs in FP32, one per sample and in order, and the task's figures."""
     if not samples:
         return {}, {}
     network = task.eval().network
-    team = team or Team(next(network.parameters()).device)
+    team = team or ProcessGroup(next(network.parameters()).device)
     plans = Sampler(samples, recipe.batch_size).evaluation()
     own = team.share(plans)
     loaded: Iterable[Batch] = batches(loader, samples, own, recipe.size, team.device)

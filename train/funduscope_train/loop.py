@@ -14,12 +14,12 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from funduscope.datasets.splits import Split
 from funduscope.errors import DataError, FunduscopeError
 from funduscope.evaluation.metrics import Metrics
-from funduscope.machine import installed_version
-from funduscope.progress import track
-from funduscope.splits import Split
-from funduscope.storage import sha256
+from funduscope.system.machine import installed_version
+from funduscope.system.progress import track
+from funduscope.system.storage import sha256
 from funduscope_train import run
 from funduscope_train.curves import add_curves
 from funduscope_train.data.cache import Sample, cache_crops
@@ -31,11 +31,11 @@ from funduscope_train.evaluate import predict
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.precision import half_precision
+from funduscope_train.process_group import ProcessGroup, join_group
 from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
-from funduscope_train.team import Team, join_team
 
 log = logging.getLogger("funduscope.train")
 
@@ -62,46 +62,48 @@ def train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool = False)
 
     Under `torchrun`, each process takes whole batches, and their gradients are averaged.
     """
-    with join_team(recipe.device) as team:
-        return _train(recipe, data, out, resume, team)
+    with join_group(recipe.device) as group:
+        return _train(recipe, data, out, resume, group)
 
 
-def _train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, team: Team) -> RunRecord:
-    resuming = team.from_leader((out / run.CHECKPOINT).exists)
+def _train(
+    recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, group: ProcessGroup
+) -> RunRecord:
+    resuming = group.from_leader((out / run.CHECKPOINT).exists)
     if resuming and not resume:
         raise RunError(f"{out}: already holds a run; pass --resume or choose another --out")
-    stored = team.from_leader(lambda: run.load_checkpoint(out)) if resuming else None
+    stored = group.from_leader(lambda: run.load_checkpoint(out)) if resuming else None
     recipe = _as_begun(recipe, stored[0]) if stored else recipe
-    device = team.device
+    device = group.device
     torch.manual_seed(recipe.seed)
     task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
     if recipe.init and not resuming:
         load_initial_weights(task.network, recipe.task, recipe.init)
-    training, validation = team.first_on_each_machine(lambda: _load_samples(recipe, task, data))
+    training, validation = group.first_on_each_machine(lambda: _load_samples(recipe, task, data))
     task.prepare(training)
     task.to(device).to(memory_format=torch.channels_last)
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 
-    record = _new_record(recipe, task, training + validation, team.size)
+    record = _new_record(recipe, task, training + validation, group.size)
     if stored:
         record = _resume(out, stored[0], record)
         updater.restore(stored[1])
     del stored
-    stepper = team.averaging_gradients(_Stepper(task))
+    stepper = group.averaging_gradients(_Stepper(task))
     loader = choose_loader(recipe.loader)
     log.info("Training on %s: %d images, %d to validate", device, len(training), len(validation))
     crops = _real_crops(validation + training)
-    if team.leads:
+    if group.leads:
         out.mkdir(parents=True, exist_ok=True)
         add_curves(out, record.history, afresh=True)
 
     def score(samples: Sequence[Sample]) -> tuple[dict[str, Tensor], Metrics]:
-        return predict(updater.averaged, samples, recipe, loader, team)
+        return predict(updater.averaged, samples, recipe, loader, group)
 
     for epoch in range(len(record.history) + 1, recipe.epochs + 1):
         started = time.monotonic()
         task.begin_epoch(epoch, lambda some: score(some)[0])
-        losses = _train_epoch(epoch, recipe, record, stepper, updater, training, loader, team)
+        losses = _train_epoch(epoch, recipe, record, stepper, updater, training, loader, group)
         outputs, figures = score(validation)
         best = record.history[record.best_epoch - 1].validation.get("score") if epoch > 1 else None
         seconds = round(time.monotonic() - started, 1)
@@ -110,7 +112,7 @@ def _train(recipe: Recipe, data: Sequence[Path], out: Path, resume: bool, team: 
         )
         if best is None or (latest := figures.get("score")) is None or latest >= best:
             record.best_epoch = epoch
-        if not team.leads:
+        if not group.leads:
             continue
         if record.best_epoch == epoch:
             rows = [sample.row for sample in validation]
@@ -130,16 +132,16 @@ def _train_epoch(
     updater: Updater,
     samples: Sequence[Sample],
     loader: Loader,
-    team: Team,
+    group: ProcessGroup,
 ) -> Metrics:
-    task, device = updater.task.train(), team.device
+    task, device = updater.task.train(), group.device
     # Seeding each epoch afresh makes a resumed run repeat an unbroken one.
-    torch.manual_seed((recipe.seed * 100_003 + epoch) * team.size + team.rank)
+    torch.manual_seed((recipe.seed * 100_003 + epoch) * group.size + group.rank)
     shares = epoch_shares(samples, recipe.sampling, task.labels)
     sampler = Sampler(samples, recipe.batch_size, recipe.seed, shares)
-    plans = team.equal_share(sampler.training(epoch, recipe.augment, task.pair_eyes))
+    plans = group.equal_share(sampler.training(epoch, recipe.augment, task.pair_eyes))
     loaded: Iterable[Batch] = batches(loader, samples, plans, recipe.size, device)
-    if team.leads:
+    if group.leads:
         loaded = track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))
     logged: dict[str, list[Tensor]] = defaultdict(list)
     half = half_precision(device) if recipe.mixed_precision else None
@@ -150,9 +152,9 @@ def _train_epoch(
         updater.update(loss, rate_factor(recipe.optimiser, progress, record))
         for name, values in {"loss": loss, **figures}.items():
             logged[name].append(values.detach().float().flatten())
-    team.align_buffers(task)
-    team.align_buffers(updater.averaged)
-    everyone = team.gather({name: torch.cat(values).cpu() for name, values in logged.items()})
+    group.align_buffers(task)
+    group.align_buffers(updater.averaged)
+    everyone = group.gather({name: torch.cat(values).cpu() for name, values in logged.items()})
     joined = {name: torch.cat([own[name] for own in everyone]) for name in logged}
     if not joined["loss"].isfinite().all():
         raise FunduscopeError(f"epoch {epoch}: the loss diverged; lower optimiser.learning_rate")

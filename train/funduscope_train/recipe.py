@@ -19,8 +19,8 @@ from pydantic import (
     ValidationError,
 )
 
+from funduscope.bundle.manifest import GateLimits
 from funduscope.errors import FunduscopeError, one_line
-from funduscope.manifest import GateLimits
 
 
 class RecipeError(FunduscopeError):

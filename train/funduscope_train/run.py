@@ -16,11 +16,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from funduscope.datasets.labels import Row
 from funduscope.errors import FunduscopeError, one_line
-from funduscope.evaluation.labels import Row
 from funduscope.evaluation.metrics import Metrics
 from funduscope.photo.crop import PREPROCESSING_VERSION
-from funduscope.storage import write_atomically
+from funduscope.system.storage import write_atomically
 from funduscope_train.recipe import Recipe, parse_recipe
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task

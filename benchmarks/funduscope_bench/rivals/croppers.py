@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from funduscope.arrays import Pixels
-from funduscope.machine import installed_version
+from funduscope.system.arrays import Pixels
+from funduscope.system.machine import installed_version
 
 
 def _decoded(file: Path) -> Pixels:

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torchvision.models import resnet18
 from torchvision.transforms.v2 import functional as transforms
 
-from funduscope.arrays import Pixels
 from funduscope.bundle import Graph
-from funduscope.timing import Stopwatch
+from funduscope.system.arrays import Pixels
+from funduscope.system.timing import Stopwatch
 from funduscope_train.initial import load_graph_weights
 from funduscope_train.recipe import parse_recipe
 from funduscope_train.tasks import create_task

@@ -6,7 +6,6 @@ from typing import Any
 
 import onnx
 
-from funduscope.arrays import Pixels
 from funduscope.backends import (
     Precision,
     cpu,  # noqa: F401
@@ -14,7 +13,8 @@ from funduscope.backends import (
 from funduscope.backends.precision import derive, to_float32
 from funduscope.backends.session import INPUT
 from funduscope.bundle import Graph
-from funduscope.machine import installed_version
+from funduscope.system.arrays import Pixels
+from funduscope.system.machine import installed_version
 
 Runner = Callable[[Pixels], object]
 

@@ -3,31 +3,18 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from funduscope.errors import BackendError
+from funduscope.system.compute import Backend, Precision
 
 if TYPE_CHECKING:
     from funduscope.backends.session import Session
     from funduscope.bundle import Bundle, Graph
 
+__all__ = ["Backend", "Precision", "open_sessions"]
+
 log = logging.getLogger("funduscope")
-
-
-class Backend(StrEnum):
-    AUTO = "auto"
-    TENSORRT = "tensorrt"
-    CPU = "cpu"
-
-
-class Precision(StrEnum):
-    """TensorRT runs in FP16, and the CPU in either of the others."""
-
-    AUTO = "auto"
-    FP32 = "fp32"
-    FP16 = "fp16"
-    INT8 = "int8"
 
 
 def open_sessions(

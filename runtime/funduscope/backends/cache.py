@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from funduscope.errors import BackendError, one_line
-from funduscope.storage import cache_dir, sha256, write_atomically
+from funduscope.system.storage import cache_dir, sha256, write_atomically
 
 _MAGIC = b"funduscope-engine-1\n"  # then the content's SHA-256 in hex, then the content
 

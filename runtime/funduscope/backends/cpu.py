@@ -8,11 +8,11 @@ from pathlib import Path
 
 import onnxruntime
 
-from funduscope.arrays import Pixels
 from funduscope.backends import Precision
 from funduscope.backends.session import INPUT, Outputs, Session
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line
+from funduscope.system.arrays import Pixels
 
 onnxruntime.disable_telemetry_events()
 

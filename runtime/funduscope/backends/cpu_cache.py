@@ -12,8 +12,8 @@ from funduscope.backends.probes import DisagreementError, compare_with_fp32
 from funduscope.backends.session import INT8_TOLERANCE
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
-from funduscope.machine import instruction_set
-from funduscope.storage import sha256
+from funduscope.system.machine import instruction_set
+from funduscope.system.storage import sha256
 
 log = logging.getLogger("funduscope")
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from funduscope.arrays import Pixels
 from funduscope.backends import Precision
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.session import Session, disagreement
 from funduscope.bundle import Graph
+from funduscope.bundle.manifest import GlaucomaModel
 from funduscope.errors import BackendError
-from funduscope.manifest import GlaucomaModel
 from funduscope.photo.crop import crop_field
 from funduscope.photo.retina import load_retina
-from funduscope.sample import SAMPLE_DISC, sample_photo
+from funduscope.photo.sample import SAMPLE_DISC, sample_photo
+from funduscope.system.arrays import Pixels
 
 
 class DisagreementError(BackendError):

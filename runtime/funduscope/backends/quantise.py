@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from funduscope.arrays import Floats
+from funduscope.system.arrays import Floats
 
 _BACKBONE = "network.backbone."
 # Processors without VNNI add pairs of products in 16 bits, which full 8-bit weights would overflow.

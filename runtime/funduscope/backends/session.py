@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from funduscope.arrays import Floats, Pixels
 from funduscope.backends import Precision
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
+from funduscope.system.arrays import Floats, Pixels
 
 INPUT = "image"
 MAX_BATCH = 4

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from funduscope.arrays import Pixels
 from funduscope.backends import Precision, engines
 from funduscope.backends.cache import store
 from funduscope.backends.cuda import Cuda, Gpu
@@ -26,7 +25,8 @@ from funduscope.backends.session import (
 )
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
-from funduscope.storage import sha256
+from funduscope.system.arrays import Pixels
+from funduscope.system.storage import sha256
 
 log = logging.getLogger("funduscope")
 

@@ -1,1 +1,1 @@
-"""Label files, metrics and calibration, shared by training and `bench`."""
+"""Scoring against labels: metrics, calibration and plots."""

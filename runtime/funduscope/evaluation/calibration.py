@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from funduscope.arrays import Floats
+from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
 from funduscope.clinical import REFERABLE, URGENT
+from funduscope.conditions.glaucoma import calibrate_risk
+from funduscope.conditions.retinopathy import calibrate, choose_grade
+from funduscope.datasets.rows import Row
 from funduscope.evaluation.metrics import Metrics, binary_metrics, grading_metrics
-from funduscope.evaluation.rows import Row
-from funduscope.glaucoma import calibrate_risk
-from funduscope.grading import calibrate, choose_grade
-from funduscope.manifest import GradeCalibration, RiskCalibration
+from funduscope.system.arrays import Floats
 
 MIN_CASES = 20
 """On each side of a threshold. With fewer, one case moves sensitivity by over five points."""

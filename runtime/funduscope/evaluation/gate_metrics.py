@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from funduscope.evaluation.labels import Row
+from funduscope.datasets.labels import Row
 from funduscope.evaluation.metrics import Metrics, auc, share
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading
 

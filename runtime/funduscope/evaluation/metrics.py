@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, URGENT, Grade
+from funduscope.system.arrays import Floats
 
 Metrics = dict[str, float | None]
 
@@ -25,7 +25,7 @@ def auc(truth: ArrayLike, scores: ArrayLike) -> float | None:
 
 
 def auc_within(sets: ArrayLike, truth: ArrayLike, scores: ArrayLike) -> float | None:
-    """The mean of each set's AUC. Sets differ in prevalence, so a pooled one rewards knowing which."""
+    """The mean of each set's AUC. A pooled one would reward knowing each set's prevalence."""
     names, ill, values = np.asarray(sets), np.asarray(truth), np.asarray(scores)
     each = [auc(ill[names == name], values[names == name]) for name in np.unique(names)]
     defined = [value for value in each if value is not None]

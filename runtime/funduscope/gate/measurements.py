@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from funduscope.arrays import Floats, Pixels
-from funduscope.percentiles import percentiles
+from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.percentiles import percentiles
 
 MEASURED_SIZE = 224
 """The size of crop that these measurements, and the limits on them, are defined for."""

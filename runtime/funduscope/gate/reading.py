@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from funduscope.arrays import Floats
 from funduscope.clinical import Eye
 from funduscope.photo.disc import DiscWindow
+from funduscope.system.arrays import Floats
 
 SCORES = ("fundus", "good_quality", "field_clear", "disc_clear", "right_eye")
 """The columns of the network's `scores` output, each a probability."""

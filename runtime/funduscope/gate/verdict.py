@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from funduscope.bundle.manifest import GateLimits
 from funduscope.clinical import Eye
 from funduscope.gate.measurements import Measurements
+from funduscope.gate.problems import Problem
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading
-from funduscope.manifest import GateLimits
 from funduscope.photo.field import FieldOfView
-from funduscope.problems import Problem
 
 # Limits that refuse a photograph by themselves. Each lies beyond what gradable validation
 # photographs from five sources measure, which is given after it.

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from funduscope.arrays import Pixels
 from funduscope.photo.field import FieldOfView
 from funduscope.photo.resample import resample
+from funduscope.system.arrays import Pixels
 
 PREPROCESSING_VERSION = 1
 """Raise this when decoding, field finding or cropping changes a crop by more than rounding."""

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from funduscope.arrays import Floats, Pixels
-from funduscope.percentiles import percentiles
+from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.percentiles import percentiles
 
 _THUMBNAIL = 256
 _ON_RIM = 1.5  # thumbnail pixels between an outline point and an ellipse that it lies on

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from funduscope.arrays import Pixels
+from funduscope.system.arrays import Pixels
 
 _SIZE = 768
 _STROKE = 13  # pixels at that size; anything wider is not taken for a letter's stroke

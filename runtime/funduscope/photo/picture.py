@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from funduscope.arrays import Pixels
+from funduscope.system.arrays import Pixels
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from funduscope.arrays import Floats, Integers, Pixels
+from funduscope.system.arrays import Floats, Integers, Pixels
 
 _STRIP = 4  # output rows to a product; more would mostly multiply zeros
 _STRIPS = 4  # products to a call; few enough that their input stays in the processor's cache

@@ -13,10 +13,10 @@ from funduscope.errors import RecordsError
 from funduscope.records import audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import id_key, plain_line
+from funduscope.records.roles import RIGHTS, Right, Role
 from funduscope.records.store import Store
 from funduscope.records.visit import new_id
-from funduscope.roles import RIGHTS, Right, Role
-from funduscope.storage import sha256
+from funduscope.system.storage import sha256
 
 MIN_PASSWORD_LENGTH = 10
 _FREE_TRIES = 3  # after these, each failure doubles the wait

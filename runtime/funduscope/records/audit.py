@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from funduscope.records.store import Store
 from funduscope.records.visit import now
-from funduscope.storage import sha256
+from funduscope.system.storage import sha256
 
 KIOSK = "kiosk"
 """The actor while there are no accounts."""

@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 from funduscope.errors import RecordsError, one_line
-from funduscope.progress import track
 from funduscope.records import audit
 from funduscope.records.store import (
     DATABASE,
@@ -20,7 +19,8 @@ from funduscope.records.store import (
     open_private,
 )
 from funduscope.records.verification import verify
-from funduscope.storage import atomic_file, sha256
+from funduscope.system.progress import track
+from funduscope.system.storage import atomic_file, sha256
 
 _VISIT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*")
 

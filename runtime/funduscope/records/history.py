@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from funduscope.clinical import Outcome
 from funduscope.records.patient import Patient, id_key, searchable
 from funduscope.records.store import Store
-from funduscope.referral import Outcome
 
 PAGE_SIZE = 20
 

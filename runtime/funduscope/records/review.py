@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Condition, Eye, Outcome
 from funduscope.errors import RecordsError
-from funduscope.records import audit, visits
+from funduscope.records import archive, audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import plain_line
 from funduscope.records.store import Store
 from funduscope.records.visit import Review, Screening, Visit, now
-from funduscope.referral import Answer, Answers, Outcome, conclude
+from funduscope.screening.referral import Answer, Answers, conclude
 
 MAX_NOTE_LENGTH = 400  # what fits on the one-page report
 MAX_NAME_LENGTH = 100
@@ -27,12 +27,12 @@ def sign(
     """Add a clinician's review of the visit as they have `seen` it. The model's answer stays."""
     review = _review(seen.screening, answers, plain_line(note), plain_line(signed_by), refer_anyway)
     with store.writing() as db:
-        if visits.read(db, seen.id).reviews != seen.reviews:
+        if archive.read(db, seen.id).reviews != seen.reviews:
             raise RecordsError("someone else has just signed this visit; open it again to see")
         db.execute(
             "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
         )
-        signed = visits.read(db, seen.id)
+        signed = archive.read(db, seen.id)
         model = seen.screening.outcome
         # An inconclusive model gave no answer to agree with.
         agreed = None if model is Outcome.INCONCLUSIVE else review.outcome is model

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from funduscope.errors import RecordsError
-from funduscope.progress import track
-from funduscope.records import audit, history, visits
+from funduscope.records import archive, audit, history
 from funduscope.records.store import Store
+from funduscope.system.progress import track
 
 
 def verify(store: Store) -> list[str]:
@@ -39,10 +39,10 @@ def verify(store: Store) -> list[str]:
 
 def _visit_faults(store: Store, visit_id: str) -> Iterator[str]:
     try:
-        visits.load(store, visit_id)
+        archive.load(store, visit_id)
     except RecordsError as error:
         yield str(error)
-    files = visits.StoredFiles(store, visit_id)
+    files = archive.StoredFiles(store, visit_id)
     for name in files:
         try:
             files[name]

@@ -6,8 +6,8 @@ from typing import Any
 
 from funduscope.clinical import DISCLAIMER, Condition, Eye, Grade, Unphotographed
 from funduscope.records.visit import Visit
-from funduscope.referral import Answer
 from funduscope.reports import wording
+from funduscope.screening.referral import Answer
 
 Json = dict[str, Any]
 

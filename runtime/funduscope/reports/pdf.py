@@ -13,11 +13,11 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
 from reportlab.platypus import Flowable, Paragraph, Spacer, Table
 
-from funduscope.arrays import Pixels
 from funduscope.clinical import DISCLAIMER, Condition, Eye
 from funduscope.records.visit import Files, Visit
 from funduscope.reports import wording
 from funduscope.reports.fonts import BOLD, REGULAR, markup
+from funduscope.system.arrays import Pixels
 
 _MARGIN = 16 * mm
 _WIDTH = A4[0] - 2 * _MARGIN

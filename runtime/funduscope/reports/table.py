@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from funduscope.clinical import Eye
 from funduscope.records.visit import Visit
-from funduscope.referral import Answer
-from funduscope.spreadsheet import Cell, csv_bytes
+from funduscope.screening.referral import Answer
+from funduscope.system.spreadsheet import Cell, csv_bytes
 
 _PER_EYE = (
     *("dr_grade", "glaucoma_suspect", "model_dr_grade", "model_glaucoma_suspect"),

@@ -10,17 +10,17 @@ from pathlib import Path
 from PIL import Image
 
 from funduscope.clinical import Condition, Eye
+from funduscope.datasets.splits import seeded_split
 from funduscope.errors import RecordsError
+from funduscope.gate.problems import Caution, Problem
 from funduscope.photo.lettering import has_lettering
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile
-from funduscope.problems import Caution, Problem
-from funduscope.progress import track
-from funduscope.records import patients, visits
+from funduscope.records import archive, registry
 from funduscope.records.store import Store
 from funduscope.records.visit import PhotoRecord, Visit
-from funduscope.splits import seeded_split
-from funduscope.spreadsheet import Cell, write_csv
+from funduscope.system.progress import track
+from funduscope.system.spreadsheet import Cell, write_csv
 
 _SIZE = 1024  # enough for the disc crop too
 _HEADER = ("image", "patient", "eye", "split", "dr_grade", "glaucoma")
@@ -52,9 +52,9 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
         folder.mkdir(mode=0o700)
         (folder / "images").mkdir()
         # Newest first: a photograph that was kept for a retake takes its later label.
-        for visit in track(visits.load_each(store, visit_ids[::-1]), "Exporting", len(visit_ids)):
-            files = visits.StoredFiles(store, visit.id)
-            opaque = patients.opaque_id(store, visit.patient.id)
+        for visit in track(archive.load_each(store, visit_ids[::-1]), "Exporting", len(visit_ids)):
+            files = archive.StoredFiles(store, visit.id)
+            opaque = registry.opaque_id(store, visit.patient.id)
             alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
             for eye, photo, labels in _labelled(visit):
                 if photo.original is None or photo.sha256 in seen:

@@ -5,12 +5,12 @@ import io
 import numpy as np
 from PIL import Image
 
-from funduscope.arrays import Pixels
-from funduscope.clinical import Condition, Grade
-from funduscope.glaucoma import suspect_label
-from funduscope.overlay import overlay
+from funduscope.clinical import Condition, Grade, Outcome
+from funduscope.conditions.glaucoma import suspect_label
+from funduscope.photo.overlay import overlay
 from funduscope.records.visit import DrRecord, EyeRecord, Files, GlaucomaRecord, Visit
-from funduscope.referral import Answer, Outcome
+from funduscope.screening.referral import Answer
+from funduscope.system.arrays import Pixels
 
 HEADINGS = {Condition.DR: "Diabetic retinopathy", Condition.GLAUCOMA: "Glaucoma"}
 PROBABILITY_OF = {Condition.DR: "Chance of referable disease", Condition.GLAUCOMA: "Glaucoma risk"}

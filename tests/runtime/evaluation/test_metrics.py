@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from funduscope.bundle.manifest import GradeCalibration
+from funduscope.conditions.retinopathy import calibrate, choose_grade
 from funduscope.evaluation.calibration import fit_grade_calibration, shift_grade_calibration
 from funduscope.evaluation.metrics import grading_metrics
-from funduscope.grading import calibrate, choose_grade
-from funduscope.manifest import GradeCalibration
 
 
 def test_metrics_by_hand():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from funduscope import PhotoFile
-from funduscope.evaluation.labels import read_labels
+from funduscope.datasets.labels import read_labels
 from funduscope.photo.crop import crop_field
 from funduscope.photo.field import find_field
 from funduscope.photo.retina import load_retina

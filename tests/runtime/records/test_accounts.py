@@ -4,7 +4,7 @@ import pytest
 
 from funduscope.errors import RecordsError
 from funduscope.records.accounts import add_account, change_account, log_in
-from funduscope.roles import Right, Role
+from funduscope.records.roles import Right, Role
 from tests.support.visits import everything_in
 
 PASSWORD = "correct horse"

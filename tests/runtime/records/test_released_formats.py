@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from funduscope import Eye, Grade
-from funduscope.records import history, schema, visits
+from funduscope.records import archive, history, schema
 from funduscope.records.accounts import log_in
 from funduscope.records.settings import load_settings
 from funduscope.records.store import DATABASE, Store
@@ -21,7 +21,7 @@ def test_it_opens_whole(version, tmp_path):
         db.executescript(Path(__file__).with_name(f"format_{version}.sql").read_text("utf-8"))
     store = Store(tmp_path, create=False)
     (found,) = history.to_tell(store).visits
-    visit = visits.load(store, found.visit_id)
+    visit = archive.load(store, found.visit_id)
     assert (visit.patient.name, visit.review.note) == ("Zoë Sample", "Made up")
     assert (visit.screening.outcome, visit.standing.outcome) == ("no_referral", "refer")
     assert visit.answer(Eye.LEFT).grade is Grade.MODERATE

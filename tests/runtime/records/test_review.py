@@ -4,10 +4,10 @@ import pytest
 
 from funduscope import Eye, Grade, Outcome
 from funduscope.errors import RecordsError
-from funduscope.records import history, patients, review, visits
+from funduscope.records import archive, history, registry, review
 from funduscope.records.history import Query
 from funduscope.records.patient import Patient
-from funduscope.referral import Answer
+from funduscope.screening.referral import Answer
 from tests.support.visits import HOSTILE, sign
 
 SEVERE = Answer(Grade.SEVERE, False)
@@ -20,7 +20,7 @@ def ids(page):
 def test_an_override_changes_the_outcome_and_keeps_the_models(store, add_visit):
     visit = add_visit()
     sign(store, visit, "Four quadrants", left=SEVERE)
-    stored = visits.load(store, visit.id)
+    stored = archive.load(store, visit.id)
     assert (stored.standing.outcome, stored.review.signed_by) == ("refer_urgent", "Dr Okafor")
     assert stored.screening == visit.screening
     assert ids(history.search(store, Query(outcome=Outcome.REFER_URGENT))) == ["1"]
@@ -100,12 +100,12 @@ def test_recall_goes_by_each_patients_latest_visit(store, add_visit):
 def test_a_visit_under_the_wrong_id_can_be_moved(store, add_visit):
     add_visit("1001", days_ago=400)
     wrong, typo = add_visit("1001"), add_visit("typo")
-    visits.move(store, wrong.id, "1010", "test")
-    visits.move(store, typo.id, "1010", "test")
+    archive.move(store, wrong.id, "1010", "test")
+    archive.move(store, typo.id, "1010", "test")
     assert ids(history.search(store, Query())) == ["1010", "1010", "1001"]
     assert ids(history.due_for_recall(store, date.today())) == ["1001"]
     assert ids(history.due_for_recall(store, date.max)) == ["1001", "1010"]
-    assert patients.find(store, "typo", "test") is None
+    assert registry.find(store, "typo", "test") is None
 
 
 def test_trends(store, add_visit, screened):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from funduscope.errors import RecordsError
-from funduscope.records import history, schema, visits
+from funduscope.records import archive, history, schema
 from funduscope.records.history import Query
 from funduscope.records.store import Store
 from funduscope.records.verification import verify
@@ -24,10 +24,10 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 def test_a_visit_comes_back_as_it_was_saved(store, screened):
     visit, files = screened
-    visits.save(store, visit, files, "test")
+    archive.save(store, visit, files, "test")
     again = Store(store.folder, create=False)
-    assert visits.load(again, visit.id) == visit
-    assert dict(visits.StoredFiles(again, visit.id)) == files
+    assert archive.load(again, visit.id) == visit
+    assert dict(archive.StoredFiles(again, visit.id)) == files
 
 
 @posix_only
@@ -38,7 +38,7 @@ def test_only_the_owner_can_read_anything(store, add_visit):
 
 def test_a_double_click_saves_one_visit(store, screened):
     with ThreadPoolExecutor(4) as pool:
-        saved = list(pool.map(lambda _: visits.save(store, *screened, "test"), range(4)))
+        saved = list(pool.map(lambda _: archive.save(store, *screened, "test"), range(4)))
     assert saved == [screened[0]] * 4
     assert history.search(store, Query()).total == 1
     assert verify(store) == []
@@ -46,10 +46,10 @@ def test_a_double_click_saves_one_visit(store, screened):
 
 def test_a_photograph_belongs_to_one_patient(store, screened):
     visit, files = screened
-    visits.save(store, visit, files, "test")
+    archive.save(store, visit, files, "test")
     other = copied(screened, "2")[0].model_copy(update={"screening": visit.screening})
     with pytest.raises(RecordsError, match="under another patient"):
-        visits.save(store, other, files, "test")
+        archive.save(store, other, files, "test")
     assert verify(store) == []
 
 
@@ -71,10 +71,10 @@ def test_a_full_disk_saves_nothing_and_says_so(store, screened, monkeypatch, ful
             *((os, "fsync", no_space) if full_at == "a file" else (sqlite3, "connect", capped))
         )
         with pytest.raises(RecordsError, match="the disk is full, so nothing was saved"):
-            visits.save(store, visit, files, "test")
+            archive.save(store, visit, files, "test")
     assert not any(store.folder.rglob("*.jpg"))
     assert history.search(store, Query()).total == 0
-    assert visits.save(store, visit, files, "test") == visit
+    assert archive.save(store, visit, files, "test") == visit
 
 
 @posix_only
@@ -104,7 +104,7 @@ def test_being_killed_loses_no_confirmed_visit_and_leaves_no_partial_one(store, 
     stored = set(history.matching_ids(reopened, Query()))
     assert interrupted > 10
     assert confirmed <= stored
-    assert {len(visits.StoredFiles(reopened, visit)) for visit in stored} == {4}
+    assert {len(archive.StoredFiles(reopened, visit)) for visit in stored} == {4}
     assert verify(reopened) == []
 
 
@@ -149,4 +149,4 @@ def test_migrations_apply_together_or_not_at_all(store, add_visit, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", [*released, next_one])
     with Store(store.folder).reading() as db:
         assert [row["phone"] for row in db.execute("SELECT * FROM patients")] == [None]
-    assert visits.load(store, visit.id) == visit
+    assert archive.load(store, visit.id) == visit

@@ -6,14 +6,14 @@ from datetime import date
 import pytest
 
 from funduscope import Condition
+from funduscope.clinic import exports
 from funduscope.errors import RecordsError
-from funduscope.records import audit, patients, visits
+from funduscope.records import archive, audit, registry
 from funduscope.records.backup import back_up, restore
 from funduscope.records.patient import Patient
 from funduscope.records.settings import Settings, change_settings, load_settings
 from funduscope.records.store import Store
 from funduscope.records.verification import verify
-from funduscope.reports import exports
 from tests.support.visits import everything_in, sign
 
 ANA = Patient(id="ID-4711", name="Anastasia Quill", birth_date=date(1961, 4, 23))
@@ -23,16 +23,16 @@ def test_erasure_leaves_no_trace_but_opaque_ids(store, add_visit):
     kept, gone = add_visit("other"), add_visit(ANA)
     sign(store, gone, "Lives on Zebra Street")
     exports.pdf(store, gone.id, "test")
-    patients.correct(store, ANA.id, ANA.model_copy(update={"name": "Anastasia Nib"}), "test")
+    registry.correct(store, ANA.id, ANA.model_copy(update={"name": "Anastasia Nib"}), "test")
     (store.folder / ".backup-killed").mkdir()
     shutil.copy(store.database, store.folder / ".backup-killed")
     personal = [b"-4711", b"nastasia", b"1961-04-23", b"Zebra"]
     assert all(text in everything_in(store.folder) for text in personal)
 
-    assert patients.erase(store, "id-4711", "admin") == 1
+    assert registry.erase(store, "id-4711", "admin") == 1
     assert not any(text in everything_in(store.folder) for text in personal)
     assert not store.visit_folder(gone.id).exists()
-    assert visits.load(store, kept.id) == kept
+    assert archive.load(store, kept.id) == kept
     logged = [entry.action for entry in audit.entries(store) if gone.id in entry.subject]
     assert logged == ["screened", "signed", "exported", "erased"]
     assert verify(store) == []
@@ -45,7 +45,7 @@ def test_a_visit_fills_blanks_but_changes_no_details(store, add_visit):
         add_visit(Patient(id=ANA.id, name="Someone Else"))
     add_visit("2")
     with pytest.raises(RecordsError, match="another patient has this ID"):
-        patients.correct(store, "2", ANA, "test")
+        registry.correct(store, "2", ANA, "test")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_backup_made_during_saves_restores_whole(store, add_visit, tmp_path):
         saves[2].result()
         assert back_up(store, tmp_path / "b.zip", "test") == []
     assert restore(tmp_path / "b.zip", tmp_path / "new", "test") == []
-    assert visits.load(Store(tmp_path / "new"), first.id) == first
+    assert archive.load(Store(tmp_path / "new"), first.id) == first
     with pytest.raises(RecordsError, match="not empty"):
         restore(tmp_path / "b.zip", store.folder, "test")
     with pytest.raises(RecordsError, match="already exists"):

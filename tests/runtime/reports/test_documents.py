@@ -11,11 +11,11 @@ from fhir.resources.R4B.bundle import Bundle
 from funduscope import Eye, Grade, Unphotographed
 from funduscope.clinical import DISCLAIMER
 from funduscope.records.patient import Patient
-from funduscope.records.visit import record_visit
-from funduscope.referral import Answer
+from funduscope.records.recording import record_visit
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
+from funduscope.screening.referral import Answer
 from tests.support.visits import HOSTILE, copied, sign
 
 

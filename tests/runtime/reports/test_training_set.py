@@ -3,13 +3,13 @@ import pytest
 from PIL import Image, ImageDraw
 
 from funduscope import Eye, Grade, PhotoFile
+from funduscope.clinic import exports
+from funduscope.clinic.draft import Draft
+from funduscope.datasets.labels import read_labels
 from funduscope.errors import RecordsError
-from funduscope.evaluation.labels import read_labels
-from funduscope.intake.draft import Draft
 from funduscope.photo.lettering import has_lettering
 from funduscope.records.history import Query
-from funduscope.referral import Answer
-from funduscope.reports import exports
+from funduscope.screening.referral import Answer
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.visits import everything_in, sign
 

@@ -11,16 +11,16 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from funduscope.arrays import Pixels
+from funduscope.datasets.labels import Row
+from funduscope.datasets.masks import crop_mask
 from funduscope.errors import DataError, UnreadablePhotoError
-from funduscope.evaluation.labels import Row
-from funduscope.evaluation.masks import crop_mask
-from funduscope.parallel import ordered_map
 from funduscope.photo.crop import PREPROCESSING_VERSION
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile, read
-from funduscope.progress import track
-from funduscope.storage import cache_dir, sha256, write_atomically
+from funduscope.system.arrays import Pixels
+from funduscope.system.parallel import ordered_map
+from funduscope.system.progress import track
+from funduscope.system.storage import cache_dir, sha256, write_atomically
 
 Points = dict[str, tuple[float, float]]
 """Named positions in a crop, from -1 to 1 across it."""

@@ -11,8 +11,8 @@ from nvidia.dali import Pipeline, fn, math, types
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-from funduscope.arrays import Floats
-from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, Draw
+from funduscope.system.arrays import Floats
+from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, PlannedImage
 
 
 def load(
@@ -48,7 +48,7 @@ def load(
         yield from_dlpack(images.as_tensor()).clone(), indices.as_array().tolist()
 
 
-def _inputs(draw: Draw, size: int) -> tuple[NDArray[Any], ...]:
+def _inputs(draw: PlannedImage, size: int) -> tuple[NDArray[Any], ...]:
     return (
         np.array(draw.index),
         np.fromfile(draw.crop, np.uint8),

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from funduscope.arrays import Floats, Pixels
+from funduscope.system.arrays import Floats, Pixels
 
 Rng = np.random.Generator
 

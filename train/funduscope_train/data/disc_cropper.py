@@ -4,20 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
-from funduscope.arrays import Pixels
 from funduscope.backends.cpu import CpuSession
 from funduscope.bundle import open_bundle
-from funduscope.evaluation.labels import Framing, Row
-from funduscope.evaluation.masks import crop_mask, read_mask
+from funduscope.bundle.manifest import GateModel
+from funduscope.datasets.labels import Framing, Row
+from funduscope.datasets.masks import crop_mask, read_mask
 from funduscope.gate.measurements import MEASURED_SIZE, measure
 from funduscope.gate.reading import read_outputs
 from funduscope.gate.verdict import judge
-from funduscope.manifest import GateModel
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import DiscWindow, crop_close_up, crop_disc
 from funduscope.photo.retina import Retina, load_retina
 from funduscope.photo.source import PhotoFile
-from funduscope.storage import sha256
+from funduscope.system.arrays import Pixels
+from funduscope.system.storage import sha256
 from funduscope_train.data.cache import Points
 
 

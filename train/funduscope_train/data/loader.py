@@ -25,7 +25,7 @@ class Batch:
     images: Tensor  # (n, 3, size, size), float from 0 to 255, channels-last
     samples: list[Sample]
     pairs: Tensor  # (pairs, 2), positions of one patient's left and right eye
-    warps: Tensor  # (n, 2, 3), as in `Draw.warp`
+    warps: Tensor  # (n, 2, 3), as in `PlannedImage.warp`
 
 
 def choose_loader(name: str) -> Loader:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from funduscope.arrays import Floats
 from funduscope.clinical import Eye
+from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.turns import whose_turn
 from funduscope_train.recipe import Augment
@@ -20,7 +20,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 
 
 @dataclass(frozen=True, slots=True)
-class Draw:
+class PlannedImage:
     """One image and how to vary it. Loaders apply the fields in this order."""
 
     index: int
@@ -34,7 +34,7 @@ class Draw:
 
 @dataclass(frozen=True)
 class BatchPlan:
-    draws: list[Draw]
+    draws: list[PlannedImage]
     pairs: list[tuple[int, int]]  # positions in `draws` of one patient's left and right eye
 
 
@@ -94,7 +94,7 @@ class Sampler:
             plan.draws.extend(self._draw(index, epoch, augment) for index in unit)
         return plan
 
-    def _draw(self, index: int, epoch: int, augment: Augment) -> Draw:
+    def _draw(self, index: int, epoch: int, augment: Augment) -> PlannedImage:
         rng = np.random.default_rng([self.seed, epoch, 1 + index])
 
         def within(bounds: tuple[float, float]) -> float:
@@ -113,7 +113,7 @@ class Sampler:
         compress = rng.random() < 0.5
         if rng.random() >= augment.reframe:
             linear, shift = np.diag(np.where(flipped, -1, 1)), np.zeros((2, 1))
-        return Draw(
+        return PlannedImage(
             index=index,
             crop=self.samples[index].crop,
             warp=np.hstack([linear, shift]).astype(np.float32),

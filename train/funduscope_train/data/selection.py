@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from funduscope.datasets.balanced import draw_test, with_balanced_test
+from funduscope.datasets.labels import Row, read_all_labels
+from funduscope.datasets.survey import patients_across_splits
 from funduscope.errors import DataError
-from funduscope.evaluation.balanced import draw_test, with_balanced_test
-from funduscope.evaluation.labels import Row, read_all_labels
-from funduscope.evaluation.survey import patients_across_splits
 from funduscope_train.recipe import GradingRecipe, Recipe
 from funduscope_train.tasks.base import Task
 

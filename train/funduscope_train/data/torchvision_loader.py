@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as transforms
 
-from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, Draw
+from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, PlannedImage
 
 
 def load(
@@ -29,7 +29,7 @@ def load(
             yield images.to(device), [draw.index for draw in plan.draws]
 
 
-def _render(draw: Draw, size: int) -> Tensor:
+def _render(draw: PlannedImage, size: int) -> Tensor:
     with Image.open(draw.crop) as file:
         image = torch.from_numpy(np.array(file)).permute(2, 0, 1).float()
     grid = F.affine_grid(torch.from_numpy(draw.warp)[None], [1, 3, size, size], align_corners=False)

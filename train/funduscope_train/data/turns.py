@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from funduscope.arrays import Floats
 from funduscope.clinical import URGENT
+from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Sample
 from funduscope_train.recipe import Sampling
 

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from funduscope.arrays import Floats
-from funduscope.evaluation.labels import Row
+from funduscope.datasets.labels import Row
 from funduscope.evaluation.metrics import Metrics
+from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.loader import Batch
 from funduscope_train.models.network import Network

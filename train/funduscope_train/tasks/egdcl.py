@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from funduscope.arrays import Floats
-from funduscope.evaluation.labels import Row
+from funduscope.bundle.manifest import RiskCalibration
+from funduscope.conditions.glaucoma import calibrate_risk
+from funduscope.datasets.labels import Row
 from funduscope.evaluation.metrics import Metrics, auc, binary_metrics, share
-from funduscope.glaucoma import calibrate_risk
-from funduscope.manifest import RiskCalibration
+from funduscope.system.arrays import Floats
 from funduscope_train.data import faults
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.disc_cropper import DiscCropper

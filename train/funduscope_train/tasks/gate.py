@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from funduscope.arrays import Floats
 from funduscope.clinical import Eye
+from funduscope.datasets.labels import Framing, Row
 from funduscope.evaluation.gate_metrics import GateCase, gate_metrics
-from funduscope.evaluation.labels import Framing, Row
 from funduscope.evaluation.metrics import Metrics
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading, read_outputs
+from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
 from funduscope_train.data.faults import grid
 from funduscope_train.data.loader import Batch

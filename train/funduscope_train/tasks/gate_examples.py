@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from funduscope.clinical import Eye
-from funduscope.evaluation.labels import Row
+from funduscope.datasets.labels import Row
 from funduscope.gate.reading import DISC_TO_FOVEA, SCORES
 from funduscope_train.data import faults
 from funduscope_train.data.decoys import decoy

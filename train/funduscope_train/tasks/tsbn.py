@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from funduscope.arrays import Floats
 from funduscope.clinical import Grade
-from funduscope.evaluation.labels import Framing, Row
+from funduscope.datasets.labels import Framing, Row
+from funduscope.datasets.splits import Split
 from funduscope.evaluation.metrics import Metrics, auc_within, grading_metrics
-from funduscope.splits import Split
+from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
 from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch

@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from funduscope.arrays import Floats
 from funduscope.clinical import REFERABLE, Grade
-from funduscope.evaluation.labels import Row
+from funduscope.datasets.labels import Row
+from funduscope.system.arrays import Floats
 from funduscope_train.data.artefacts import add_artefacts
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.faults import uniform

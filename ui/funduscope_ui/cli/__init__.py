@@ -1,6 +1,6 @@
 """The `funduscope` command. Each subcommand imports what it needs only when it runs."""
 
-from funduscope.console import new_app, run
+from funduscope.system.console import new_app, run
 from funduscope_ui.cli import accounts, data, deploy, models, records, screen
 
 app = new_app("Offline retinal screening from fundus photographs.")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from funduscope.console import DataDirOption, new_app, show
-from funduscope.roles import Role
+from funduscope.records.roles import Role
+from funduscope.system.console import DataDirOption, new_app, show
 from funduscope_ui.cli.records import open_store
 
 app = new_app("Manage who may log in to the kiosk.")

@@ -7,7 +7,8 @@ import typer
 
 from funduscope.backends import Backend
 from funduscope.clinical import Condition
-from funduscope.console import (
+from funduscope.datasets.splits import Split
+from funduscope.system.console import (
     BackendOption,
     BundleOption,
     DataOption,
@@ -16,10 +17,9 @@ from funduscope.console import (
     show,
     show_json,
 )
-from funduscope.splits import Split
 
 if TYPE_CHECKING:
-    from funduscope.evaluation.survey import Survey
+    from funduscope.datasets.survey import Survey
 
 _LISTED = 10  # faults of each kind; --json has them all
 
@@ -37,8 +37,8 @@ def data(
     """Check and describe a data set. Exit with 1 if it has faults that would spoil training."""
     from dataclasses import asdict
 
-    from funduscope.evaluation.labels import read_all_labels
-    from funduscope.evaluation.survey import survey
+    from funduscope.datasets.labels import read_all_labels
+    from funduscope.datasets.survey import survey
 
     found = survey(read_all_labels(folders))
     if as_json:
@@ -88,7 +88,7 @@ def _draw(found: "Survey", out: Path) -> None:
     from matplotlib.figure import Figure
 
     from funduscope.evaluation.plots import draw_counts, png
-    from funduscope.storage import write_atomically
+    from funduscope.system.storage import write_atomically
 
     figure = Figure(figsize=(4.8, 4.4), layout="constrained")
     axes = figure.subplots()

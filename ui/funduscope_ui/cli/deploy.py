@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from funduscope.backends import Backend, Precision
-from funduscope.console import (
+from funduscope.system.console import (
     BackendOption,
     BundleOption,
     DataDirOption,
@@ -66,7 +66,7 @@ def doctor(bundle: BundleOption = None, as_json: JsonOption = False) -> None:
 
     from rich.table import Table
 
-    from funduscope.diagnosis import diagnose
+    from funduscope.clinic.machine_checks import diagnose
 
     checks = diagnose(bundle)
     if as_json:

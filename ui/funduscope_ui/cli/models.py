@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from funduscope.console import DataOption, JsonOption, number_table, show, show_json
+from funduscope.datasets.splits import Split
 from funduscope.errors import optional_imports
-from funduscope.splits import Split
+from funduscope.system.console import DataOption, JsonOption, number_table, show, show_json
 
 SetOption = Annotated[
     list[str] | None,

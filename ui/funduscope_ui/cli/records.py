@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from funduscope.console import DataDirOption, JsonOption, complain, new_app, show, show_json
-from funduscope.outcome import Outcome
-from funduscope.storage import write_atomically
+from funduscope.clinical import Outcome
+from funduscope.system.console import DataDirOption, JsonOption, complain, new_app, show, show_json
+from funduscope.system.storage import write_atomically
 
 if TYPE_CHECKING:
     from funduscope.records.history import Query
@@ -60,11 +60,11 @@ def list_visits(
     data_dir: DataDirOption = None,
 ) -> None:
     """List visits, oldest first."""
-    from funduscope.records import audit, history, visits
+    from funduscope.records import archive, audit, history
 
     store, actor = open_store(data_dir)
     audit.note(store, actor, audit.Action.SEARCHED, "visits")
-    for visit in visits.load_each(
+    for visit in archive.load_each(
         store, history.matching_ids(store, _query(patient, since, until, outcome))
     ):
         found, who, signed = visit.standing.outcome, visit.patient.id, visit.review is not None
@@ -87,7 +87,7 @@ def list_visits(
 @app.command()
 def pdf(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit's one-page report."""
-    from funduscope.reports import exports
+    from funduscope.clinic import exports
 
     store, actor = open_store(data_dir)
     write_atomically(out, exports.pdf(store, visit, actor), private=True)
@@ -96,7 +96,7 @@ def pdf(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> N
 @app.command()
 def fhir(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit as a FHIR R4 Bundle."""
-    from funduscope.reports import exports
+    from funduscope.clinic import exports
 
     store, actor = open_store(data_dir)
     write_atomically(out, exports.fhir(store, visit, actor), private=True)
@@ -112,7 +112,7 @@ def csv(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write one row for each visit."""
-    from funduscope.reports import exports
+    from funduscope.clinic import exports
 
     store, actor = open_store(data_dir)
     write_atomically(
@@ -128,7 +128,7 @@ def training_set(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write signed visits as a de-identified data set."""
-    from funduscope.reports import exports
+    from funduscope.clinic import exports
 
     store, actor = open_store(data_dir)
     show(str(exports.training_set(store, _query(None, since, until, None), out, actor)))
@@ -173,10 +173,10 @@ def move(
     data_dir: DataDirOption = None,
 ) -> None:
     """Give a visit that was saved under the wrong ID to the right patient."""
-    from funduscope.records import visits
+    from funduscope.records import archive
 
     store, actor = open_store(data_dir)
-    visits.move(store, visit, patient, actor)
+    archive.move(store, visit, patient, actor)
     show(f"Moved the visit to patient {patient}.")
 
 
@@ -187,13 +187,13 @@ def erase(
     data_dir: DataDirOption = None,
 ) -> None:
     """Erase a patient, with their visits and photographs, for good."""
-    from funduscope.records import patients
+    from funduscope.records import registry
 
     store, actor = open_store(data_dir)
-    patients.opaque_id(store, patient)  # so that nobody is asked about a patient who is not there
+    registry.opaque_id(store, patient)  # so that nobody is asked about a patient who is not there
     if not yes:
         typer.confirm(f"Erase patient {patient} for good?", abort=True)
-    count = patients.erase(store, patient, actor)
+    count = registry.erase(store, patient, actor)
     show(
         f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them."
     )

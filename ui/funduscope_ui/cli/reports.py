@@ -9,14 +9,13 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Condition, Eye, Outcome
 from funduscope.errors import UnreadablePhotoError
-from funduscope.findings import EyeResult
 from funduscope.photo.source import read
-from funduscope.referral import Outcome
 from funduscope.result import ScreeningResult
-from funduscope.spreadsheet import Cell
-from funduscope.storage import write_atomically
+from funduscope.result.eyes import EyeResult
+from funduscope.system.spreadsheet import Cell
+from funduscope.system.storage import write_atomically
 
 _STYLES = {
     Outcome.REFER_URGENT: "bold red",
@@ -90,9 +89,9 @@ def write_documents(
     result: ScreeningResult, photos: Sequence[Path], pdf: Path | None, fhir: Path | None
 ) -> None:
     """The patient's details come from DICOM tags. Nothing is added to the clinic's records."""
-    from funduscope.intake.identity import named_patient, tags_of
+    from funduscope.clinic.identity import named_patient, tags_of
     from funduscope.records.patient import Patient
-    from funduscope.records.visit import record_visit
+    from funduscope.records.recording import record_visit
     from funduscope.reports.fhir import fhir_json
     from funduscope.reports.pdf import pdf_report
 

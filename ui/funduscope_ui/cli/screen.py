@@ -8,7 +8,8 @@ import typer
 
 from funduscope.backends import Backend, Precision
 from funduscope.clinical import DISCLAIMER, Condition, Eye, Unphotographed
-from funduscope.console import (
+from funduscope.errors import FunduscopeError
+from funduscope.system.console import (
     BackendOption,
     BundleOption,
     JsonOption,
@@ -17,7 +18,6 @@ from funduscope.console import (
     show,
     show_json,
 )
-from funduscope.errors import FunduscopeError
 
 _PATIENTS_AT_ONCE = 2  # one is decoded while the networks judge the other
 
@@ -67,14 +67,14 @@ def screen(
         {Eye.LEFT: left, Eye.RIGHT: right}[e] for e in unphotographed
     ):
         raise typer.BadParameter("give each eye either photographs, --absent or --impossible")
-    from funduscope.folder.pairing import FolderContents, Visit, read_folder, single_visit
     from funduscope.intervals import LOW_RESOURCE, STANDARD
-    from funduscope.parallel import ordered_map
+    from funduscope.photo.pairing import FolderContents, Visit, read_folder, single_visit
     from funduscope.photo.source import printable
-    from funduscope.progress import track
     from funduscope.result import ScreeningResult
     from funduscope.screener import Screener
-    from funduscope.spreadsheet import write_csv
+    from funduscope.system.parallel import ordered_map
+    from funduscope.system.progress import track
+    from funduscope.system.spreadsheet import write_csv
     from funduscope_ui.cli import reports
 
     if folder is None:

@@ -8,8 +8,8 @@ from pathlib import Path
 import streamlit as st
 
 from funduscope.clinical import DISCLAIMER
+from funduscope.records.roles import Right
 from funduscope.records.settings import load_settings
-from funduscope.roles import Right
 from funduscope_ui.kiosk import access, parts
 from funduscope_ui.kiosk.screens import history, review, settings, status, visit
 from funduscope_ui.kiosk.server import shared_store

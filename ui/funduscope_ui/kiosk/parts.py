@@ -11,11 +11,11 @@ import streamlit as st
 from PIL import Image
 from streamlit.delta_generator import DeltaGenerator
 
-from funduscope.arrays import Pixels
+from funduscope.clinic.draft import Draft
+from funduscope.clinical import Outcome
 from funduscope.errors import FunduscopeError
-from funduscope.intake.draft import Draft
-from funduscope.outcome import Outcome
 from funduscope.reports.wording import COLOURS
+from funduscope.system.arrays import Pixels
 from funduscope_ui.kiosk.tab import Tab
 
 SIGNS = {

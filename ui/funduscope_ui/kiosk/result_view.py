@@ -4,12 +4,13 @@ from functools import partial
 
 import streamlit as st
 
+from funduscope.clinic import exports
 from funduscope.clinical import Condition, Eye
 from funduscope.photo.decode import decode
 from funduscope.photo.source import PhotoFile
-from funduscope.records import history, visits
+from funduscope.records import archive, history
 from funduscope.records.visit import DrRecord, EyeRecord, Files, Visit
-from funduscope.reports import exports, wording
+from funduscope.reports import wording
 from funduscope_ui.kiosk import access, parts
 from funduscope_ui.kiosk.parts import Html, tag
 from funduscope_ui.kiosk.server import shared_store
@@ -44,7 +45,7 @@ def show_stored(tab: Tab, visit: Visit) -> None:
     with st.container(key="beside"):
         eyes, earlier = st.columns([4, 1])
     with eyes:
-        show_eyes(tab, visit, visits.StoredFiles(shared_store(), visit.id))
+        show_eyes(tab, visit, archive.StoredFiles(shared_store(), visit.id))
     with earlier:
         _show_other_visits(visit)
 
@@ -155,7 +156,7 @@ def _show_other_visits(visit: Visit) -> None:
 
 def _show_list(title: str, visit_ids: list[str]) -> None:
     items = []
-    for other in visits.load_each(shared_store(), visit_ids[:_OTHER_VISITS]):
+    for other in archive.load_each(shared_store(), visit_ids[:_OTHER_VISITS]):
         eyes = [
             tag("div", f"{eye.title()}: {wording.brief(other.answer(eye))}", kind="quiet")
             for eye in Eye

@@ -9,7 +9,7 @@ from funduscope.clinical import Condition, Eye, Grade
 from funduscope.records import history
 from funduscope.records import review as reviews
 from funduscope.records.visit import Visit
-from funduscope.referral import Answer
+from funduscope.screening.referral import Answer
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.server import shared_store
 from funduscope_ui.kiosk.tab import Tab

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from funduscope.intake.camera_folder import CameraFolder
-from funduscope.intake.draft import Draft
-from funduscope.records import audit, visits
+from funduscope.clinic.camera_folder import CameraFolder
+from funduscope.clinic.draft import Draft
+from funduscope.records import archive, audit
 from funduscope.records.accounts import Account
+from funduscope.records.roles import Right
 from funduscope.records.visit import Files, Visit
-from funduscope.roles import Right
 from funduscope_ui.kiosk.server import shared_store
 
 
@@ -48,7 +48,7 @@ class Tab:
         self.page, self.opened, self.last_search = page, None, None
 
     def open(self, visit_id: str) -> None:
-        visit = visits.load(shared_store(), visit_id)
+        visit = archive.load(shared_store(), visit_id)
         audit.note(shared_store(), self.actor, audit.Action.VIEWED, f"visit:{visit_id}")
         self.opened = visit
 

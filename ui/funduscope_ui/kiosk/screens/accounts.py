@@ -4,7 +4,7 @@ import streamlit as st
 
 from funduscope.records import accounts
 from funduscope.records.accounts import Account
-from funduscope.roles import Role
+from funduscope.records.roles import Role
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.server import shared_store
 from funduscope_ui.kiosk.tab import Tab

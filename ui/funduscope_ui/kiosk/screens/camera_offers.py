@@ -4,9 +4,9 @@ from datetime import datetime
 
 import streamlit as st
 
+from funduscope.clinic.camera_folder import CameraFolder, Offer
+from funduscope.clinic.draft import Draft
 from funduscope.clinical import Eye
-from funduscope.intake.camera_folder import CameraFolder, Offer
-from funduscope.intake.draft import Draft
 from funduscope_ui.kiosk import access, parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from funduscope.outcome import Outcome
+from funduscope.clinic import exports
+from funduscope.clinical import Outcome
 from funduscope.records import history
 from funduscope.records.history import Query
-from funduscope.reports import exports
-from funduscope.roles import Right
+from funduscope.records.roles import Right
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.stored_visit import show_opened
 from funduscope_ui.kiosk.screens.trends import show_trends

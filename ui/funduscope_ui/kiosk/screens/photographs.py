@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from funduscope.clinic.draft import Draft
+from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye, Unphotographed
-from funduscope.findings import EyeResult, PhotoResult
-from funduscope.intake.draft import Draft
-from funduscope.intake.shot import Shot
 from funduscope.photo.source import PhotoFile, printable
+from funduscope.result.eyes import EyeResult, PhotoResult
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import Html, tag
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient

@@ -5,7 +5,7 @@ import shutil
 
 import streamlit as st
 
-from funduscope.machine import installed_version, processor
+from funduscope.system.machine import installed_version, processor
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.server import shared_screener, shared_store
 from funduscope_ui.kiosk.tab import Tab

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from funduscope.records import history, patients, review, visits
+from funduscope.records import archive, history, registry, review
 from funduscope.records.patient import id_key
+from funduscope.records.roles import Right
 from funduscope.records.visit import Visit
-from funduscope.roles import Right
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.server import shared_store
@@ -50,7 +50,7 @@ def _show_correction(tab: Tab, visit: Visit) -> None:
         if st.form_submit_button("Save the details"):
             with parts.errors_shown():
                 corrected = entered_patient(patient_id, fields)
-                patients.correct(shared_store(), visit.patient.id, corrected, tab.actor)
+                registry.correct(shared_store(), visit.patient.id, corrected, tab.actor)
                 tab.open(visit.id)
                 tab.notices.append(("done", "The details are saved."))
                 st.rerun()
@@ -61,7 +61,7 @@ def _show_move(tab: Tab, visit: Visit) -> None:
         patient_id = st.text_input("The right patient's ID", autocomplete="off")
         if st.form_submit_button("Move the visit"):
             with parts.errors_shown():
-                visits.move(shared_store(), visit.id, patient_id, tab.actor)
+                archive.move(shared_store(), visit.id, patient_id, tab.actor)
                 tab.open(visit.id)
                 tab.notices.append(("done", "The visit is moved. Check both patients' details."))
                 st.rerun()
@@ -79,7 +79,7 @@ def _show_erasure(tab: Tab, visit: Visit) -> None:
             parts.notice("That is not this patient's ID, so nothing was erased.")
             return
         with parts.errors_kept(tab):
-            patients.erase(shared_store(), visit.patient.id, tab.actor)
+            registry.erase(shared_store(), visit.patient.id, tab.actor)
             tab.notices.append(("done", "The patient is erased. Earlier backups still hold them."))
         if tab.draft and id_key(tab.draft.patient.id) == id_key(typed):
             tab.begin(None)

@@ -2,15 +2,14 @@
 
 import streamlit as st
 
-from funduscope.clinical import Eye
+from funduscope.clinic.draft import Draft
+from funduscope.clinical import Eye, Outcome
 from funduscope.errors import FunduscopeError
-from funduscope.intake.draft import Draft
-from funduscope.outcome import Outcome
+from funduscope.photo.sample import sample_photo
 from funduscope.photo.source import PhotoFile, printable
-from funduscope.records import history, visits
+from funduscope.records import archive, history
 from funduscope.records.patient import Patient
-from funduscope.records.visit import record_visit
-from funduscope.sample import sample_photo
+from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.screens.photographs import show_photographs
 from funduscope_ui.kiosk.server import shared_screener, shared_store
@@ -80,7 +79,7 @@ def _show_sample(tab: Tab) -> None:
 def _show_result(tab: Tab, draft: Draft) -> None:
     bar = parts.row()
     try:
-        visit = visits.load(shared_store(), draft.id)
+        visit = archive.load(shared_store(), draft.id)
         with bar:
             result_view.show_patient(visit)
             if visit.standing.outcome is Outcome.INCONCLUSIVE and st.button("Retake"):

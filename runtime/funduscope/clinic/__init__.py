@@ -1,0 +1,1 @@
+"""What staff do: visits under way, exports and checks of the machine."""

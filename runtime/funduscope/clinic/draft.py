@@ -1,0 +1,186 @@
+"""One patient's visit, from their ID to the saved result."""
+
+import time
+from dataclasses import replace
+from datetime import date
+
+from funduscope.clinic.identity import difference, named_patient, tags_of
+from funduscope.clinic.shot import FRESH_FOR, Shot, eye_in_name
+from funduscope.clinical import Eye, Unphotographed
+from funduscope.errors import RecordsError, UnreadablePhotoError
+from funduscope.gate.problems import Caution
+from funduscope.photo.source import PhotoFile, read
+from funduscope.records import archive, history, registry
+from funduscope.records.patient import Patient, new_patient
+from funduscope.records.recording import record_visit
+from funduscope.records.settings import load_settings
+from funduscope.records.store import Store
+from funduscope.records.visit import Visit, new_id
+from funduscope.result import ScreeningResult
+from funduscope.screener import Screener
+from funduscope.screening.referral import answers_of, doubts, shows_one_side
+from funduscope.system.storage import sha256
+
+MAX_PHOTOS = 6  # of each eye
+
+
+class Draft:
+    """Nothing is stored until `save`. The patient's ID is fixed, so photographs cannot move on."""
+
+    def __init__(self, screener: Screener, store: Store, patient_id: str, actor: str) -> None:
+        self._screener, self._store, self._actor = screener, store, actor
+        self.id = new_id()
+        self.started = time.time()
+        self.retake_of: str | None = None
+        self.settings = load_settings(store)
+        self.conditions = [c for c in screener.conditions if c not in self.settings.switched_off]
+        if not self.conditions:
+            raise RecordsError("this bundle has no model for the conditions chosen in Settings")
+        entered = new_patient(id=patient_id)
+        self.on_record = registry.find(store, entered.id, actor)
+        self.patient = self.on_record or entered
+        self.shots: dict[Eye, list[Shot]] = {eye: [] for eye in Eye}
+        self.unphotographed: dict[Eye, Unphotographed] = {}
+
+    @classmethod
+    def from_dicom(cls, screener: Screener, store: Store, file: PhotoFile, actor: str) -> "Draft":
+        """Start a visit for the patient that a file names, and add that file to it."""
+        tags = tags_of(file)
+        if tags is None or not tags.patient_id:
+            raise RecordsError(f"{file.name}: it names no patient; enter the ID first")
+        draft = cls(screener, store, tags.patient_id, actor)
+        if eye := tags.eye or eye_in_name(file.name):
+            draft.add(eye, file)
+            return draft
+        raise RecordsError(f"{file.name}: it does not say which eye it shows; enter the ID first")
+
+    def add(self, eye: Eye, file: PhotoFile) -> None:
+        """Check a photograph and keep it. A poor one stays, with its advice, until removed."""
+        checksum = sha256(read(file).data)
+        if any(shot.examined.result.sha256 == checksum for shot in self.shots[eye]):
+            return
+        if len(self.shots[eye]) >= MAX_PHOTOS:
+            raise RecordsError(
+                f"{file.name}: an eye takes {MAX_PHOTOS} photographs; remove one first"
+            )
+        tags = tags_of(file)
+        named = named_patient(tags)
+        for known in (self.patient, *(named_patient(shot.tags) for shot in self._all())):
+            _check_identity(file, named, known.completed_from(self.patient))
+        used = archive.check_unclaimed(self._store, self.patient.id, file.name, checksum)
+        if used and date.today() - used.date() > FRESH_FOR:
+            raise RecordsError(
+                f"{file.name}: it is from the visit of {used.date()}; take a new one"
+            )
+        (examined,) = self._screener.examine(file, self.conditions)
+        if examined.result.cause:
+            raise UnreadablePhotoError(
+                file.name, f"{examined.result.cause}; export it from the camera again"
+            )
+        filled = Patient(
+            **{name: value for name, value in named if not getattr(self.patient, name)}
+        )
+        self.shots[eye].append(
+            Shot(file, replace(examined, retina=None), tags, filled, used.date() if used else None)
+        )
+        self.unphotographed.pop(eye, None)
+        self.patient = self.patient.completed_from(named)
+
+    def remove(self, eye: Eye, shot: Shot) -> None:
+        """The details that it brought go with it, in case it was someone else's."""
+        self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
+        self.patient = Patient(
+            **{name: value for name, value in self.patient if value != getattr(shot.filled, name)}
+        )
+        for other in self._all():
+            self.patient = self.patient.completed_from(named_patient(other.tags))
+
+    def mark(self, eye: Eye, why: Unphotographed | None) -> None:
+        if why is None:
+            self.unphotographed.pop(eye, None)
+        elif self.shots[eye]:
+            raise RecordsError(f"remove the {eye} eye's photographs first")
+        else:
+            self.unphotographed[eye] = why
+
+    @property
+    def looks_exchanged(self) -> bool:
+        """Whether every photograph that shows a side shows the other one."""
+        sided = [photo for photo in self.result().photos if photo.side]
+        wrong = [Caution.WRONG_EYE in photo.warnings for photo in sided]
+        tagged = [
+            s.tags.eye is eye for eye in Eye for s in self.shots[eye] if s.tags and s.tags.eye
+        ]
+        inverting_camera = bool(tagged) and all(tagged)
+        return bool(wrong) and all(wrong) and not inverting_camera and not self.unphotographed
+
+    def swap(self) -> None:
+        if self.unphotographed:
+            raise RecordsError("an eye is marked as having no photograph; clear that first")
+        self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
+
+    def result(self) -> ScreeningResult:
+        return self._screener.conclude(
+            [(eye, shot.examined) for eye in Eye for shot in self.shots[eye]],
+            patient=self.patient.id,
+            conditions=self.conditions,
+            unphotographed=self.unphotographed,
+            intervals=self.settings.intervals,
+        )
+
+    def gaps(self) -> list[str]:
+        """What still stands in the way of a result for both eyes. It gives no finding away."""
+        eyes = self.result().eyes
+        answers = answers_of(eyes, self.unphotographed)
+        return doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
+
+    def doubts_about_absence(self, eye: Eye) -> list[str]:
+        """What speaks against this eye being a prosthesis, which would excuse it."""
+        found = []
+        own = history.matching_ids(self._store, history.Query(patient_id=self.patient.id))
+        for visit in archive.load_each(self._store, own[-1:]):
+            if visit.screening.eyes[eye].photos:
+                found.append(f"This eye was photographed on {visit.time.date()}.")
+        if any(shot.examined.result.side is eye for shot in self.shots[eye.fellow]):
+            found.append(f"The other photograph looks like the {eye} eye.")
+        return found
+
+    @property
+    def checksums(self) -> set[str]:
+        return {checksum for shot in self._all() if (checksum := shot.examined.result.sha256)}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._all() and not self.unphotographed
+
+    def save(self) -> Visit:
+        """Store the visit and return it as stored. A second call returns the same visit."""
+        if self.is_empty:
+            raise RecordsError("add a photograph first")
+        for shot in self._all():  # the details may have been typed after the file was added
+            _check_identity(shot.file, named_patient(shot.tags), self.patient)
+        originals = {eye: [shot.file.data for shot in shots] for eye, shots in self.shots.items()}
+        remarks = {eye: [shot.remarks(eye) for shot in shots] for eye, shots in self.shots.items()}
+        visit, files = record_visit(
+            self.result(), self.patient, originals, self.settings.intervals, self.id, remarks
+        )
+        return archive.save(self._store, visit, files, self._actor, self.retake_of)
+
+    def again(self) -> "Draft":
+        """A new visit for a retake, which keeps the photographs that were judged."""
+        draft = Draft(self._screener, self._store, self.patient.id, self._actor)
+        draft.started, draft.retake_of = self.started, self.id
+        for eye, found in self.result().eyes.items():
+            for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
+                if photo.side:
+                    draft.add(eye, shot.file)
+        draft.unphotographed = dict(self.unphotographed)
+        return draft
+
+    def _all(self) -> list[Shot]:
+        return [shot for shots in self.shots.values() for shot in shots]
+
+
+def _check_identity(file: PhotoFile, named: Patient, patient: Patient) -> None:
+    if detail := difference(named, patient):
+        raise RecordsError(f"{file.name}: it belongs to a patient with a different {detail}")

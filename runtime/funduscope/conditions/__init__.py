@@ -1,0 +1,1 @@
+"""What patients are screened for."""

@@ -1,0 +1,1 @@
+"""Labelled photographs: label files, published layouts and splits."""

@@ -1,0 +1,188 @@
+"""Read a data set's labels, in whichever layout it has. docs/data.md describes them."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from funduscope.datasets.class_folders import read_class_folders
+from funduscope.datasets.files import AmbiguousNameError, Files
+from funduscope.datasets.published import Cells, layout_of, part_of
+from funduscope.datasets.rows import Framing, Row
+from funduscope.datasets.splits import Split, seeded_split
+from funduscope.datasets.tables import SUFFIXES, Table, read_table
+from funduscope.errors import DataError, one_line
+from funduscope.photo.names import AmbiguousEyeError
+
+__all__ = ["Framing", "Row", "read_all_labels", "read_labels"]
+
+_PATHS = ("image", "attention_map", "lesion_mask")
+_LABELS = ("dr_grade", "glaucoma", "eye")
+_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-"}  # what other programs write for no value
+_NOT_LABELS = "submission"  # Kaggle's samples have a label file's header, and zero for every grade
+
+
+@dataclass(frozen=True)
+class _Entry:
+    place: str  # for messages
+    cells: Cells
+
+
+def read_labels(folder: Path) -> list[Row]:
+    """Every row of the data set in `folder`, checked. Rows with no split get one by patient."""
+    if not folder.is_dir():
+        raise DataError(f"{folder}: no such folder; give the one that holds labels.csv")
+    files = Files(folder)
+    own = _own_table(folder)
+    if own and _is_ours(own.header):
+        return _checked(folder, list(_own_entries(own, files)), own.file)
+    entries = _published_entries([own] if own else _published_tables(files), files) or [
+        _Entry(str(folder / cells["image"]), cells) for cells in read_class_folders(files)
+    ]
+    if not entries and not own:
+        raise DataError(
+            f"{folder}: it has no labels.csv, no public data set that Funduscope knows, "
+            "and no folder for each class"
+        )
+    _leave_room_for_validation(entries)
+    return _checked(folder, entries, own.file if own else folder)
+
+
+def read_all_labels(folders: Iterable[Path]) -> list[Row]:
+    unique = {folder.resolve(): folder for folder in folders}
+    return [row for folder in unique.values() for row in read_labels(folder)]
+
+
+def _is_ours(header: Collection[str]) -> bool:
+    return "image" in header and (not layout_of(header) or bool({*_LABELS[:2]} & {*header}))
+
+
+def _names_two_columns(header: Collection[str]) -> bool:
+    return bool(layout_of(header)) or (
+        "image" in header and len({*header} & {*Row.model_fields}) > 1
+    )
+
+
+def _own_table(folder: Path) -> Table | None:
+    names = [f"labels{suffix}" for suffix in SUFFIXES]
+    found = sorted(file for file in folder.iterdir() if file.name.lower() in names)
+    found = [file for file in found if file.name == "labels.csv"] or found
+    if len(found) > 1:
+        raise DataError(f"{folder}: it has both {found[0].name} and {found[1].name}; keep one")
+    if not found:
+        return None
+    # A title may hold the word "image" too, so a row that also names another column comes first.
+    table = read_table(found[0], _names_two_columns) or read_table(found[0], lambda h: "image" in h)
+    if table is None:
+        raise DataError(f"{found[0]}: no row near the top names an 'image' column")
+    return table
+
+
+def _own_entries(table: Table, files: Files) -> Iterator[_Entry]:
+    for name in Row.model_fields:
+        if table.header.count(name) > 1:
+            raise DataError(f"{table.file}: two columns are named '{name}'")
+    for number, written in table.rows():
+        place = f"{table.file}, row {number}"
+        cells = {
+            name: cell
+            for name, cell in written.items()
+            if name in Row.model_fields and (name == "patient" or cell.lower() not in _EMPTY)
+        }
+        try:
+            cells |= {name: files.find(cells[name]) for name in _PATHS if name in cells}
+        except AmbiguousNameError as error:
+            raise DataError(f"{place}: {error}") from error
+        yield _Entry(place, cells)
+
+
+def _published_tables(files: Files) -> list[Table]:
+    names = (p for p in files.all if p.lower().endswith(".csv") and _NOT_LABELS not in p.lower())
+    tables = (read_table(files.folder / name, lambda h: bool(layout_of(h))) for name in names)
+    found = [table for table in tables if table]
+    if len(kinds := {layout.name for t in found if (layout := layout_of(t.header))}) > 1:
+        raise DataError(f"{files.folder}: it holds {' and '.join(sorted(kinds))}; give each apart")
+    return found
+
+
+def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
+    parts = []
+    for table in tables:
+        layout, part, entries = layout_of(table.header), part_of(table.file.name), []
+        assert layout
+        split = Split.VAL if part == "valid" else Split.TRAIN
+        split = Split.TEST if part == layout.held_out else split
+        for number, written in table.rows():
+            place = f"{table.file}, row {number}"
+            try:
+                cells = {"split": split, **layout.translate(written)}
+                if "image" in cells:
+                    cells["image"] = files.find_published(cells["image"], table.file, part)
+            except AmbiguousNameError as error:
+                raise DataError(f"{place}: {error}") from error
+            except AmbiguousEyeError as error:
+                raise DataError(f"{place}: the image's name mentions both eyes") from error
+            entries.append(_Entry(place, cells))
+        parts.append(entries)
+    # People often download one part's photographs and every part's labels.
+    present = [
+        p for p in parts if any((files.folder / e.cells.get("image", "")).is_file() for e in p)
+    ]
+    # A copy of a label file repeats its rows.
+    return list({(*e.cells.items(),): e for entries in present or parts for e in entries}.values())
+
+
+def _leave_room_for_validation(entries: list[_Entry]) -> None:
+    """Publishers seldom give all three splits, so the rest are drawn from their training part."""
+    given = {entry.cells.get("split") for entry in entries}
+    if Split.VAL in given:
+        return
+    for entry in entries:
+        if entry.cells.get("split") != Split.TRAIN:
+            continue
+        if Split.TEST not in given:
+            del entry.cells["split"]
+        elif seeded_split(_owner(entry.cells)) is Split.VAL:
+            entry.cells["split"] = Split.VAL
+
+
+def _owner(cells: Cells) -> str:
+    return cells.get("patient") or cells.get("image", "")
+
+
+def _refuse_none_among_numbers(entries: list[_Entry]) -> None:
+    """Among names, "None" means healthy. Among numbers, it may as well be a missing value."""
+    for name in ("dr_grade", "glaucoma"):
+        if any(entry.cells.get(name, "")[:1].isdigit() for entry in entries):
+            for entry in entries:
+                if entry.cells.get(name, "").lower() == "none":
+                    raise DataError(
+                        f"{entry.place}: {name} 'None' could mean 0 or unlabelled; "
+                        "write 0, or leave it empty"
+                    )
+
+
+def _checked(folder: Path, entries: list[_Entry], origin: Path) -> list[Row]:
+    if not entries:
+        raise DataError(f"{origin}: it has a header but no rows")
+    _refuse_none_among_numbers(entries)
+    given = {_owner(e.cells): e.cells["split"] for e in entries if "split" in e.cells}
+    rows: list[Row] = []
+    first: dict[str, Row] = {}
+    for entry in entries:
+        owner = _owner(entry.cells)
+        drawn = {"folder": folder, "split_drawn": owner not in given}
+        try:
+            split = given.get(owner) or seeded_split(owner)
+            row = Row.model_validate({"split": split, **entry.cells, **drawn})
+        except ValidationError as error:
+            found = error.errors()[0]["input"]
+            detail = f", found {found!r}" if isinstance(found, str) else ""
+            raise DataError(f"{entry.place}: {one_line(error)}{detail}") from error
+        earlier = first.setdefault(row.image, row)
+        for name in _LABELS:
+            if len({getattr(row, name), getattr(earlier, name)} - {None}) > 1:
+                raise DataError(f"{entry.place}: an earlier row gives {row.image} another {name}")
+        rows.append(row)
+    return rows

@@ -1,0 +1,156 @@
+"""One labelled photograph, and the ways in which people write its labels."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
+
+from funduscope.clinical import EYE_WORDS, Eye, Grade
+from funduscope.datasets.splits import Split
+
+
+class Framing(StrEnum):
+    FIELD = "field"
+    DISC = "disc"
+
+
+_HEALTHY = ("normal", "healthy", "none")
+GRADE_WORDS = {
+    **dict.fromkeys((*_HEALTHY, "no", "no apparent"), Grade.NONE),
+    "mild": Grade.MILD,
+    "moderate": Grade.MODERATE,
+    "severe": Grade.SEVERE,
+    **dict.fromkeys(("proliferative", "proliferate", "pdr"), Grade.PROLIFERATIVE),
+}
+GLAUCOMA_WORDS = {
+    **dict.fromkeys((*_HEALTHY, "no", "n", "false", "negative", "gon-"), 0),
+    **dict.fromkeys(("non glaucoma", "no glaucoma"), 0),
+    **dict.fromkeys(("glaucoma", "glaucomatous", "yes", "y", "true", "positive", "gon+"), 1),
+    **dict.fromkeys(("suspect", "glaucoma suspect", "suspicious glaucoma"), 1),
+}
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
+    **dict.fromkeys(("test", "testing"), Split.TEST),
+}
+_GRADE_FILLER = re.compile(r"\b(non ?proliferative|npdr|dr|diabetic|retinopathy|grade)\b")
+
+
+def words(text: str) -> str:
+    """Lower case, with single spaces for whatever joins the words."""
+    return " ".join(re.sub(r"_|-(?=[^\W\d])", " ", text.lower()).split())
+
+
+def grade_in(text: str) -> Grade | None:
+    """The grade that a digit or a name such as "Mild NPDR" stands for."""
+    name = " ".join(_GRADE_FILLER.sub("", words(text)).split())
+    return Grade(int(name)) if re.fullmatch("[0-4]", name) else GRADE_WORDS.get(name)
+
+
+def _number(value: Any) -> Any:
+    """Allow a decimal comma, unless it could be a thousands separator, as in 1,250."""
+    if isinstance(value, str) and re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", value):
+        return value.replace(",", ".")
+    return value
+
+
+def _grade(value: Any) -> Any:
+    grade = grade_in(value) if isinstance(value, str) else None
+    return _number(value) if grade is None else grade
+
+
+def _one_of(meanings: dict[str, Any]) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        return meanings.get(words(value), _number(value)) if isinstance(value, str) else value
+
+    return BeforeValidator(read)
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Flag = Annotated[int, Field(ge=0, le=1)]
+Score = Annotated[float, Field(ge=0, le=10), BeforeValidator(_number)]
+Position = Annotated[FiniteFloat, BeforeValidator(_number)]
+
+
+class Row(BaseModel):
+    """One labelled photograph. A label that is None was not given."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    folder: Path
+    image: str
+    split: Annotated[Split, _one_of(SPLIT_WORDS)]
+    split_drawn: bool = False  # by us, as the data set gave none
+    patient: str | None = None
+    eye: Annotated[Eye | None, _one_of(EYE_WORDS)] = None
+    framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
+    dr_grade: Annotated[Grade | None, BeforeValidator(_grade)] = None
+    glaucoma: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    oedema: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    other_disease: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
+    dme_risk: Annotated[int, Field(ge=0, le=2)] | None = None
+    stage: Annotated[str | None, BeforeValidator(_lower)] = None
+    attention_map: str | None = None
+    lesion_mask: str | None = None
+    good_quality: Annotated[Flag | None, _one_of({"yes": 1, "true": 1, "no": 0, "false": 0})] = None
+    quality_score: Score | None = None
+    clarity: Score | None = None
+    field_definition: Score | None = None
+    artifact: Score | None = None
+    disc_x: Position | None = None
+    disc_y: Position | None = None
+    fovea_x: Position | None = None
+    fovea_y: Position | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _oedema_from_risk(cls, cells: Any) -> Any:
+        if cells.get("dme_risk") is not None and cells.get("oedema") is None:
+            return {**cells, "oedema": int(str(cells["dme_risk"]) == "2")}
+        return cells
+
+    def label(self, name: str) -> int | None:
+        value: int | None = getattr(self, name)
+        return value
+
+    @model_validator(mode="after")
+    def _points_are_whole(self) -> Self:
+        for name, x, y in (
+            ("disc", self.disc_x, self.disc_y),
+            ("fovea", self.fovea_x, self.fovea_y),
+        ):
+            if (x is None) != (y is None):
+                raise ValueError(f"give both {name}_x and {name}_y, or neither")
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.image.replace("\\", "/")
+
+    @property
+    def attention(self) -> Path | None:
+        return self.folder / self.attention_map.replace("\\", "/") if self.attention_map else None
+
+    @property
+    def lesions(self) -> Path | None:
+        return self.folder / self.lesion_mask.replace("\\", "/") if self.lesion_mask else None
+
+    @property
+    def disc(self) -> tuple[float, float] | None:
+        return None if self.disc_x is None or self.disc_y is None else (self.disc_x, self.disc_y)
+
+    @property
+    def fovea(self) -> tuple[float, float] | None:
+        if self.fovea_x is None or self.fovea_y is None:
+            return None
+        return self.fovea_x, self.fovea_y
+
+    @property
+    def person(self) -> tuple[Path, str, str]:
+        """Equal for one patient's rows. A row that names no patient stands alone."""
+        return self.folder, self.patient or "", "" if self.patient else self.image

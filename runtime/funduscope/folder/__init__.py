@@ -1,1 +1,0 @@
-"""Sort a folder of photographs into patients and eyes."""

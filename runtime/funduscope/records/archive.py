@@ -1,0 +1,187 @@
+"""Save, load and move visits."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from funduscope.clinical import Outcome
+from funduscope.errors import RecordsError, one_line
+from funduscope.records import audit, registry
+from funduscope.records.audit import Action
+from funduscope.records.patient import Patient, id_key, new_patient
+from funduscope.records.store import Store
+from funduscope.records.visit import Files, Review, Screening, Visit
+from funduscope.system.storage import sha256
+
+
+def save(
+    store: Store, visit: Visit, files: Files, actor: str, retake_of: str | None = None
+) -> Visit:
+    """Store a visit whole or not at all. Saving the same ID again changes nothing."""
+    checksums = {name: sha256(data) for name, data in files.items()}
+    try:
+        with store.writing() as db:
+            if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit.id,)).fetchone():
+                for eye in visit.screening.eyes.values():
+                    for photo in eye.photos:
+                        _refuse_anothers(db, visit.patient.id, photo.name, photo.sha256)
+                store.write_files(visit.id, files)
+                insert(db, visit, checksums, actor)
+                # The retake stands in for it, so the clinician need not look at both.
+                db.execute(
+                    "UPDATE visits SET to_review = 0 WHERE id = ? AND outcome = ?",
+                    (retake_of, Outcome.INCONCLUSIVE),
+                )
+            stored = read(db, visit.id)
+    finally:
+        with suppress(RecordsError):  # the next save or start settles it instead
+            store.settle()
+    return stored
+
+
+def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], actor: str) -> None:
+    """A new visit's rows, without its files."""
+    screening = visit.screening
+    patient = registry.register(db, visit.patient, actor)
+    ungradable = any(
+        not eye.answer.covers(condition)
+        for eye in screening.eyes.values()
+        for condition in screening.screened_for
+        if eye.photos
+    )
+    # IDs are random, so this is a random tenth of the cleared visits.
+    sampled = int(visit.id[-8:], 16) % 10 == 0
+    excused = any(eye.unphotographed for eye in screening.eyes.values())
+    to_review = screening.outcome is not Outcome.NO_REFERRAL or sampled or excused
+    db.execute("UPDATE visits SET latest = 0 WHERE patient = ?", (patient,))
+    db.execute(
+        """INSERT INTO visits
+        (id, patient, time, outcome, model_outcome, ungradable, to_review, due)
+        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7)""",
+        (
+            visit.id,
+            patient,
+            visit.time.isoformat(),
+            screening.outcome,
+            ungradable,
+            to_review,
+            visit.due and visit.due.isoformat(),
+        ),
+    )
+    db.execute("INSERT INTO screenings VALUES (?, ?)", (visit.id, screening.model_dump_json()))
+    db.executemany(
+        "INSERT INTO files VALUES (?, ?, ?)", ((visit.id, *c) for c in checksums.items())
+    )
+    audit.append(db, actor, Action.SCREENED, f"visit:{visit.id}")
+
+
+def check_unclaimed(store: Store, patient_id: str, name: str, checksum: str) -> datetime | None:
+    """Raise if another patient has this photograph. Else, when this one first had it, if ever."""
+    with store.reading() as db:
+        return _refuse_anothers(db, patient_id, name, checksum)
+
+
+def _refuse_anothers(
+    db: sqlite3.Connection, patient_id: str, name: str, checksum: str | None
+) -> datetime | None:
+    owners = db.execute(
+        """SELECT key, time FROM files JOIN visits ON visits.id = visit
+        JOIN patients ON patients.id = patient WHERE sha256 = ? ORDER BY number""",
+        (checksum,),
+    ).fetchall()
+    if any(owner["key"] != id_key(patient_id) for owner in owners):
+        raise RecordsError(f"{name}: this photograph is already stored under another patient")
+    return datetime.fromisoformat(owners[0]["time"]) if owners else None
+
+
+def load(store: Store, visit_id: str) -> Visit:
+    with store.reading() as db:
+        return read(db, visit_id)
+
+
+def load_each(store: Store, visit_ids: Sequence[str]) -> Iterator[Visit]:
+    """Short transactions, so that a long export does not hold up the kiosk's saves."""
+    for start in range(0, len(visit_ids), 100):
+        with store.reading() as db:
+            loaded = [read(db, visit_id) for visit_id in visit_ids[start : start + 100]]
+        yield from loaded
+
+
+def read(db: sqlite3.Connection, visit_id: str) -> Visit:
+    """`load`, inside a transaction."""
+    row = db.execute(
+        """SELECT time, details, record FROM visits JOIN patients ON patients.id = patient
+        JOIN screenings ON visit = visits.id WHERE visits.id = ?""",
+        (visit_id,),
+    ).fetchone()
+    if row is None:
+        raise RecordsError(f"{visit_id}: no such visit")
+    reviews = db.execute("SELECT record FROM reviews WHERE visit = ? ORDER BY number", (visit_id,))
+    try:
+        return Visit(
+            id=visit_id,
+            patient=Patient.model_validate_json(row["details"]),
+            time=row["time"],
+            screening=Screening.model_validate_json(row["record"]),
+            reviews=tuple(Review.model_validate_json(record) for (record,) in reviews),
+        )
+    except ValueError as error:
+        raise RecordsError(
+            f"visit {visit_id}: its record is damaged ({one_line(error)})"
+        ) from error
+
+
+class StoredFiles(Mapping[str, bytes]):
+    """A visit's files, read when asked for and checked against their checksums."""
+
+    def __init__(self, store: Store, visit_id: str) -> None:
+        self.folder = store.visit_folder(visit_id)
+        with store.reading() as db:
+            rows = db.execute("SELECT name, sha256 FROM files WHERE visit = ?", (visit_id,))
+            self._checksums: dict[str, str] = {row["name"]: row["sha256"] for row in rows}
+
+    def __getitem__(self, name: str) -> bytes:
+        checksum, path = self._checksums[name], self.folder / name
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise RecordsError(f"{path}: {one_line(error)}") from error
+        if sha256(data) != checksum:
+            raise RecordsError(f"{path}: it has changed since it was saved")
+        return data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._checksums)
+
+    def __len__(self) -> int:
+        return len(self._checksums)
+
+
+def move(store: Store, visit_id: str, patient_id: str, actor: str) -> None:
+    """Give a visit that was saved under the wrong ID to another patient, known or new.
+
+    Retakes that share a photograph with it go too. A patient left with no visit is removed.
+    """
+    with store.writing() as db:
+        wrong = registry.register(db, read(db, visit_id).patient, actor)
+        right = registry.register(db, new_patient(id=patient_id), actor)
+        moved = db.execute(
+            """WITH RECURSIVE linked (id) AS (
+                SELECT ? UNION SELECT b.visit FROM linked JOIN files AS a ON a.visit = linked.id
+                JOIN files AS b ON b.sha256 = a.sha256 AND a.name NOT GLOB '*-*-*'  -- not crops
+            ) UPDATE visits SET patient = ? WHERE patient = ? AND id IN linked RETURNING id""",
+            (visit_id, right, wrong),
+        ).fetchall()
+        db.execute(
+            """UPDATE visits SET latest = number = (
+                SELECT max(number) FROM visits AS own WHERE own.patient = visits.patient
+            ) WHERE patient IN (?, ?)""",
+            (wrong, right),
+        )
+        db.execute(
+            "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)",
+            (wrong,),
+        )
+        for (each,) in moved:
+            audit.append(db, actor, Action.CHANGED, f"visit:{each} to patient:{right}")

@@ -1,0 +1,128 @@
+"""Turn a screening result into the visit and the files that are stored."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image
+
+from funduscope.clinical import Condition, Eye
+from funduscope.gate.problems import Problem
+from funduscope.intervals import STANDARD, Intervals
+from funduscope.photo.formats import SNIFF_LENGTH, sniff
+from funduscope.records.patient import Patient
+from funduscope.records.visit import (
+    DrRecord,
+    Evidence,
+    EyeRecord,
+    Files,
+    GlaucomaRecord,
+    PhotoRecord,
+    Screening,
+    Visit,
+    new_id,
+    now,
+)
+from funduscope.result import ScreeningResult
+from funduscope.result.eyes import EyeResult, PhotoResult
+from funduscope.screening.referral import shows_one_side
+from funduscope.system.arrays import Floats, Pixels
+
+
+def record_visit(
+    result: ScreeningResult,
+    patient: Patient,
+    originals: Mapping[Eye, Sequence[bytes]] | None = None,
+    intervals: Intervals = STANDARD,
+    visit_id: str | None = None,
+    remarks: Mapping[Eye, Sequence[Sequence[str]]] | None = None,
+) -> tuple[Visit, Files]:
+    """`originals` and `remarks` follow each eye's photographs in the order of screening."""
+    files: dict[str, bytes] = {}
+    eyes = {
+        eye: _record_eye(eye, found, (originals or {}).get(eye), (remarks or {}).get(eye), files)
+        if (found := result.eyes[eye])
+        else EyeRecord(unphotographed=result.unphotographed.get(eye))
+        for eye in Eye
+    }
+    screening = Screening(
+        screened_for=result.screened_for,
+        outcome=result.outcome,
+        advice=result.advice,
+        interval=result.interval,
+        intervals=intervals,
+        eyes=eyes,
+        bundle_name=result.bundle_name,
+        bundle_sha256=result.bundle_sha256,
+        calibrated=result.calibrated,
+        backend=result.backend,
+        one_side=shows_one_side(result.eyes, result.screened_for)
+        or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),
+    )
+    return Visit(id=visit_id or new_id(), patient=patient, time=now(), screening=screening), files
+
+
+def _rests_on_a_copy(eye: EyeRecord, fellow: EyeRecord) -> bool:
+    """The checksums count too, since photographs that the gate refused are not compared."""
+    fellows = {photo.sha256 for photo in fellow.photos}
+    copied = any(Problem.DUPLICATE_PHOTO in p.problems or p.sha256 in fellows for p in eye.photos)
+    return copied and not any(photo.judged_for for photo in eye.photos)
+
+
+def _record_eye(
+    eye: Eye,
+    found: EyeResult,
+    originals: Sequence[bytes] | None,
+    remarks: Sequence[Sequence[str]] | None,
+    files: dict[str, bytes],
+) -> EyeRecord:
+    def keep(name: str, content: bytes | Pixels) -> str:
+        files[name] = content if isinstance(content, bytes) else _jpeg(content)
+        return name
+
+    def evidence(
+        photo: PhotoResult, kind: str, crop: Pixels | None, values: Floats | None
+    ) -> Evidence:
+        assert crop is not None
+        assert values is not None
+        position = next(i for i, each in enumerate(found.photos) if each is photo)
+        name = keep(f"{eye}-{position + 1}-{kind}.jpg", crop)
+        return Evidence(photo=position, crop=name, map=np.round(values.astype(float), 3).tolist())
+
+    photos = []
+    for position, photo in enumerate(found.photos):
+        stem, data = f"{eye}-{position + 1}", originals[position] if originals else None
+        judged = {Condition.DR: photo.dr, Condition.GLAUCOMA: photo.glaucoma}
+        photos.append(
+            PhotoRecord(
+                name=photo.name,
+                sha256=photo.sha256,
+                original=keep(f"{stem}.{_suffix(data)}", data) if data else None,
+                field=None if photo.crop is None else keep(f"{stem}-field.jpg", photo.crop),
+                problems=photo.problems,
+                warnings=photo.warnings,
+                remarks=tuple(remarks[position]) if remarks else (),
+                judged_for=tuple(condition for condition, finding in judged.items() if finding),
+            )
+        )
+    dr, glaucoma = None, None
+    if (worst := found.dr_photo) and (graded := worst.dr):
+        shown = evidence(worst, "field", worst.crop, graded.evidence)
+        dr = DrRecord(grade=graded.grade, probabilities=graded.probabilities, evidence=shown)
+    if (worst := found.glaucoma_photo) and (risk := worst.glaucoma):
+        shown = evidence(worst, "disc", worst.disc_crop, risk.evidence)
+        glaucoma = GlaucomaRecord(
+            suspect=risk.suspect, probability=risk.probability, evidence=shown
+        )
+    return EyeRecord(photos=tuple(photos), dr=dr, glaucoma=glaucoma)
+
+
+def _suffix(data: bytes) -> str:
+    kind = sniff(data[:SNIFF_LENGTH])
+    return {"jpeg": "jpg", "dicom": "dcm"}.get(name := kind.name.lower(), name) if kind else "bin"
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0)
+    return file.getvalue()

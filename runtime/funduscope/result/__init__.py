@@ -1,0 +1,67 @@
+"""The result of screening one patient."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from funduscope.clinical import DISCLAIMER, Condition, Eye, Outcome, Unphotographed
+from funduscope.intervals import Interval
+from funduscope.result.eyes import EyeResult, PhotoResult
+
+RESULT_SCHEMA: Final = 1
+
+
+def describe_scope(screened_for: Iterable[Condition], calibrated: bool) -> str:
+    conditions = " and ".join(condition.label for condition in screened_for)
+    caution = "" if calibrated else " This bundle is uncalibrated: for trials only."
+    return f"Screened for {conditions} only.{caution}"
+
+
+@dataclass(frozen=True)
+class ScreeningResult:
+    patient: str | None
+    screened_for: tuple[Condition, ...]
+    outcome: Outcome
+    advice: str
+    eyes: Mapping[Eye, EyeResult | None]
+    bundle_name: str
+    bundle_sha256: str
+    calibrated: bool
+    backend: str
+    timings_ms: Mapping[str, float]
+    unphotographed: Mapping[Eye, Unphotographed] = field(default_factory=dict)
+    interval: Interval | None = None
+    precision: str | None = None
+
+    @property
+    def photos(self) -> list[PhotoResult]:
+        return [photo for eye in self.eyes.values() if eye for photo in eye.photos]
+
+    @property
+    def scope(self) -> str:
+        """What the outcome covers. Show it wherever the outcome is shown."""
+        return describe_scope(self.screened_for, self.calibrated)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": RESULT_SCHEMA,
+            "patient": self.patient,
+            "screened_for": [condition.value for condition in self.screened_for],
+            "outcome": self.outcome.value,
+            "advice": self.advice,
+            "eyes": {
+                eye.value: result.to_dict() if (result := self.eyes[eye]) else None
+                for eye in (Eye.LEFT, Eye.RIGHT)
+            },
+            "unphotographed": {eye.value: why.value for eye, why in self.unphotographed.items()},
+            "interval_months": self.interval.model_dump() if self.interval else None,
+            "bundle": {
+                "name": self.bundle_name,
+                "sha256": self.bundle_sha256,
+                "calibrated": self.calibrated,
+            },
+            "backend": self.backend,
+            "precision": self.precision,
+            "timings_ms": {stage: round(ms, 1) for stage, ms in self.timings_ms.items()},
+            "disclaimer": DISCLAIMER,
+        }

@@ -1,0 +1,1 @@
+"""From photographs to a decision: the networks, the cross-checks and the referral rules."""

@@ -1,0 +1,18 @@
+"""What the networks can run on, and in which precisions."""
+
+from enum import StrEnum
+
+
+class Backend(StrEnum):
+    AUTO = "auto"
+    TENSORRT = "tensorrt"
+    CPU = "cpu"
+
+
+class Precision(StrEnum):
+    """TensorRT runs in FP16, and the CPU in either of the others."""
+
+    AUTO = "auto"
+    FP32 = "fp32"
+    FP16 = "fp16"
+    INT8 = "int8"

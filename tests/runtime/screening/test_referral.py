@@ -1,0 +1,140 @@
+import itertools
+import re
+from typing import NamedTuple
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from funduscope import Caution, Condition, Eye, Grade, Outcome, Problem, Unphotographed
+from funduscope.conditions.retinopathy import DrFinding
+from funduscope.gate.reading import Landmark, Reading
+from funduscope.intervals import LOW_RESOURCE, STANDARD
+from funduscope.result.eyes import EyeResult, PhotoResult
+from funduscope.screening.referral import Answer, conclude, decide
+
+L, R = Eye.LEFT, Eye.RIGHT
+
+
+class Shot(NamedTuple):
+    grade: int | None  # None if refused
+    side: Eye
+    macula: bool = True
+
+
+def eye(shots):
+    def photo(shot):
+        if shot.grade is None:
+            return PhotoResult("x", None, (Problem.BLURRED,))
+        spot = Landmark(0, 0, 1)
+        reading = Reading(1, 1, 1, 1, float(shot.side is R), spot, spot, 0.15)
+        finding = DrFinding(Grade(shot.grade), tuple(float(g == shot.grade) for g in range(5)))
+        warnings = () if shot.macula else (Caution.MACULA_NOT_VISIBLE,)
+        return PhotoResult("x", None, (), warnings, reading=reading, dr=finding)
+
+    return EyeResult(tuple(map(photo, shots))) if shots else None
+
+
+def decision(left, right):
+    return decide({L: eye(left), R: eye(right)})
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "outcome", "advice"),
+    [
+        ([Shot(0, L)], [Shot(0, R)], "no_referral", "1 to 2 years"),
+        ([Shot(1, L)], [Shot(0, R)], "no_referral", "6 to 12 months"),
+        ([Shot(0, L), Shot(2, L)], [Shot(0, R)], "refer", "3 to 6 months"),
+        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "under 3 months"),
+        ([Shot(4, L, macula=False)], [], "refer_urgent", "under 1 month. The right eye has no"),
+        ([Shot(0, L)], [], "inconclusive", "right eye has no photograph"),
+        ([Shot(None, L)], [Shot(1, R)], "inconclusive", "left eye could not be judged"),
+        ([Shot(0, L, macula=False)], [Shot(0, R)], "inconclusive", "dilate and retake"),
+        ([Shot(0, L)], [Shot(0, L)], "inconclusive", "same eye"),
+        ([Shot(0, R)], [Shot(0, L)], "no_referral", "1 to 2 years"),
+        ([], [], "inconclusive", "no photograph"),
+    ],
+)
+def test_rules(left, right, outcome, advice):
+    decided = decision(left, right)
+    assert decided.outcome == outcome
+    assert advice in decided.advice
+
+
+shots = st.lists(
+    st.builds(
+        Shot,
+        st.sampled_from([0, 0, 0, 1, 1, None, None, 2, 3, 4]),
+        st.sampled_from(Eye),
+        st.booleans(),
+    ),
+    max_size=3,
+)
+
+
+@settings(derandomize=True, max_examples=1500, deadline=None)
+@given(shots, shots)
+@example([Shot(0, L)], [Shot(0, L), Shot(0, R, macula=False)])
+def test_only_the_rules_clear_a_patient(left, right):
+    worst = max((shot.grade for shot in left + right if shot.grade is not None), default=0)
+    may_clear = any(
+        a.side != b.side and a.macula and b.macula and None not in (a.grade, b.grade)
+        for a in left
+        for b in right
+    )
+    expected = Outcome.NO_REFERRAL if may_clear else Outcome.INCONCLUSIVE
+    if worst >= 2:
+        expected = Outcome.REFER_URGENT if worst >= 3 else Outcome.REFER
+    assert decision(left, right).outcome is expected
+
+
+def test_the_worst_photograph_decides_even_without_the_macula():
+    assert eye([Shot(0, L), Shot(1, L, macula=False), Shot(None, L)]).dr.grade == 1
+
+
+HEALTHY, BOTH = Answer(Grade.NONE, False), tuple(Condition)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "intervals", "advice"),
+    [
+        (
+            Answer(Grade.MODERATE, True),
+            HEALTHY,
+            STANDARD,
+            "under 3 months. The left eye is a glauc",
+        ),
+        (Answer(Grade.PROLIFERATIVE, True), HEALTHY, STANDARD, "urgently .* under 1 month"),
+        (Answer(Grade.MODERATE, False), HEALTHY, LOW_RESOURCE, "seen in 6 to 12 months"),
+        (Answer(Grade.MILD, False), HEALTHY, LOW_RESOURCE, "again in 1 to 2 years"),
+        (Answer(Grade.NONE), HEALTHY, STANDARD, "left eye could not be judged for glaucoma"),
+        (Unphotographed.ABSENT, HEALTHY, STANDARD, "rests on the right eye alone"),
+        (Unphotographed.IMPOSSIBLE, HEALTHY, STANDARD, "^Refer .* cannot be photographed"),
+    ],
+)
+def test_advice(left, right, intervals, advice):
+    assert re.search(advice, conclude({L: left, R: right}, BOTH, intervals).advice)
+
+
+@pytest.mark.parametrize("conditions", [BOTH, BOTH[:1], BOTH[1:]])
+def test_every_combination_of_two_eyes(conditions):
+    grades = [None, *Grade] if Condition.DR in conditions else [None]
+    suspects = [None, False, True] if Condition.GLAUCOMA in conditions else [None]
+    states = [
+        None,
+        *Unphotographed,
+        *itertools.starmap(Answer, itertools.product(grades, suspects)),
+    ]
+    for left, right in itertools.product(states, repeat=2):
+        present = [state for state in (left, right) if state is not Unphotographed.ABSENT]
+        seen = [state for state in present if isinstance(state, Answer)]
+        answered = sum((s.grade is not None) + (s.suspect is not None) for s in seen)
+        if any(s.grade in (3, 4) for s in seen):
+            expected = Outcome.REFER_URGENT
+        elif any(s.grade == 2 or s.suspect for s in seen) or Unphotographed.IMPOSSIBLE in present:
+            expected = Outcome.REFER
+        elif present and answered == len(present) * len(conditions):
+            expected = Outcome.NO_REFERRAL
+        else:
+            expected = Outcome.INCONCLUSIVE
+        assert conclude({L: left, R: right}, conditions).outcome is expected, (left, right)
