@@ -9,6 +9,24 @@ from funduscope.bundle import open_bundle
 from funduscope_train.recipe import load_recipe, shipped_recipes
 from funduscope_train.run import load_run
 
+# Between them, these have every backbone and every head that any recipe has.
+EXPORTED = ("field-edge", "tsbn-resnet50", "tsbn-biranet", "gate", "glaucoma-edge", "egdcl")
+
+
+def parts_of_graph(name):
+    recipe = load_recipe(name).model_dump()
+    around = ("task", "normalise", "pooling", "head", "mirror")
+    return {
+        (recipe["backbone"], recipe.get("cut_after")),
+        (*map(recipe.get, around), bool(recipe.get("smoothing"))),
+        *recipe.get("findings", ()),
+    }
+
+
+def test_the_exported_recipes_stand_for_all():
+    covered = set().union(*map(parts_of_graph, EXPORTED))
+    assert set().union(*map(parts_of_graph, shipped_recipes())) == covered
+
 
 def check_exported_map(run, bundle):
     """The graph's evidence is Grad-CAM of the log-odds of disease, as autograd gives it."""
@@ -45,6 +63,9 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
     if recipe == "gate":
         settings += ["self_label_epochs=[1]", "decoys=0.3", "faults=0.5"]
     succeed("train", recipe, "--data", tiny_data, "--out", run, *(f"--set={s}" for s in settings))
+    if recipe not in EXPORTED:
+        assert load_run(run).record.best_epoch == 1
+        return
     assert "run run, exported in bundle" in succeed("export", run, "--out", bundle)
 
     if recipe != "gate":

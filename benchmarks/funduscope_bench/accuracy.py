@@ -5,18 +5,21 @@ from collections.abc import Sequence
 
 from rich.console import Group
 
-from funduscope.clinical import Condition, Grade
+from funduscope.clinical import Grade
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Crop, YesNo
 from funduscope.datasets.labels import Framing
 from funduscope.evaluation.gate_metrics import gate_metrics
 from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
 from funduscope_bench.accuracy_view import accuracy_tables
 from funduscope_bench.context import context
-from funduscope_bench.glaucoma import glaucoma_report
 from funduscope_bench.predictions import Case
-from funduscope_bench.referrals import against_fp32, outcome_report
+from funduscope_bench.referrals import against_fp32, eye_report, outcome_report
 from funduscope_bench.report import Report
 from funduscope_bench.retinopathy import evidence_report, retinopathy_report
+from funduscope_bench.subgroups import subgroup_report
+from funduscope_bench.suspects import suspect_report
 
 
 def accuracy_report(
@@ -29,7 +32,17 @@ def accuracy_report(
         "data": sorted({folder.resolve().name for folder in {case.row.folder for case in cases}}),
         "split": cases[0].row.split.value,
         "dr": retinopathy_report(fields),
-        "glaucoma": glaucoma_report(cases) if Condition.GLAUCOMA in screener.conditions else None,
+        **{
+            condition.value: suspect_report(
+                cases if condition.definition.crop is Crop.DISC else fields, condition=condition
+            )
+            if condition in screener.conditions
+            else None
+            for condition in Condition
+            if isinstance(condition.definition, YesNo)
+        },
+        "eyes": eye_report(fields, screener.conditions),
+        "subgroups": subgroup_report(fields, screener.conditions),
         "outcomes": outcome_report(fields),
         "evidence": evidence_report(fields),
         "against_fp32": against_fp32(cases, in_fp32) if in_fp32 else None,

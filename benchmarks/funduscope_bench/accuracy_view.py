@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from PIL import Image
 from rich.table import Table
 
-from funduscope.clinical import Condition
+from funduscope.conditions import Condition
+from funduscope.conditions.base import YesNo
 from funduscope.datasets.labels import Framing
 from funduscope.photo.overlay import overlay
 from funduscope.screener import Screener
@@ -35,15 +36,23 @@ def _table(title: str, columns: Mapping[str, Report]) -> Table:
 
 
 def accuracy_tables(report: Report) -> list[Table]:
-    tables, dr, glaucoma = [], report["dr"], report["glaucoma"]
+    tables, dr = [], report["dr"]
     if dr["per_image"]["count"]:
         levels = _LEVELS | {"per_image_without_gate": "Without gate"}
         tables.append(_table("Retinopathy", {title: dr[key] for key, title in levels.items()}))
-    if glaucoma:
-        tables.append(_table("Glaucoma", {title: glaucoma[key] for key, title in _LEVELS.items()}))
-        tables.append(_table("Glaucoma stage", {"Sensitivity": glaucoma["sensitivity_by_stage"]}))
-    for title, key in (("Patients' outcomes", "outcomes"), ("Evidence maps", "evidence")):
-        if report[key]["count"]:
+    for condition in Condition:
+        heading = condition.definition.heading
+        if isinstance(condition.definition, YesNo) and (own := report.get(condition)):
+            tables.append(_table(heading, {title: own[key] for key, title in _LEVELS.items()}))
+            tables.append(_table(f"{heading} stage", {"Sensitivity": own["sensitivity_by_stage"]}))
+        if groups := report.get("subgroups", {}).get(condition):
+            tables.append(_table(f"{heading} by group", groups))
+    for title, key in (
+        ("Eyes", "eyes"),
+        ("Patients' outcomes", "outcomes"),
+        ("Evidence maps", "evidence"),
+    ):
+        if report.get(key, {}).get("count"):
             tables.append(_table(title, {"": report[key]}))
     if changes := report["against_fp32"]:
         exact = {name: None if v is None else f"{v:.4f}" for name, v in changes.items()}
@@ -98,15 +107,9 @@ def _gallery(
             # Crops are not kept while scoring, so the few that are shown are made again.
             whole = row.framing is Framing.FIELD
             photo = screener.examine(row.path)[0].result if whole else close_up(screener, row)
-            if condition is Condition.DR:
-                crop, evidence = photo.crop, photo.dr.evidence if photo.dr else None
-                label = f"grade {row.dr_grade}"
-            else:
-                crop, evidence = (
-                    photo.disc_crop,
-                    photo.glaucoma.evidence if photo.glaucoma else None,
-                )
-                label = "glaucoma" if ill else "healthy"
+            crop, finding = photo.crop_for(condition), photo.findings.get(condition)
+            evidence = finding.evidence if finding else None
+            label = condition.definition.text(row.label(condition.definition.column)).lower()
             if crop is not None and evidence is not None:
                 saved = io.BytesIO()
                 picture = Image.fromarray(overlay(crop, evidence, score))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from funduscope.backends import Backend, Precision
-from funduscope.clinical import Condition
+from funduscope.conditions import Condition
 from funduscope.datasets.splits import Split
 from funduscope.system.console import (
     BackendOption,

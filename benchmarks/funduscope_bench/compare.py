@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError, one_line
 from funduscope_bench.report import Report
 
@@ -20,6 +21,7 @@ _KNOWN_BY = {
 _MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs")
 # Rivals and tails say more about the machine's mood than about Funduscope.
 _SKIPPED = {"pipelines", "networks", "croppers", "floor", "intervals", "p95", "p99"}
+_SKIPPED |= {"subgroups"}  # too small to tell a regression from chance
 _COSTS = {"median", "seconds", "peak_mb", "ms_per_photograph", "memory_mb_after_patient"}
 _RATES = {"patients_per_second", "images_per_second"}
 _SCORES = ("auc", "sensitivity", "specificity", "kappa", "aca", "f1", "f2", "accuracy")
@@ -28,10 +30,12 @@ _GOOD_SHARES = {
     "peak_on_lesion",
     "sensitivity_by_stage",
     "gate",
+    "healthy_cleared",
     "same_outcome_per_patient",
     "same_referral_per_image",
 }
 _BAD_SHARES = {"inconclusive", "healthy_referred", "referable_cleared", "spoilt_copies_graded"}
+_BAD_SHARES |= {f"{condition}_cleared" for condition in Condition}
 _NOISE_MS = 2
 
 

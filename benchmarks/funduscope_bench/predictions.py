@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from funduscope.clinical import Eye, Outcome
+from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.datasets.balanced import with_balanced_test
 from funduscope.datasets.labels import Framing, Row, read_all_labels
@@ -23,7 +24,7 @@ from funduscope.photo.source import read
 from funduscope.result.eyes import PhotoResult
 from funduscope.screener import Screener
 from funduscope.screening.examiner import Examined
-from funduscope.screening.networks import grade_crops, judge_discs
+from funduscope.screening.networks import find
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.console import complain
 from funduscope.system.parallel import ordered_map
@@ -97,8 +98,8 @@ def close_up(screener: Screener, row: Row) -> PhotoResult:
         crop = crop_close_up(read(row.path), model.input_size)
     except UnreadablePhotoError as error:
         return PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause)
-    (found,) = judge_discs(screener.sessions["glaucoma"], [crop], model.calibration)
-    return PhotoResult(row.path.name, None, glaucoma=found, disc_crop=crop)
+    (found,) = find(screener.sessions["glaucoma"], [crop], model.heads("glaucoma"))
+    return PhotoResult(row.path.name, None, disc_crop=crop).with_findings(found)
 
 
 def peak_on_lesion(evidence: Floats, lesions: Pixels, crop: Pixels) -> tuple[bool, float]:
@@ -119,7 +120,10 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
     if retina is None or photo.reading is None or photo.crop is None or model is None:
         return Case(row, photo)
-    ungated = photo.dr or grade_crops(screener.sessions["dr"], [photo.crop], model.calibration)[0]
+    ungated = (
+        photo.dr or find(screener.sessions["dr"], [photo.crop], model.heads("dr"))[0][Condition.DR]
+    )
+    assert isinstance(ungated, DrFinding)
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
     disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
@@ -135,21 +139,23 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
         replace(photo, crop=None, disc_crop=None),  # or memory would grow with the data set
         GateCase(row, photo.reading, disc, fovea),
         ungated,
-        {name: bool(copy.result.dr or copy.result.glaucoma) for name, copy in spoilt},
+        {name: bool(copy.result.findings) for name, copy in spoilt},
         peak,
     )
 
 
 def write_predictions(path: Path, cases: Sequence[Case]) -> None:
-    header = ("image", "problems", "dr_grade", "referable_probability", "glaucoma_probability")
+    probabilities = [condition.definition.export_columns[1] for condition in Condition]
     rows = (
         (
             case.row.image,
             ";".join(case.photo.problems),
             int(dr.grade) if (dr := case.photo.dr) else None,
-            round(dr.referable_probability, 6) if dr else None,
-            round(glaucoma.probability, 6) if (glaucoma := case.photo.glaucoma) else None,
+            *(
+                round(f.probability, 6) if (f := case.photo.findings.get(c)) else None
+                for c in Condition
+            ),
         )
         for case in cases
     )
-    write_csv(path, header, rows)
+    write_csv(path, ("image", "problems", "dr_grade", *probabilities), rows)

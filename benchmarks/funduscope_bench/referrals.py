@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from funduscope.clinical import REFERABLE, URGENT, Condition, Outcome
+from funduscope.clinical import REFERABLE, URGENT, Outcome
+from funduscope.conditions import Condition
 from funduscope.evaluation.metrics import auc, share
+from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals, share_of
-from funduscope_bench.glaucoma import judged_for_glaucoma
 from funduscope_bench.levels import Judged, by_level
 from funduscope_bench.predictions import Case
 from funduscope_bench.report import Report
 from funduscope_bench.retinopathy import judged_for_dr, worst_grade
+from funduscope_bench.suspects import judged_for
 
 
 def outcome_report(cases: Sequence[Case]) -> Report:
@@ -43,6 +45,26 @@ def outcome_report(cases: Sequence[Case]) -> Report:
     }
 
 
+def eye_report(cases: Sequence[Case], conditions: Sequence[Condition]) -> Report:
+    """The share of eyes cleared of every condition, for which the false alarms add up."""
+    eyes = by_level(cases)["per_eye"]
+    findings = [EyeResult(tuple(case.photo for case in eye)).findings for eye in eyes]
+    cleared = np.array(
+        [all(c in f and not f[c].refers for c in conditions) for f in findings], bool
+    )
+    ill = {
+        c: np.array([any(case.row.ill(c) for case in eye) for eye in eyes], bool) for c in Condition
+    }
+    healthy = np.array([worst_grade(eye) == 0 for eye in eyes], bool) & ~np.any(
+        [*ill.values()], axis=0
+    )
+    return {
+        "count": len(eyes),
+        "healthy_cleared": share(cleared[healthy]),
+        **{f"{condition}_cleared": share(cleared[ill[condition]]) for condition in Condition},
+    }
+
+
 def against_fp32(cases: Sequence[Case], exact: Sequence[Case]) -> Report:
     """How a faster precision's answers differ from FP32's on the same photographs."""
     pairs = list(zip(cases, exact, strict=True))
@@ -64,15 +86,13 @@ def against_fp32(cases: Sequence[Case], exact: Sequence[Case]) -> Report:
 def judged_images(cases: Sequence[Case], disease: Condition) -> list[Judged]:
     if disease is Condition.DR:
         return [judged_for_dr([case], case.photo.dr) for case in cases]
-    return [judged_for_glaucoma([case]) for case in cases]
+    return [judged_for([case], disease) for case in cases]
 
 
 def _referral(case: Case) -> bool | None:
     """Whether this photograph refers. None if it neither refers nor has any result."""
-    dr, glaucoma = case.photo.dr, case.photo.glaucoma
-    if (dr and dr.referable) or (glaucoma and glaucoma.suspect):
-        return True
-    return False if dr or glaucoma else None
+    findings = case.photo.findings.values()
+    return any(finding.refers for finding in findings) if findings else None
 
 
 def _auc(groups: Sequence[Judged]) -> float | None:

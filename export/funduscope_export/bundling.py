@@ -36,6 +36,8 @@ def export_bundle(
         log.info("Exporting %s and checking it against PyTorch", folder)
         graphs[run.recipe.task] = export_run(folder, run, name)
     bundle = write_bundle(out, name, graphs)
+    if base and (lost := set(base.manifest.models.heads) - set(bundle.manifest.models.heads)):
+        log.warning("Unlike its base, it cannot screen for %s", " or ".join(sorted(lost)))
     gate, glaucoma = bundle.manifest.models.gate, bundle.manifest.models.glaucoma
     if gate and glaucoma and not gate.sha256.startswith(glaucoma.trained_with_gate):
         log.warning(
@@ -51,4 +53,7 @@ def _set_operating_points(runs: Sequence[TrainedRun], overrides: Sequence[str]) 
         run = owners.get(override.partition("=")[0].partition(".")[0].strip())
         if run is None:
             raise RecipeError(f"--set {override}: export can only change {', '.join(owners)}")
-        run.record.recipe = parse_recipe(run.record.recipe, "--set", [override]).model_dump()
+        changed = parse_recipe(run.record.recipe, "--set", [override]).model_dump()
+        if set(changed.get("findings", ())) != set(run.record.recipe.get("findings", ())):
+            raise RecipeError(f"--set {override}: export cannot add or remove a finding")
+        run.record.recipe = changed

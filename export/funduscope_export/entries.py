@@ -11,7 +11,12 @@ from funduscope.system.storage import sha256
 from funduscope_export.graph import export_graph
 from funduscope_export.parity import check_parity
 from funduscope_export.ranges import with_int8
-from funduscope_train.calibrated import fit_calibration, fit_glaucoma_calibration
+from funduscope_train.calibrated import (
+    finding_metrics,
+    fit_calibration,
+    fit_findings,
+    fit_glaucoma_calibration,
+)
 from funduscope_train.data.disc_cropper import gate_in_key
 from funduscope_train.recipe import GateRecipe, GlaucomaRecipe
 from funduscope_train.run import TrainedRun
@@ -63,8 +68,12 @@ def _for_task(model: Model, run: TrainedRun) -> Model:
             calibration=risk,
         )
     calibration, figures = fit_calibration(run, recipe)
+    findings = fit_findings(run, recipe)
+    figures |= finding_metrics(run.validation_rows, run.validation_outputs, findings)
     return GradingModel(
-        **dict(_with_provenance(model, validation=figures)), calibration=calibration
+        **dict(_with_provenance(model, validation=figures)),
+        calibration=calibration,
+        findings=findings,
     )
 
 

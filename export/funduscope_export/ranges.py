@@ -52,10 +52,12 @@ def with_int8(graph: Graph, crops: Pixels, float_stages: int = 0) -> tuple[Graph
         ranges = observer.ranges(crops)
     ranged = replace(graph, model=graph.model.model_copy(update={"int8_ranges": ranges}))
     try:
-        with CpuSession(graph) as exact, Int8Session(ranged) as rounded:
+        with CpuSession(graph) as fp32, Int8Session(ranged) as rounded:
             compare_with_fp32(graph, rounded, "INT8 graph", INT8_TOLERANCE)
-            first = next(iter(graph.model.outputs))  # the probabilities
-            difference = float(np.abs(exact.run(crops)[first] - rounded.run(crops)[first]).max())
+            first, *others = graph.model.outputs
+            answers = [first, *(name for name in others if name.endswith("probabilities"))]
+            wanted, found = fp32.run(crops), rounded.run(crops)
+            difference = max(float(np.abs(wanted[name] - found[name]).max()) for name in answers)
         if difference > INT8_TOLERANCE:
             raise BackendError(f"INT8 differs from it by {difference:.3f}")
     except BackendError as error:

@@ -21,7 +21,7 @@ def files_to_replace(out: Path) -> set[str]:
 def write_bundle(out: Path, name: str, graphs: Mapping[str, Graph]) -> Bundle:
     replaced = files_to_replace(out)
     models = Models.model_validate({task: graph.model for task, graph in graphs.items()})
-    calibrated = all(model.calibration.fitted for model in (models.dr, models.glaucoma) if model)
+    calibrated = all(head.calibration.fitted for head in models.heads.values())
     manifest = Manifest(
         name=name, preprocessing=PREPROCESSING_VERSION, calibrated=calibrated, models=models
     )

@@ -1,43 +1,86 @@
-"""Offline retinal screening: fundus photographs in, a referral decision out."""
+"""Offline retinal screening: fundus photographs in, a referral decision out.
+
+docs/api.md describes what is offered here.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from funduscope import _compat
-from funduscope.clinical import Condition, Eye, Grade, Unphotographed
-from funduscope.errors import FunduscopeError
+from funduscope import _compat  # noqa: F401, as it must see every later import
+from funduscope.clinical import Eye, Grade, Outcome, Unphotographed
+from funduscope.errors import AccessError, FunduscopeError
 
 if TYPE_CHECKING:
-    from funduscope.clinical import Outcome
+    from funduscope.clinic.draft import Draft
+    from funduscope.clinic.service import Clinic
+    from funduscope.conditions import Condition
     from funduscope.gate.problems import Caution, Problem
+    from funduscope.intervals import Interval, Intervals
     from funduscope.photo.source import PhotoFile
+    from funduscope.records.history import Query
+    from funduscope.records.patient import Patient
+    from funduscope.records.recording import record_visit
+    from funduscope.records.roles import Role
+    from funduscope.records.store import Store
+    from funduscope.records.visit import Visit
+    from funduscope.reports.fhir import fhir_json
+    from funduscope.reports.pdf import pdf_report
     from funduscope.result import ScreeningResult
+    from funduscope.result.answer import Answer
+    from funduscope.result.reasons import Reason
     from funduscope.screener import Screener
 
 __all__ = [
+    "AccessError",
+    "Answer",
     "Caution",
+    "Clinic",
     "Condition",
+    "Draft",
     "Eye",
     "FunduscopeError",
     "Grade",
+    "Interval",
+    "Intervals",
     "Outcome",
+    "Patient",
     "PhotoFile",
     "Problem",
+    "Query",
+    "Reason",
+    "Role",
     "Screener",
     "ScreeningResult",
+    "Store",
     "Unphotographed",
+    "Visit",
+    "fhir_json",
+    "pdf_report",
+    "record_visit",
 ]
-
-_compat.install()
 
 # Loaded on first use, so that importing a submodule or printing --help stays quick.
 _MODULE_OF = {
+    "Answer": "result.answer",
     "Caution": "gate.problems",
-    "Outcome": "clinical",
+    "Clinic": "clinic.service",
+    "Condition": "conditions",
+    "Draft": "clinic.draft",
+    "Interval": "intervals",
+    "Intervals": "intervals",
+    "Patient": "records.patient",
     "PhotoFile": "photo.source",
     "Problem": "gate.problems",
+    "Query": "records.history",
+    "Reason": "result.reasons",
+    "Role": "records.roles",
     "Screener": "screener",
     "ScreeningResult": "result",
+    "Store": "records.store",
+    "Visit": "records.visit",
+    "fhir_json": "reports.fhir",
+    "pdf_report": "reports.pdf",
+    "record_visit": "records.recording",
 }
 
 

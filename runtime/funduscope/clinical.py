@@ -2,10 +2,9 @@
 
 from enum import IntEnum, StrEnum
 
-DISCLAIMER = (
-    "Funduscope is a screening aid, not a cleared medical device. "
-    "It does not assess macular oedema."
-)
+from funduscope.locale import N_, _
+
+DISCLAIMER = N_("Funduscope is a screening aid, not a cleared medical device.")
 
 
 class Eye(StrEnum):
@@ -16,7 +15,12 @@ class Eye(StrEnum):
 
     @property
     def label(self) -> str:
-        return "Right eye (OD)" if self is Eye.RIGHT else "Left eye (OS)"
+        return _("Right eye (OD)") if self is Eye.RIGHT else _("Left eye (OS)")
+
+    @property
+    def word(self) -> str:
+        """As it stands before "eye" in a sentence."""
+        return _("right") if self is Eye.RIGHT else _("left")
 
     @property
     def fellow(self) -> "Eye":
@@ -29,17 +33,6 @@ EYE_WORDS = {
 }
 
 
-class Condition(StrEnum):
-    """A disease that a patient is screened for."""
-
-    DR = "dr"
-    GLAUCOMA = "glaucoma"
-
-    @property
-    def label(self) -> str:
-        return "diabetic retinopathy" if self is Condition.DR else "glaucoma"
-
-
 class Unphotographed(StrEnum):
     """Why an eye has no photograph. Only an absent one is excused."""
 
@@ -48,7 +41,8 @@ class Unphotographed(StrEnum):
 
     @property
     def label(self) -> str:
-        return "Absent (prosthesis)" if self is Unphotographed.ABSENT else "Cannot be photographed"
+        absent = self is Unphotographed.ABSENT
+        return _("Absent (prosthesis)") if absent else _("Cannot be photographed")
 
 
 class Grade(IntEnum):
@@ -63,11 +57,11 @@ class Grade(IntEnum):
     @property
     def label(self) -> str:
         return (
-            "No apparent retinopathy",
-            "Mild non-proliferative",
-            "Moderate non-proliferative",
-            "Severe non-proliferative",
-            "Proliferative",
+            _("No apparent retinopathy"),
+            _("Mild non-proliferative"),
+            _("Moderate non-proliferative"),
+            _("Severe non-proliferative"),
+            _("Proliferative"),
         )[self]
 
 
@@ -83,12 +77,12 @@ class Outcome(StrEnum):
 
     @property
     def label(self) -> str:
-        return _LABELS[self]
+        return _(_LABELS[self])
 
 
 _LABELS = {
-    Outcome.REFER_URGENT: "Refer urgently",
-    Outcome.REFER: "Refer",
-    Outcome.INCONCLUSIVE: "Inconclusive",
-    Outcome.NO_REFERRAL: "No referral",
+    Outcome.REFER_URGENT: N_("Refer urgently"),
+    Outcome.REFER: N_("Refer"),
+    Outcome.INCONCLUSIVE: N_("Inconclusive"),
+    Outcome.NO_REFERRAL: N_("No referral"),
 }

@@ -44,6 +44,10 @@ class RecordsError(FunduscopeError):
     """Something that cannot be stored in the clinic's records, or read from them."""
 
 
+class AccessError(RecordsError):
+    """Something that this account may not do, or may not do until it logs in again."""
+
+
 def one_line(error: BaseException) -> str:
     """Another library's error, cut down to what fits in one of our messages."""
     if isinstance(error, ValidationError):

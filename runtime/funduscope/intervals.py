@@ -1,10 +1,11 @@
 """How soon a patient is screened again or seen, by what was found."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from funduscope.clinical import Grade
+from funduscope.locale import _, ngettext
 
 Months = Annotated[int, Field(ge=0, le=60)]
 
@@ -25,11 +26,16 @@ class Interval(BaseModel):
 
     def __str__(self) -> str:
         whole_years = self.earliest > 0 and self.earliest % 12 == self.latest % 12 == 0
-        per, unit = (12, "year") if whole_years else (1, "month")
-        end = f"{self.latest // per} {unit}{'s' if self.latest > per else ''}"
-        if self.earliest == self.latest:
+        first, last = (
+            months // (12 if whole_years else 1) for months in (self.earliest, self.latest)
+        )
+        if whole_years:
+            end = ngettext("{count} year", "{count} years", last).format(count=last)
+        else:
+            end = ngettext("{count} month", "{count} months", last).format(count=last)
+        if first == last:
             return end
-        return f"{self.earliest // per} to {end}" if self.earliest else f"under {end}"
+        return (_("{start} to {end}") if first else _("under {end}")).format(start=first, end=end)
 
 
 class Intervals(BaseModel):
@@ -40,10 +46,23 @@ class Intervals(BaseModel):
     none: Interval = Interval(earliest=12, latest=24)
     mild: Interval = Interval(earliest=6, latest=12)
     moderate: Interval = Interval(earliest=3, latest=6)
-    severe: Interval = Interval(latest=3)
+    severe: Interval = Interval(latest=3)  # not applied: every urgent result takes the next
     proliferative: Interval = Interval(latest=1)
     glaucoma_suspect: Interval = Interval(latest=3)
     other_referral: Interval = Interval(latest=3)  # as for an eye that cannot be photographed
+    suspects: dict[str, Interval] = {}  # by condition, where it differs from that condition's own
+
+    def __hash__(self) -> int:
+        return hash(tuple(value for name, value in self if name != "suspects"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _glaucoma_in_its_field(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("suspects"), dict):
+            others = dict(given["suspects"])
+            if own := others.pop("glaucoma", None):
+                return given | {"suspects": others, "glaucoma_suspect": own}
+        return given
 
     @model_validator(mode="after")
     def _worse_is_no_later(self) -> Self:
@@ -54,6 +73,9 @@ class Intervals(BaseModel):
 
     def of_grade(self, grade: Grade) -> Interval:
         return (self.none, self.mild, self.moderate, self.severe, self.proliferative)[grade]
+
+    def of_suspect(self, condition: str, default: Interval) -> Interval:
+        return {"glaucoma": self.glaucoma_suspect, **self.suspects}.get(condition, default)
 
 
 STANDARD = Intervals()

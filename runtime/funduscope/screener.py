@@ -2,19 +2,21 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
 from funduscope.backends import Precision, open_sessions
 from funduscope.bundle import open_bundle
-from funduscope.clinical import Condition, Eye, Unphotographed
+from funduscope.clinical import Eye, Unphotographed
+from funduscope.conditions import Condition
 from funduscope.errors import BundleError, FunduscopeError
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.source import Source
 from funduscope.result import ScreeningResult
 from funduscope.screening.crosscheck import sort_into_eyes
 from funduscope.screening.examiner import Examined, Examiner
+from funduscope.screening.networks import conditions_of
 from funduscope.screening.referral import decide
 from funduscope.system.timing import Stopwatch
 
@@ -40,13 +42,13 @@ class Screener:
         if models.gate is None or models.dr is None:
             missing = "gate" if models.gate is None else "dr"
             raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
+        self.conditions = conditions_of(self.bundle)
+        """What this bundle can screen for."""
         self.backend, self.sessions = open_sessions(self.bundle, backend, precision)
         used = {session.precision for session in self.sessions.values()}
         self.precision = Precision.INT8 if Precision.INT8 in used else used.pop()
         """The lowest that any network runs in."""
         self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
-        self.conditions = tuple(Condition) if models.glaucoma else (Condition.DR,)
-        """What this bundle can screen for."""
 
     def screen(
         self,
@@ -95,8 +97,12 @@ class Screener:
         conditions: Conditions = None,
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
         intervals: Intervals = STANDARD,
+        side_in_doubt: Collection[Eye] = (),
     ) -> ScreeningResult:
-        """The rest of `screen`, for photographs that were examined for the same conditions."""
+        """The rest of `screen`, for photographs that were examined for the same conditions.
+
+        `side_in_doubt` has the eyes for which a file's name or tags claim the other.
+        """
         screened_for = self._chosen(conditions)
         excuses = {Eye(eye): Unphotographed(why) for eye, why in (unphotographed or {}).items()}
         for eye, _ in photos:
@@ -106,7 +112,12 @@ class Screener:
                 )
         eyes = sort_into_eyes(photos)
         decision = decide(
-            eyes, left_out, conditions=screened_for, unphotographed=excuses, intervals=intervals
+            eyes,
+            left_out,
+            conditions=screened_for,
+            unphotographed=excuses,
+            intervals=intervals,
+            side_in_doubt=side_in_doubt,
         )
         return ScreeningResult(
             patient=patient,
@@ -122,6 +133,8 @@ class Screener:
             unphotographed=excuses,
             interval=decision.interval,
             precision=self.precision.value,
+            reasons=decision.reasons,
+            notes=decision.notes,
         )
 
     def _chosen(self, conditions: Conditions) -> tuple[Condition, ...]:

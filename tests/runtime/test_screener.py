@@ -24,10 +24,12 @@ def test_the_json_contract(screener, tmp_path):
     assert {key: result[key] for key in ("schema", "patient", "screened_for", "backend")} == {
         "schema": 1,
         "patient": "10",
-        "screened_for": ["dr", "glaucoma"],
+        "screened_for": ["dr", "glaucoma", "oedema", "other_disease"],
         "backend": "cpu",
     }
     assert result["outcome"] == "inconclusive"
+    assert result["reasons"] == [{"code": "no_photograph", "eye": "right"}]
+    assert "does not assess" not in result["disclaimer"]
     assert result["eyes"]["right"] is None
     left = result["eyes"]["left"]
     checksum = hashlib.sha256(LEFT).hexdigest()
@@ -38,6 +40,8 @@ def test_the_json_contract(screener, tmp_path):
         False,
         False,
     )
+    for name in ("oedema", "other_disease"):
+        assert left[name] == {"probability": pytest.approx(0, abs=0.2), "suspect": False}
     referable = sum(left["dr"]["probabilities"][2:])
     assert left["dr"]["referable_probability"] == pytest.approx(referable, abs=1e-5)
     assert result["bundle"]["sha256"] == screener.bundle.sha256

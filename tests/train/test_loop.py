@@ -6,13 +6,14 @@ import torch
 from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from funduscope.datasets.labels import Row
 from funduscope.errors import FunduscopeError
-from funduscope_train import run
+from funduscope_train import loop, run
 from funduscope_train.calibrated import fit_calibration
 from funduscope_train.curves import CURVES
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.loop import train
-from funduscope_train.optimiser import rate_factor
+from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.recipe import Optimiser, RecipeError
 from funduscope_train.tasks import create_task
 
@@ -114,8 +115,32 @@ def test_a_run_from_before_a_setting_existed_resumes_without_it(tiny_recipe, tin
 
 def test_the_recipe_caps_the_referable_threshold(tiny_recipe):
     grades = [0, 2] * 20
-    rows = [SimpleNamespace(dr_grade=grade) for grade in grades]
+    rows = [Row(folder=".", image="x", split="val", dr_grade=grade) for grade in grades]
     outputs = {"probabilities": 0.02 + 0.9 * torch.eye(5)[grades]}
     trained = SimpleNamespace(validation_rows=rows, validation_outputs=outputs)
     fitted = [fit_calibration(trained, tiny_recipe(f"highest_threshold={t}"))[0] for t in (1, 0.2)]
     assert [calibration.referable_threshold for calibration in fitted] == [0.5, 0.2]
+
+
+def test_it_trains_in_bfloat16_where_the_processor_has_it(
+    tiny_recipe, tiny_data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(loop, "half_precision", lambda device: torch.bfloat16)
+    losses = [
+        train(tiny_recipe("epochs=1", f"mixed_precision={mixed}"), [tiny_data], tmp_path / mixed)
+        .history[0]
+        .training["loss"]
+        for mixed in ("true", "false")
+    ]
+    assert losses[0] != losses[1]
+    assert losses[0] == pytest.approx(losses[1], rel=0.1)
+
+
+def test_heads_have_their_own_rate_and_only_weights_decay(tiny_recipe):
+    recipe = tiny_recipe("optimiser.head_rate=3")
+    task = create_task(recipe, pretrained=False)
+    groups = Updater(task, recipe.optimiser, False).optimiser.param_groups
+    settings = {w: (g["peak_lr"] / 8e-4, g["weight_decay"]) for g in groups for w in g["params"]}
+    head, block = task.network.head, task.network.backbone.layer4[0]
+    found = [settings[w] for w in (head.weight, head.bias, block.conv1.weight, block.bn1.weight)]
+    assert found == [pytest.approx(pair) for pair in ((3, 0.05), (3, 0), (1, 0.05), (1, 0))]

@@ -14,7 +14,7 @@ from funduscope import Eye, Grade
 from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
-from funduscope.screening.referral import Answer
+from funduscope.result.answer import Answer
 from tests.support.browser import answers
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.visits import HOSTILE, copied, sign
@@ -75,7 +75,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     tab.tap("Review", then="Waiting for review")
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
     tab.sees("Confirm or change")
-    tab.choose("Right eye, retinopathy", "4 Proliferative")
+    tab.choose("Right eye, diabetic retinopathy", "4 Proliferative")
     tab.fill("Your name", "Dr Okafor")
     tab.tap("Sign", then="Add a note that says why")
     tab.fill("Note (needed", "New vessels")

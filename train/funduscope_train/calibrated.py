@@ -1,28 +1,43 @@
 """A run as it will be deployed: with the calibration fitted on its validation outputs."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
+from torch import Tensor
 
 from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
+from funduscope.conditions import Condition
+from funduscope.datasets.labels import Row
 from funduscope.evaluation.calibration import (
     calibrated_metrics,
     fit_grade_calibration,
     fit_risk_calibration,
-    glaucoma_metrics,
+    risk_metrics,
 )
 from funduscope.evaluation.metrics import Metrics
+from funduscope.system.arrays import Floats
 from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import TrainedRun
 
 
+def labelled(
+    rows: Sequence[Row], outputs: Mapping[str, Tensor], output: str, column: str
+) -> tuple[list[Row], Floats]:
+    """The rows that have a label in this column, and one of the network's outputs for them."""
+    kept = [i for i, row in enumerate(rows) if row.label(column) is not None]
+    empty = np.empty((0, 5 if column == "dr_grade" else 2))
+    return [rows[i] for i in kept], outputs[output].numpy()[kept] if kept else empty
+
+
 def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibration, Metrics]:
-    """The calibration, and the validation figures that it gives."""
-    rows = run.validation_rows
-    raw = run.validation_outputs["probabilities"].numpy() if rows else np.empty((0, 5))
+    """The grades' calibration, and the validation figures that it gives."""
+    rows, raw = labelled(run.validation_rows, run.validation_outputs, "probabilities", "dr_grade")
     calibration = fit_grade_calibration(
         [int(row.dr_grade or 0) for row in rows],
         raw,
         recipe.referable_sensitivity,
         recipe.urgent_sensitivity,
+        recipe.referable_prevalence,
     )
     if calibration.fitted:
         threshold = min(calibration.referable_threshold, recipe.highest_threshold)
@@ -30,13 +45,40 @@ def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibr
     return calibration, calibrated_metrics(rows, raw, calibration)
 
 
+def fit_findings(run: TrainedRun, recipe: GradingRecipe) -> dict[str, RiskCalibration]:
+    """Presumed labels count here too: such eyes are most of those screened."""
+    fitted = {}
+    for name, settings in recipe.findings.items():
+        known = [
+            row.model_copy(update={name: 0})
+            if row.label(name) is None and settings.presumed_absent(row.dr_grade)
+            else row
+            for row in run.validation_rows
+        ]
+        rows, raw = labelled(known, run.validation_outputs, f"{name}_probabilities", name)
+        truth = [row.label(name) or 0 for row in rows]
+        fitted[name] = fit_risk_calibration(truth, raw, settings.specificity, settings.prevalence)
+    return fitted
+
+
+def finding_metrics(
+    rows: Sequence[Row], outputs: Mapping[str, Tensor], calibrations: Mapping[str, RiskCalibration]
+) -> Metrics:
+    """Each finding's figures, named after it, on the rows that have its label."""
+    figures: Metrics = {}
+    for name, calibration in calibrations.items():
+        own, raw = labelled(rows, outputs, f"{name}_probabilities", name)
+        measured = risk_metrics(own, raw, calibration, Condition(name))
+        figures |= {f"{name}_{figure}": value for figure, value in measured.items()}
+    return figures
+
+
 def fit_glaucoma_calibration(
     run: TrainedRun, recipe: GlaucomaRecipe
 ) -> tuple[RiskCalibration, Metrics]:
-    """The calibration, and the validation figures that it gives."""
-    rows = run.validation_rows
-    raw = run.validation_outputs["probabilities"].numpy() if rows else np.empty((0, 2))
+    """The risk's calibration, and the validation figures that it gives."""
+    rows, raw = labelled(run.validation_rows, run.validation_outputs, "probabilities", "glaucoma")
     calibration = fit_risk_calibration(
         [row.glaucoma or 0 for row in rows], raw, recipe.specificity, recipe.prevalence
     )
-    return calibration, glaucoma_metrics(rows, raw, calibration)
+    return calibration, risk_metrics(rows, raw, calibration)

@@ -10,12 +10,15 @@ from funduscope.bundle.manifest import GradeCalibration
 from funduscope.conditions.retinopathy import calibrate
 from funduscope.datasets.splits import Split
 from funduscope.errors import DataError, FunduscopeError
-from funduscope.evaluation.calibration import calibrated_metrics, glaucoma_metrics
+from funduscope.evaluation.calibration import calibrated_metrics, risk_metrics
 from funduscope.evaluation.metrics import Metrics, confusion_counts
 from funduscope.system.progress import track
 from funduscope_train.calibrated import (
+    finding_metrics,
     fit_calibration,
+    fit_findings,
     fit_glaucoma_calibration,
+    labelled,
 )
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
@@ -65,8 +68,8 @@ def evaluate_in_full(
     trained = load_run(run)
     task, recipe = trained.task, trained.recipe
     rows = [row for row in select_rows(recipe, task, data) if row.split is split]
-    if isinstance(recipe, GradingRecipe):
-        rows = [row for row in rows if row.dr_grade is not None]
+    if isinstance(recipe, GradingRecipe):  # not those that have only a lesion mask
+        rows = [row for row in rows if any(row.label(name) is not None for name in task.labels)]
     samples = cache_crops(rows, task.cropper())
     if not samples:
         labels = " or ".join(task.labels)
@@ -77,16 +80,18 @@ def evaluate_in_full(
     scored, confusion = [sample.row for sample in samples], None
     if isinstance(recipe, GradingRecipe):
         calibration = fit_calibration(trained, recipe)[0] if calibrated else GradeCalibration()
-        raw = outputs["probabilities"].numpy()
-        figures = calibrated_metrics(scored, raw, calibration) if calibrated else figures
+        graded, raw = labelled(scored, outputs, "probabilities", "dr_grade")
+        if calibrated:
+            figures = calibrated_metrics(graded, raw, calibration)
+            figures |= finding_metrics(scored, outputs, fit_findings(trained, recipe))
         likeliest = calibrate(raw, calibration).argmax(axis=1).tolist()
-        confusion = confusion_counts([int(row.dr_grade or 0) for row in scored], likeliest)
+        confusion = confusion_counts([int(row.dr_grade or 0) for row in graded], likeliest)
         for grade, counts in enumerate(confusion):
             figures[f"accuracy_grade_{grade}"] = (
                 counts[grade] / sum(counts) if any(counts) else None
             )
     elif isinstance(recipe, GlaucomaRecipe) and calibrated:
         risk, _ = fit_glaucoma_calibration(trained, recipe)
-        figures = glaucoma_metrics(scored, outputs["probabilities"].numpy(), risk)
+        figures = risk_metrics(scored, outputs["probabilities"].numpy(), risk)
     coverage = {"images": len(samples), "share_with_result": len(samples) / len(rows)}
     return {**coverage, **figures}, confusion

@@ -29,6 +29,7 @@ def load_graph_weights(network: Network, graph: Graph, name: str | None = None) 
         tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(graph.onnx).graph.initializer
     }
+    stored.setdefault("gain", torch.tensor(1.0))  # BiRA-Net's, which an older graph lacks
     _copy(network, stored, name or graph.model.file)
 
 

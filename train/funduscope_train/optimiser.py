@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from funduscope_train.recipe import Optimiser
 from funduscope_train.run import RunRecord, prefixed, section
@@ -66,12 +67,14 @@ class Updater:
         self.scaler.update()
         self.steps += 1
         if self.averaged is not self.task:
-            # The decay starts low, or a short run would mostly keep its initial weights.
+            # The decay starts low, or a short run would mostly keep its initial weights. That and
+            # the checkpoint's names rule out AveragedModel.
             decay = min(self.settings.average, self.steps / (self.steps + 9))
-            current = self.task.state_dict()
-            for name, average in self.averaged.state_dict().items():
-                if average.is_floating_point():
-                    average.lerp_(current[name], 1 - decay)
+            averages, currents = (
+                [value for value in each.state_dict().values() if value.is_floating_point()]
+                for each in (self.averaged, self.task)
+            )
+            get_ema_multi_avg_fn(decay)(averages, currents, self.steps)  # type: ignore[no-untyped-call]
 
     def state(self) -> dict[str, Tensor]:
         tensors = prefixed("task", self.task.state_dict())

@@ -20,6 +20,8 @@ from pydantic import (
 )
 
 from funduscope.bundle.manifest import GateLimits
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Crop, YesNo
 from funduscope.errors import FunduscopeError, one_line
 
 
@@ -33,6 +35,17 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def _on_the_field(name: str) -> str:
+    definitions = (condition.definition for condition in Condition)
+    known = [
+        each.name for each in definitions if isinstance(each, YesNo) and each.crop is Crop.FIELD
+    ]
+    if name not in known:
+        raise ValueError(f"choose one of {', '.join(known)}")
+    return name
+
+
+Prevalence = Annotated[float, Field(gt=0, lt=1)]  # for which probabilities are stated
 Share = Annotated[float, Field(ge=0, le=1)]
 Sigma = Annotated[float, Field(gt=0, le=10)]  # pixels
 Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
@@ -132,14 +145,25 @@ class Finding(Settings):
     absent_to_grade: Annotated[int, Field(ge=0, le=4)] | None = None  # where it has no label
     presumed_weight: Share = 0.3  # of such a presumed label, beside a given one
     specificity: Share = 0.95  # on validation, which sets the threshold
-    prevalence: Annotated[float, Field(gt=0, lt=1)] | None = None  # default: validation's own
+    prevalence: Prevalence | None = None  # default: validation's own
+
+    def presumed_absent(self, grade: int | None) -> bool:
+        return (
+            self.absent_to_grade is not None and grade is not None and grade <= self.absent_to_grade
+        )
 
 
 Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_auc"]
 
 
 class GradingRecipe(BaseRecipe):
-    operating_point = ("referable_sensitivity", "urgent_sensitivity", "highest_threshold")
+    operating_point = (
+        "referable_sensitivity",
+        "urgent_sensitivity",
+        "highest_threshold",
+        "referable_prevalence",
+        "findings",
+    )
 
     task: Literal["dr"] = "dr"
     normalise: Literal["imagenet", "local"] = "imagenet"
@@ -148,7 +172,7 @@ class GradingRecipe(BaseRecipe):
     head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
-    findings: dict[str, Finding] = {}  # by condition
+    findings: dict[Annotated[str, AfterValidator(_on_the_field)], Finding] = {}  # by condition
     artefacts: Share = 0  # chance of each simulated camera artefact
     select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (
         "referable_auc",
@@ -158,6 +182,7 @@ class GradingRecipe(BaseRecipe):
     referable_sensitivity: Share = 0.95  # on validation, which sets the thresholds
     urgent_sensitivity: Share = 0.85
     highest_threshold: Share = 0.5  # for referable disease, however well validation does
+    referable_prevalence: Prevalence | None = None  # default: validation's own
 
 
 class GateRecipe(BaseRecipe):
@@ -178,6 +203,7 @@ class Curriculum(Settings):
     gamma: Share = 0.5  # in Eq. 6
     alpha_by: Annotated[float, Field(gt=0, le=1)] = 0.05  # share of training; alpha starts at 1
     beta_until: Annotated[float, Field(gt=0, le=1)] = 0.8  # share of training; beta ends at 1
+    beta_relative: bool = False  # beta averages 1 in each image, so it cannot carry an answer
     evidence_patch: Literal[1, 3, 5] = 1  # cells across that Eq. 5 replaces at once
     student_size: Annotated[int, Field(ge=32, le=2048)] | None = None  # default: the teacher's
     student_weight: NonNegativeFloat = 1
@@ -207,7 +233,7 @@ class GlaucomaRecipe(BaseRecipe):
     curriculum: Curriculum = Curriculum()
     loss: GlaucomaLoss = GlaucomaLoss()
     specificity: Share = 0.95  # on validation, which sets the threshold
-    prevalence: Annotated[float, Field(gt=0, lt=1)] | None = None  # default: validation's own
+    prevalence: Prevalence | None = None  # default: validation's own
 
 
 Recipe = GradingRecipe | GateRecipe | GlaucomaRecipe

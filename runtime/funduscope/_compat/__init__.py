@@ -49,5 +49,4 @@ class _Finder(MetaPathFinder):
         return None
 
 
-def install() -> None:
-    sys.meta_path.insert(0, _Finder())
+sys.meta_path.insert(0, _Finder())

@@ -68,8 +68,8 @@ class CpuSession(Session):
 
     def close(self) -> None:
         self._session = None
-        if self.exact:
-            self.exact.close()
+        if self.fp32:
+            self.fp32.close()
 
 
 class Int8Session(CpuSession):

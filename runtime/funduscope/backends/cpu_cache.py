@@ -24,7 +24,7 @@ _REFUSED = b"refused: "  # kept in a graph's place, so that the check is not rep
 def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> CpuSession:
     """`auto` takes INT8 where the model has ranges for it and it passes its check here.
 
-    An INT8 session comes with the FP32 one, as its `exact`.
+    An INT8 session comes with the FP32 one, as its `fp32`.
     """
     session = None
     if precision is not Precision.FP32 and graph.model.int8_ranges:
@@ -34,10 +34,10 @@ def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> Cp
             if precision is Precision.INT8:
                 raise
             log.warning("Using FP32 instead of INT8: %s", error)
-    exact = _open(graph, CpuSession, rebuild)
+    fp32 = _open(graph, CpuSession, rebuild)
     if session:
-        session.exact = exact
-    return session or exact
+        session.fp32 = fp32
+    return session or fp32
 
 
 def _open(graph: Graph, kind: type[CpuSession], rebuild: bool) -> CpuSession:

@@ -22,12 +22,21 @@ class Session(ABC):
     """One graph, ready to run. It is safe across threads, and its outputs belong to the caller."""
 
     precision: ClassVar[Precision]
-    exact: "Session | None" = None
+    fp32: "Session | None" = None
     """The same network in FP32, where this one rounds coarsely enough to tip a close call."""
 
     def __init__(self, graph: Graph) -> None:
         self.task = graph.task
         self.model = graph.model
+
+    @property
+    def exact(self) -> "Session | None":
+        """Another name for `fp32`."""
+        return self.fp32
+
+    @exact.setter
+    def exact(self, session: "Session | None") -> None:
+        self.fp32 = session
 
     def run(self, images: Sequence[Pixels] | Pixels) -> Outputs:
         """The outputs for any number of uint8 images, each (input_size, input_size, 3)."""

@@ -1,8 +1,9 @@
 """The schema of a bundle's `manifest.json`. docs/bundles.md describes it."""
 
-from typing import Annotated, Any, Final
+from dataclasses import dataclass
+from typing import Annotated, Any, Final, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 BUNDLE_FORMAT: Final = 1
 
@@ -49,10 +50,6 @@ class GradeCalibration(Entry):
     urgent_threshold: Probability = 0.5
 
 
-class GradingModel(Model):
-    calibration: GradeCalibration
-
-
 class RiskCalibration(Entry):
     """The risk becomes sigmoid(log-odds / temperature + bias); from the threshold up, suspect."""
 
@@ -62,7 +59,50 @@ class RiskCalibration(Entry):
     threshold: Probability = 0.5
 
 
-class GlaucomaModel(Model):
+Calibration = GradeCalibration | RiskCalibration
+
+
+@dataclass(frozen=True)
+class Head:
+    """The part of a network that answers for one condition."""
+
+    task: str
+    prefix: str  # of its outputs, `probabilities` and `evidence`
+    calibration: Calibration
+
+
+class DiseaseModel(Model):
+    """It answers for the condition that its task is named after, and for its `findings` too."""
+
+    calibration: Calibration
+    findings: dict[str, RiskCalibration] = {}  # by condition
+
+    @model_validator(mode="after")
+    def _findings_have_outputs(self) -> Self:
+        for name in self.findings:
+            if not {f"{name}_probabilities", f"{name}_evidence"} <= set(self.outputs):
+                raise ValueError(f"it has no outputs for {name}")
+        return self
+
+    def heads(self, task: str) -> dict[str, Head]:
+        shared = {name: Head(task, f"{name}_", each) for name, each in self.findings.items()}
+        return {task: Head(task, "", self.calibration), **shared}
+
+    def recalibrated(self, condition: str, calibration: Calibration) -> Self:
+        if condition in self.findings:
+            return self.model_copy(update={"findings": {**self.findings, condition: calibration}})
+        return self.model_copy(update={"calibration": calibration})
+
+
+class GradingModel(DiseaseModel):
+    """It sees the whole field."""
+
+    calibration: GradeCalibration
+
+
+class GlaucomaModel(DiseaseModel):
+    """It sees the optic disc."""
+
     crop_radii: PositiveFloat  # from the disc's centre to the crop's edge, in disc radii
     trained_with_gate: str  # the start of the checksum of the gate that found the training discs
     calibration: RiskCalibration
@@ -92,6 +132,12 @@ class Models(Entry):
     gate: GateModel | None = None
     dr: GradingModel | None = None
     glaucoma: GlaucomaModel | None = None
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        """By condition: all that these models can screen for."""
+        models = ((task, model) for task, model in self if isinstance(model, DiseaseModel))
+        return {name: head for task, model in models for name, head in model.heads(task).items()}
 
 
 class Manifest(Entry):

@@ -1,1 +1,1 @@
-"""What staff do: visits under way, exports and checks of the machine."""
+"""What staff do. `service.Clinic` is the way in for every front end."""

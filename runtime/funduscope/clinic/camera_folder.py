@@ -11,6 +11,7 @@ from funduscope.clinic.identity import tags_of
 from funduscope.clinic.shot import eye_in_name
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, UnreadablePhotoError, one_line
+from funduscope.locale import _
 from funduscope.photo.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.pairing import PICTURE_SUFFIXES, is_clutter
 from funduscope.photo.retina import load_retina
@@ -44,7 +45,11 @@ class Offer:
     def take(self) -> PhotoFile:
         file = read(self.path)
         if sha256(file.data) != self.sha256:
-            raise RecordsError(f"{self.name}: it has changed since it was shown; look at it again")
+            raise RecordsError(
+                _("{name}: it has changed since it was shown; look at it again").format(
+                    name=self.name
+                )
+            )
         return file
 
 

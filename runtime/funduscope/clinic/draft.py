@@ -1,6 +1,7 @@
 """One patient's visit, from their ID to the saved result."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 
@@ -9,10 +10,12 @@ from funduscope.clinic.shot import FRESH_FOR, Shot, eye_in_name
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import RecordsError, UnreadablePhotoError
 from funduscope.gate.problems import Caution
+from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile, read
 from funduscope.records import archive, history, registry
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.recording import record_visit
+from funduscope.records.remarks import Remark
 from funduscope.records.settings import load_settings
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
@@ -23,19 +26,39 @@ from funduscope.system.storage import sha256
 
 MAX_PHOTOS = 6  # of each eye
 
+_SOMEONE_ELSE = {
+    "ID": N_("{name}: it belongs to a patient with a different ID"),
+    "birth date": N_("{name}: it belongs to a patient with a different birth date"),
+    "name": N_("{name}: it belongs to a patient with a different name"),
+}
+
+Guard = Callable[[], None]
+
 
 class Draft:
-    """Nothing is stored until `save`. The patient's ID is fixed, so photographs cannot move on."""
+    """Nothing is stored until `save`. The patient's ID is fixed, so photographs cannot move on.
 
-    def __init__(self, screener: Screener, store: Store, patient_id: str, actor: str) -> None:
-        self._screener, self._store, self._actor = screener, store, actor
+    `guard` is called before each change, and raises to refuse it.
+    """
+
+    def __init__(
+        self,
+        screener: Screener,
+        store: Store,
+        patient_id: str,
+        actor: str,
+        guard: Guard = lambda: None,
+    ) -> None:
+        guard()
+        self._screener, self._store, self._actor, self._guard = screener, store, actor, guard
+        self.saved = False
         self.id = new_id()
         self.started = time.time()
         self.retake_of: str | None = None
         self.settings = load_settings(store)
         self.conditions = [c for c in screener.conditions if c not in self.settings.switched_off]
         if not self.conditions:
-            raise RecordsError("this bundle has no model for the conditions chosen in Settings")
+            raise RecordsError(_("this bundle has no model for the conditions chosen in Settings"))
         entered = new_patient(id=patient_id)
         self.on_record = registry.find(store, entered.id, actor)
         self.patient = self.on_record or entered
@@ -43,25 +66,41 @@ class Draft:
         self.unphotographed: dict[Eye, Unphotographed] = {}
 
     @classmethod
-    def from_dicom(cls, screener: Screener, store: Store, file: PhotoFile, actor: str) -> "Draft":
+    def from_dicom(
+        cls,
+        screener: Screener,
+        store: Store,
+        file: PhotoFile,
+        actor: str,
+        guard: Guard = lambda: None,
+    ) -> "Draft":
         """Start a visit for the patient that a file names, and add that file to it."""
         tags = tags_of(file)
         if tags is None or not tags.patient_id:
-            raise RecordsError(f"{file.name}: it names no patient; enter the ID first")
-        draft = cls(screener, store, tags.patient_id, actor)
+            raise RecordsError(
+                _("{name}: it names no patient; enter the ID first").format(name=file.name)
+            )
+        draft = cls(screener, store, tags.patient_id, actor, guard)
         if eye := tags.eye or eye_in_name(file.name):
             draft.add(eye, file)
             return draft
-        raise RecordsError(f"{file.name}: it does not say which eye it shows; enter the ID first")
+        raise RecordsError(
+            _("{name}: it does not say which eye it shows; enter the ID first").format(
+                name=file.name
+            )
+        )
 
     def add(self, eye: Eye, file: PhotoFile) -> None:
         """Check a photograph and keep it. A poor one stays, with its advice, until removed."""
+        self._check_changeable()
         checksum = sha256(read(file).data)
         if any(shot.examined.result.sha256 == checksum for shot in self.shots[eye]):
             return
         if len(self.shots[eye]) >= MAX_PHOTOS:
             raise RecordsError(
-                f"{file.name}: an eye takes {MAX_PHOTOS} photographs; remove one first"
+                _("{name}: an eye takes {limit} photographs; remove one first").format(
+                    name=file.name, limit=MAX_PHOTOS
+                )
             )
         tags = tags_of(file)
         named = named_patient(tags)
@@ -70,12 +109,15 @@ class Draft:
         used = archive.check_unclaimed(self._store, self.patient.id, file.name, checksum)
         if used and date.today() - used.date() > FRESH_FOR:
             raise RecordsError(
-                f"{file.name}: it is from the visit of {used.date()}; take a new one"
+                _("{name}: it is from the visit of {day}; take a new one").format(
+                    name=file.name, day=used.date()
+                )
             )
         (examined,) = self._screener.examine(file, self.conditions)
         if examined.result.cause:
             raise UnreadablePhotoError(
-                file.name, f"{examined.result.cause}; export it from the camera again"
+                file.name,
+                _("{cause}; export it from the camera again").format(cause=examined.result.cause),
             )
         filled = Patient(
             **{name: value for name, value in named if not getattr(self.patient, name)}
@@ -88,6 +130,7 @@ class Draft:
 
     def remove(self, eye: Eye, shot: Shot) -> None:
         """The details that it brought go with it, in case it was someone else's."""
+        self._check_changeable()
         self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
         self.patient = Patient(
             **{name: value for name, value in self.patient if value != getattr(shot.filled, name)}
@@ -96,10 +139,11 @@ class Draft:
             self.patient = self.patient.completed_from(named_patient(other.tags))
 
     def mark(self, eye: Eye, why: Unphotographed | None) -> None:
+        self._check_changeable()
         if why is None:
             self.unphotographed.pop(eye, None)
         elif self.shots[eye]:
-            raise RecordsError(f"remove the {eye} eye's photographs first")
+            raise RecordsError(_("remove the {eye} eye's photographs first").format(eye=eye.word))
         else:
             self.unphotographed[eye] = why
 
@@ -115,8 +159,9 @@ class Draft:
         return bool(wrong) and all(wrong) and not inverting_camera and not self.unphotographed
 
     def swap(self) -> None:
+        self._check_changeable()
         if self.unphotographed:
-            raise RecordsError("an eye is marked as having no photograph; clear that first")
+            raise RecordsError(_("an eye is marked as having no photograph; clear that first"))
         self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
 
     def result(self) -> ScreeningResult:
@@ -126,6 +171,9 @@ class Draft:
             conditions=self.conditions,
             unphotographed=self.unphotographed,
             intervals=self.settings.intervals,
+            side_in_doubt=[
+                eye for eye in Eye if any(r.eye for said in self._remarks(eye) for r in said)
+            ],
         )
 
     def gaps(self) -> list[str]:
@@ -136,13 +184,14 @@ class Draft:
 
     def doubts_about_absence(self, eye: Eye) -> list[str]:
         """What speaks against this eye being a prosthesis, which would excuse it."""
+        self._guard()
         found = []
         own = history.matching_ids(self._store, history.Query(patient_id=self.patient.id))
         for visit in archive.load_each(self._store, own[-1:]):
             if visit.screening.eyes[eye].photos:
-                found.append(f"This eye was photographed on {visit.time.date()}.")
+                found.append(_("This eye was photographed on {day}.").format(day=visit.time.date()))
         if any(shot.examined.result.side is eye for shot in self.shots[eye.fellow]):
-            found.append(f"The other photograph looks like the {eye} eye.")
+            found.append(_("The other photograph looks like the {eye} eye.").format(eye=eye.word))
         return found
 
     @property
@@ -155,20 +204,23 @@ class Draft:
 
     def save(self) -> Visit:
         """Store the visit and return it as stored. A second call returns the same visit."""
+        self._guard()
         if self.is_empty:
-            raise RecordsError("add a photograph first")
+            raise RecordsError(_("add a photograph first"))
         for shot in self._all():  # the details may have been typed after the file was added
             _check_identity(shot.file, named_patient(shot.tags), self.patient)
         originals = {eye: [shot.file.data for shot in shots] for eye, shots in self.shots.items()}
-        remarks = {eye: [shot.remarks(eye) for shot in shots] for eye, shots in self.shots.items()}
+        remarks = {eye: self._remarks(eye) for eye in Eye}
         visit, files = record_visit(
             self.result(), self.patient, originals, self.settings.intervals, self.id, remarks
         )
-        return archive.save(self._store, visit, files, self._actor, self.retake_of)
+        stored = archive.save(self._store, visit, files, self._actor, self.retake_of)
+        self.saved = True
+        return stored
 
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
-        draft = Draft(self._screener, self._store, self.patient.id, self._actor)
+        draft = Draft(self._screener, self._store, self.patient.id, self._actor, self._guard)
         draft.started, draft.retake_of = self.started, self.id
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
@@ -177,10 +229,18 @@ class Draft:
         draft.unphotographed = dict(self.unphotographed)
         return draft
 
+    def _check_changeable(self) -> None:
+        self._guard()
+        if self.saved:
+            raise RecordsError(_("this visit is saved and cannot change; start a retake instead"))
+
+    def _remarks(self, eye: Eye) -> list[list[Remark]]:
+        return [shot.coded_remarks(eye) for shot in self.shots[eye]]
+
     def _all(self) -> list[Shot]:
         return [shot for shots in self.shots.values() for shot in shots]
 
 
 def _check_identity(file: PhotoFile, named: Patient, patient: Patient) -> None:
     if detail := difference(named, patient):
-        raise RecordsError(f"{file.name}: it belongs to a patient with a different {detail}")
+        raise RecordsError(_(_SOMEONE_ELSE[detail]).format(name=file.name))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
+from funduscope.records.roles import Right, require
 from funduscope.records.settings import load_settings
 from funduscope.records.store import Store
 from funduscope.reports.fhir import fhir_json
@@ -28,17 +29,21 @@ def fhir(store: Store, visit_id: str, actor: str) -> bytes:
 
 def csv(store: Store, query: Query, actor: str) -> bytes:
     chosen = history.matching_ids(store, query)
-    _log(store, chosen, "csv", actor)
+    _log(store, chosen, "csv", actor, Right.EXPORT)
     return visits_csv(archive.load_each(store, chosen))
 
 
 def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:
     chosen = history.matching_ids(store, replace(query, signed_only=True))
-    _log(store, chosen, "training-set", actor)
+    _log(store, chosen, "training-set", actor, Right.EXPORT)
     return export_training_set(store, chosen, out)
 
 
-def _log(store: Store, visit_ids: Sequence[str], form: str, actor: str) -> None:
+def _log(
+    store: Store, visit_ids: Sequence[str], form: str, actor: str, right: Right | None = None
+) -> None:
     with store.writing() as db:
+        if right:
+            require(db, actor, right)
         for visit_id in visit_ids:
             audit.append(db, actor, audit.Action.EXPORTED, f"visit:{visit_id} as {form}")

@@ -10,6 +10,7 @@ from funduscope.photo.dicom import DicomTags
 from funduscope.photo.names import AmbiguousEyeError, parse_name
 from funduscope.photo.source import PhotoFile
 from funduscope.records.patient import Patient
+from funduscope.records.remarks import Doubt, Remark
 from funduscope.screening.examiner import Examined
 
 FRESH_FOR = timedelta(days=14)
@@ -32,22 +33,22 @@ class Shot:
 
     @property
     def shows_disease(self) -> bool:
-        dr, glaucoma = self.examined.result.dr, self.examined.result.glaucoma
-        return bool((dr and dr.referable) or (glaucoma and glaucoma.suspect))
+        return any(finding.refers for finding in self.examined.result.findings.values())
 
     def remarks(self, eye: Eye) -> list[str]:
-        """Reasons to doubt that it shows this eye as it is today. They stay on the record."""
+        return [str(remark) for remark in self.coded_remarks(eye)]
+
+    def coded_remarks(self, eye: Eye) -> list[Remark]:
+        """Reasons to doubt that it shows this eye as it is today."""
         claims = {
-            "DICOM tag": self.tags.eye if self.tags else None,
-            "name": eye_in_name(self.file.name),
+            Doubt.TAGGED_OTHER_EYE: self.tags.eye if self.tags else None,
+            Doubt.NAMED_OTHER_EYE: eye_in_name(self.file.name),
         }
-        found = [
-            f"Its {by} says {claim} eye." for by, claim in claims.items() if claim is eye.fellow
-        ]
+        found = [Remark(doubt, claim) for doubt, claim in claims.items() if claim is eye.fellow]
         if self.used_on and self.used_on != date.today():
-            found.append(f"It is from the visit of {self.used_on}.")
+            found.append(Remark(Doubt.USED_BEFORE, day=self.used_on))
         with suppress(ValueError):  # only a remark, since a camera's clock may be wrong
             taken = date.fromisoformat(self.tags.study_date if self.tags else "")
             if date.today() - taken > FRESH_FOR:
-                found.append(f"Its DICOM tags say it was taken on {taken}.")
+                found.append(Remark(Doubt.TAKEN_LONG_AGO, day=taken))
         return found

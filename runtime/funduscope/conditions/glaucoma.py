@@ -1,42 +1,32 @@
-"""From the glaucoma network's output to a reported risk."""
+"""Glaucoma, suspected from the look of the optic disc."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
-
-from funduscope.bundle.manifest import RiskCalibration
-from funduscope.system.arrays import Floats
+from funduscope.conditions.base import ICD_11, Crop, Macula, Suspicion, YesNo
+from funduscope.locale import N_
 
 
-@dataclass(frozen=True)
-class GlaucomaFinding:
-    """A suspect disc is a reason to refer. It is never a diagnosis."""
-
-    probability: float
-    suspect: bool
-    evidence: Floats | None = field(default=None, compare=False, repr=False)
-
+class GlaucomaFinding(Suspicion):
     @property
     def label(self) -> str:
-        return suspect_label(self.suspect)
-
-    def to_dict(self) -> dict[str, object]:
-        return {"probability": round(self.probability, 6), "suspect": self.suspect}
+        return CONDITION.text(self.suspect)
 
 
-def suspect_label(suspect: bool) -> str:
-    return "Glaucoma suspect" if suspect else "Not a glaucoma suspect"
-
-
-def calibrate_risk(raw: Floats, calibration: RiskCalibration) -> Floats:
-    """The calibrated probability of glaucoma, from the network's two, shaped (2,) or (n, 2)."""
-    logs = np.log(np.maximum(raw.astype(float), 1e-30))
-    log_odds = (logs[..., 1] - logs[..., 0]) / calibration.temperature + calibration.bias
-    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
-
-
-def glaucoma_finding(
-    raw: Floats, evidence: Floats, calibration: RiskCalibration
-) -> GlaucomaFinding:
-    probability = float(calibrate_risk(raw, calibration))
-    return GlaucomaFinding(probability, probability >= calibration.threshold, evidence)
+CONDITION = YesNo(
+    name="glaucoma",
+    position=2,
+    label=N_("glaucoma"),
+    heading=N_("Glaucoma"),
+    probability_label=N_("Glaucoma risk"),
+    suspect_text=N_("Glaucoma suspect"),
+    clear_text=N_("Not a glaucoma suspect"),
+    reason_text=N_("The {eye} eye is a glaucoma suspect."),
+    crop=Crop.DISC,
+    macula=Macula.NOT_NEEDED,
+    int8_doubt=1.15,
+    suspect_codes={ICD_11: "9C60"},  # SNOMED CT's code for glaucoma is a diagnosis
+    label_words={
+        **dict.fromkeys(("gon-", "non glaucoma", "no glaucoma"), 0),
+        **dict.fromkeys(("gon+", "glaucoma", "glaucomatous"), 1),
+        **dict.fromkeys(("glaucoma suspect", "suspicious glaucoma"), 1),
+    },
+    finding_type=GlaucomaFinding,
+)

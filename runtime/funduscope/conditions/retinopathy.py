@@ -1,12 +1,30 @@
-"""From the retinopathy network's probabilities to a reported grade."""
+"""Diabetic retinopathy, graded on the International Clinical scale."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from funduscope.bundle.manifest import GradeCalibration
-from funduscope.clinical import REFERABLE, URGENT, Grade
+from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
+from funduscope.conditions.base import LOINC, SNOMED, Codes, Definition, Value
+from funduscope.intervals import Interval, Intervals
+from funduscope.locale import N_, _
 from funduscope.system.arrays import Floats
+
+_SEVERITY = {Eye.LEFT: "71490-7", Eye.RIGHT: "71491-5"}
+_CODES = {
+    Grade.NONE: {LOINC: "LA18643-9"},
+    Grade.MILD: {LOINC: "LA18644-7", SNOMED: "312903003"},
+    Grade.MODERATE: {LOINC: "LA18645-4", SNOMED: "312904009"},
+    Grade.SEVERE: {LOINC: "LA18646-2", SNOMED: "312905005"},
+    Grade.PROLIFERATIVE: {LOINC: "LA18648-8", SNOMED: "59276001"},
+}
+_SHORT_NAMES = (N_("None"), N_("Mild"), N_("Moderate"), N_("Severe"), N_("Proliferative"))
+_REASONS = {
+    Grade.MODERATE: N_("The {eye} eye shows moderate diabetic retinopathy (grade 2)."),
+    Grade.SEVERE: N_("The {eye} eye shows severe diabetic retinopathy (grade 3)."),
+    Grade.PROLIFERATIVE: N_("The {eye} eye shows proliferative diabetic retinopathy (grade 4)."),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +40,18 @@ class DrFinding:
     @property
     def referable_probability(self) -> float:
         return min(1.0, sum(self.probabilities[REFERABLE:]))
+
+    @property
+    def value(self) -> Grade:
+        return self.grade
+
+    @property
+    def refers(self) -> bool:
+        return self.referable
+
+    @property
+    def probability(self) -> float:
+        return self.referable_probability
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -53,3 +83,58 @@ def dr_finding(raw: Floats, evidence: Floats, calibration: GradeCalibration) -> 
     probabilities = calibrate(raw, calibration)
     grade = choose_grade(probabilities, calibration)
     return DrFinding(grade, tuple(probabilities.tolist()), evidence)
+
+
+class Retinopathy(Definition):
+    @property
+    def column(self) -> str:
+        return "dr_grade"
+
+    def finding(self, raw: Floats, evidence: Floats, calibration: GradeCalibration) -> DrFinding:
+        return dr_finding(raw, evidence, calibration)
+
+    def is_close(self, finding: DrFinding, calibration: GradeCalibration) -> bool:
+        if self._near(finding.probability, calibration.referable_threshold):
+            return True
+        urgent = sum(finding.probabilities[URGENT:])
+        return finding.referable and self._near(urgent, calibration.urgent_threshold)
+
+    def refers(self, value: int) -> bool:
+        return value >= REFERABLE
+
+    def is_urgent(self, value: int) -> bool:
+        return value >= URGENT
+
+    def interval(self, value: int, intervals: Intervals) -> Interval:
+        # The model often takes proliferative disease for severe, so both get the shorter wait.
+        return intervals.proliferative if value >= URGENT else intervals.of_grade(Grade(value))
+
+    def choices(self) -> dict[str, Value]:
+        return {f"{int(grade)} {_(_SHORT_NAMES[grade])}": grade for grade in Grade}
+
+    def text(self, value: int | None) -> str:
+        if value is None:
+            return _("Not graded")
+        return _("Grade {grade}: {name}").format(grade=int(value), name=Grade(value).label.lower())
+
+    def reason(self, value: int, eye: Eye) -> str:
+        return _(_REASONS[Grade(value)]).format(eye=eye.word)
+
+    def codes(self, eye: Eye) -> Codes:
+        return {LOINC: _SEVERITY[eye]}
+
+    def value_codes(self, value: int) -> Codes:
+        return _CODES[Grade(value)]
+
+    @property
+    def export_columns(self) -> tuple[str, str]:
+        return "dr_grade", "referable_probability"
+
+
+CONDITION = Retinopathy(
+    name="dr",
+    position=1,
+    label=N_("diabetic retinopathy"),
+    heading=N_("Diabetic retinopathy"),
+    probability_label=N_("Chance of referable disease"),
+)

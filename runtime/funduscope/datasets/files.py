@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 _PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm")
+_SHRUNK = "preprocessed_images"
 _MASKS = re.compile(r"mask|segmentation|ground.?truth|attention.?map", re.IGNORECASE)
 
 
@@ -83,6 +84,8 @@ class Files:
         found = self._ending_in(name)
         if part and (other := {"train": "test", "test": "train"}.get(part)):
             found = [p for p in found if closeness(p)[0] or other not in p.casefold()]
+        # ODIR has each training photograph twice: as taken, and shrunk in a folder of this name.
+        found = [path for path in found if _SHRUNK not in _parts(path)] or found
         best = max(map(closeness, found), default=None)
         return _only(name, [path for path in found if closeness(path) == best]) or name
 

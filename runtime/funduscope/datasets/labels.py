@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from funduscope.datasets import odir
 from funduscope.datasets.class_folders import read_class_folders
 from funduscope.datasets.files import AmbiguousNameError, Files
 from funduscope.datasets.published import Cells, layout_of, part_of
-from funduscope.datasets.rows import Framing, Row
+from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row
 from funduscope.datasets.splits import Split, seeded_split
 from funduscope.datasets.tables import SUFFIXES, Table, read_table
 from funduscope.errors import DataError, one_line
@@ -18,7 +19,7 @@ from funduscope.photo.names import AmbiguousEyeError
 __all__ = ["Framing", "Row", "read_all_labels", "read_labels"]
 
 _PATHS = ("image", "attention_map", "lesion_mask")
-_LABELS = ("dr_grade", "glaucoma", "eye")
+_LABELS = (*LABEL_COLUMNS, "eye")
 _EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-"}  # what other programs write for no value
 _NOT_LABELS = "submission"  # Kaggle's samples have a label file's header, and zero for every grade
 
@@ -55,7 +56,7 @@ def read_all_labels(folders: Iterable[Path]) -> list[Row]:
 
 
 def _is_ours(header: Collection[str]) -> bool:
-    return "image" in header and (not layout_of(header) or bool({*_LABELS[:2]} & {*header}))
+    return "image" in header and (not layout_of(header) or bool({*LABEL_COLUMNS} & {*header}))
 
 
 def _names_two_columns(header: Collection[str]) -> bool:
@@ -98,7 +99,9 @@ def _own_entries(table: Table, files: Files) -> Iterator[_Entry]:
 
 
 def _published_tables(files: Files) -> list[Table]:
-    names = (p for p in files.all if p.lower().endswith(".csv") and _NOT_LABELS not in p.lower())
+    names = [p for p in files.all if p.lower().endswith(".csv") and _NOT_LABELS not in p.lower()]
+    if not any(name.lower().endswith(odir.TABLE) for name in names):
+        names += [path for path in files.all if path.lower().endswith(odir.WORKBOOK)]
     tables = (read_table(files.folder / name, lambda h: bool(layout_of(h))) for name in names)
     found = [table for table in tables if table]
     if len(kinds := {layout.name for t in found if (layout := layout_of(t.header))}) > 1:
@@ -113,7 +116,7 @@ def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
         assert layout
         split = Split.VAL if part == "valid" else Split.TRAIN
         split = Split.TEST if part == layout.held_out else split
-        for number, written in table.rows():
+        for number, written in ((n, one) for n, row in table.rows() for one in layout.images(row)):
             place = f"{table.file}, row {number}"
             try:
                 cells = {"split": split, **layout.translate(written)}
@@ -153,7 +156,7 @@ def _owner(cells: Cells) -> str:
 
 def _refuse_none_among_numbers(entries: list[_Entry]) -> None:
     """Among names, "None" means healthy. Among numbers, it may as well be a missing value."""
-    for name in ("dr_grade", "glaucoma"):
+    for name in LABEL_COLUMNS:
         if any(entry.cells.get(name, "")[:1].isdigit() for entry in entries):
             for entry in entries:
                 if entry.cells.get(name, "").lower() == "none":

@@ -1,9 +1,10 @@
 """Turn the label files of public data sets into our own columns. Each is known by its header."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from funduscope.datasets import odir
 from funduscope.photo.names import parse_name
 
 Cells = dict[str, str]
@@ -31,6 +32,7 @@ class Layout:
     columns: Mapping[str, str]  # theirs to ours
     derive: Callable[[Cells], Cells] = lambda cells: {}
     held_out: str = "test"  # the word for the part that serves as our test split
+    images: Callable[[Cells], Iterable[Cells]] = lambda cells: [cells]  # that one row describes
 
     def translate(self, cells: Cells) -> Cells:
         renamed = {ours: cells.get(theirs, "") for theirs, ours in self.columns.items()}
@@ -58,7 +60,18 @@ LAYOUTS = (
     Layout(
         "IDRiD",
         ("image_name", "retinopathy_grade"),
-        {"image_name": "image", "retinopathy_grade": "dr_grade"},
+        {
+            "image_name": "image",
+            "retinopathy_grade": "dr_grade",
+            "risk_of_macular_edema": "dme_risk",
+        },
+    ),
+    Layout(
+        "ODIR",
+        ("id", "left_fundus", "left_diagnostic_keywords", "right_diagnostic_keywords"),
+        {"image": "image", "id": "patient", "patient_age": "age", "patient_sex": "sex"},
+        odir.labels,
+        images=odir.eyes,
     ),
     Layout(
         "HYGD",

@@ -3,11 +3,21 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    create_model,
+    model_validator,
+)
 
 from funduscope.clinical import EYE_WORDS, Eye, Grade
+from funduscope.conditions import Condition
+from funduscope.conditions.base import YesNo
 from funduscope.datasets.splits import Split
 
 
@@ -24,12 +34,17 @@ GRADE_WORDS = {
     "severe": Grade.SEVERE,
     **dict.fromkeys(("proliferative", "proliferate", "pdr"), Grade.PROLIFERATIVE),
 }
-GLAUCOMA_WORDS = {
-    **dict.fromkeys((*_HEALTHY, "no", "n", "false", "negative", "gon-"), 0),
-    **dict.fromkeys(("non glaucoma", "no glaucoma"), 0),
-    **dict.fromkeys(("glaucoma", "glaucomatous", "yes", "y", "true", "positive", "gon+"), 1),
-    **dict.fromkeys(("suspect", "glaucoma suspect", "suspicious glaucoma"), 1),
+_YES_NO_WORDS = {
+    **dict.fromkeys((*_HEALTHY, "no", "n", "false", "negative"), 0),
+    **dict.fromkeys(("yes", "y", "true", "positive", "suspect"), 1),
 }
+_WORDS_BY_COLUMN = {
+    definition.column: {**_YES_NO_WORDS, **definition.label_words}
+    for condition in Condition
+    if isinstance(definition := condition.definition, YesNo)
+}
+GLAUCOMA_WORDS = _WORDS_BY_COLUMN["glaucoma"]
+LABEL_COLUMNS = tuple(condition.definition.column for condition in Condition)
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
@@ -68,6 +83,12 @@ def _one_of(meanings: dict[str, Any]) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _years(value: Any) -> int | None:
+    """Age only divides a report into groups, so a cell such as "90+" or "unknown" is no error."""
+    found = re.match(r"\d{1,3}(?!\d)", str(value))
+    return int(found[0]) if found else None
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -77,7 +98,20 @@ Score = Annotated[float, Field(ge=0, le=10), BeforeValidator(_number)]
 Position = Annotated[FiniteFloat, BeforeValidator(_number)]
 
 
-class Row(BaseModel):
+if TYPE_CHECKING:
+
+    class _Flags(BaseModel):
+        glaucoma: int | None = None
+
+else:
+    _Flags = create_model(
+        "_Flags",
+        __doc__="A column for each yes/no condition.",
+        **{c: (Annotated[Flag | None, _one_of(w)], None) for c, w in _WORDS_BY_COLUMN.items()},
+    )
+
+
+class Row(_Flags):
     """One labelled photograph. A label that is None was not given."""
 
     model_config = ConfigDict(frozen=True, extra="ignore")
@@ -88,12 +122,14 @@ class Row(BaseModel):
     split_drawn: bool = False  # by us, as the data set gave none
     patient: str | None = None
     eye: Annotated[Eye | None, _one_of(EYE_WORDS)] = None
+    camera: str | None = None
+    sex: Annotated[str | None, _one_of({"f": "female", "m": "male"}), BeforeValidator(_lower)] = (
+        None
+    )
+    age: Annotated[int | None, BeforeValidator(_years)] = None
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Annotated[Grade | None, BeforeValidator(_grade)] = None
-    glaucoma: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
-    oedema: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
-    other_disease: Annotated[Flag | None, _one_of(GLAUCOMA_WORDS)] = None
-    dme_risk: Annotated[int, Field(ge=0, le=2)] | None = None
+    dme_risk: Annotated[int | None, Field(ge=0, le=2), BeforeValidator(_number)] = None  # IDRiD's
     stage: Annotated[str | None, BeforeValidator(_lower)] = None
     attention_map: str | None = None
     lesion_mask: str | None = None
@@ -110,13 +146,14 @@ class Row(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _oedema_from_risk(cls, cells: Any) -> Any:
-        if cells.get("dme_risk") is not None and cells.get("oedema") is None:
-            return {**cells, "oedema": int(str(cells["dme_risk"]) == "2")}
+        """Risk 1 is for exudates further than one disc diameter from the fovea."""
+        if (
+            isinstance(cells, dict)
+            and cells.get("oedema") is None
+            and cells.get("dme_risk") is not None
+        ):
+            return {**cells, "oedema": int(str(cells["dme_risk"]).startswith("2"))}
         return cells
-
-    def label(self, name: str) -> int | None:
-        value: int | None = getattr(self, name)
-        return value
 
     @model_validator(mode="after")
     def _points_are_whole(self) -> Self:
@@ -127,6 +164,15 @@ class Row(BaseModel):
             if (x is None) != (y is None):
                 raise ValueError(f"give both {name}_x and {name}_y, or neither")
         return self
+
+    def label(self, column: str) -> int | None:
+        value: int | None = getattr(self, column)
+        return value
+
+    def ill(self, condition: Condition) -> bool | None:
+        """Whether its label for this condition calls for a referral."""
+        value = self.label(condition.definition.column)
+        return None if value is None else condition.definition.refers(value)
 
     @property
     def path(self) -> Path:

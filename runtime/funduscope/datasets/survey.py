@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from funduscope.clinical import Eye, Grade
-from funduscope.datasets.rows import Row
+from funduscope.datasets.rows import LABEL_COLUMNS, Row
 from funduscope.datasets.splits import Split
 from funduscope.errors import UnreadablePhotoError
 from funduscope.photo.decode import decode
@@ -17,7 +17,7 @@ from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track
 from funduscope.system.storage import sha256
 
-_TAUGHT = ("dr_grade", "glaucoma", "lesion_mask", "good_quality", "quality_score", "disc_x")
+_TAUGHT = (*LABEL_COLUMNS, "lesion_mask", "good_quality", "quality_score", "disc_x")
 
 
 @dataclass(frozen=True)
@@ -100,19 +100,23 @@ def _check(row: Row) -> _Checked:
 
 
 def _counts(rows: Sequence[Row]) -> dict[str, int]:
-    grades, glaucoma = Counter(r.dr_grade for r in rows), Counter(r.glaucoma for r in rows)
+    grades = Counter(row.dr_grade for row in rows)
+    flags = (column for column in LABEL_COLUMNS if column != "dr_grade")
     return {
         "images": len(rows),
         "patients": len({row.person for row in rows if row.patient}),
         **{f"grade_{grade.value}": grades[grade] for grade in Grade},
-        "glaucoma": glaucoma[1],
-        "no_glaucoma": glaucoma[0],
-        "unlabelled": sum(row.dr_grade is None and row.glaucoma is None for row in rows),
+        **{
+            prefix + column: sum(row.label(column) == value for row in rows)
+            for column in flags
+            for prefix, value in (("", 1), ("no_", 0))
+        },
+        "unlabelled": sum(all(row.label(c) is None for c in LABEL_COLUMNS) for row in rows),
     }
 
 
 def _duplicate(rows: Sequence[Row]) -> Duplicate:
-    labels = ({row.dr_grade for row in rows}, {row.glaucoma for row in rows})
+    labels = ({row.label(column) for row in rows} for column in LABEL_COLUMNS)
     return Duplicate(
         [str(row.path) for row in rows],
         sorted({row.split.value for row in rows}),

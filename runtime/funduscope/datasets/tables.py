@@ -2,19 +2,25 @@
 
 import csv
 import io
-import json
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import charset_normalizer
 import polars as pl
 
 from funduscope.errors import DataError, one_line
 
+log = logging.getLogger("funduscope")
+
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 
+# Among all code pages, a table's few accented letters are too little to choose by.
+_CODE_PAGES = ["cp1252", "cp1251"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_CODE_PAGES]
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down the header may be
 
@@ -48,7 +54,7 @@ def read_table(file: Path, is_header: IsHeader) -> Table | None:
     try:
         read = _read_workbook if file.suffix.lower() in WORKBOOKS else _read_text
         return read(file, is_header)
-    except (OSError, UnicodeError, csv.Error, pl.exceptions.PolarsError) as error:
+    except (OSError, csv.Error, pl.exceptions.PolarsError) as error:
         raise DataError(f"{file}: {one_line(error)}") from error
 
 
@@ -61,12 +67,14 @@ def _names(cells: Sequence[str | None]) -> list[str]:
 
 
 def _read_text(file: Path, is_header: IsHeader) -> Table | None:
-    data = file.read_bytes()
-    try:
-        text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, marked or not
-    except UnicodeDecodeError:
-        text = data.decode("cp1252")
-    lines = re.split(r"\r*\n|\r", text.rstrip("\x1a"))
+    if (decoded := charset_normalizer.from_path(file, cp_isolation=_ENCODINGS).best()) is None:
+        raise DataError(f"{file}: cannot be read as text; save it as CSV UTF-8")
+    if decoded.encoding in _CODE_PAGES:
+        log.warning(
+            "%s: read as %s; if names look wrong, save it as CSV UTF-8", file, decoded.encoding
+        )
+    lines = re.split(r"\r*\n|\r", str(decoded).rstrip("\x1a"))
+    # csv.Sniffer is misled by a title above the table, so the header itself picks the separator.
     for position, line in enumerate(lines[:_TITLE_ROWS]):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             header = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))

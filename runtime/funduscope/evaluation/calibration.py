@@ -8,7 +8,8 @@ from scipy.special import expit, logit
 
 from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
 from funduscope.clinical import REFERABLE, URGENT
-from funduscope.conditions.glaucoma import calibrate_risk
+from funduscope.conditions import Condition
+from funduscope.conditions.base import calibrate_risk
 from funduscope.conditions.retinopathy import calibrate, choose_grade
 from funduscope.datasets.rows import Row
 from funduscope.evaluation.metrics import Metrics, binary_metrics, grading_metrics
@@ -27,9 +28,16 @@ def threshold_for(positives: Floats, sensitivity: float) -> float:
 
 
 def fit_grade_calibration(
-    truth: Sequence[int], raw: Floats, referable_sensitivity: float, urgent_sensitivity: float
+    truth: Sequence[int],
+    raw: Floats,
+    referable_sensitivity: float,
+    urgent_sensitivity: float,
+    prevalence: float | None = None,
 ) -> GradeCalibration:
-    """Fitted to probabilities (n, 5), or the neutral default if there are too few cases."""
+    """Fitted to probabilities (n, 5), or the neutral default if there are too few cases.
+
+    With a `prevalence`, they are stated for a population with that share of referable eyes.
+    """
     grades = np.asarray(truth, dtype=int)
     if min((grades < REFERABLE).sum(), (grades >= REFERABLE).sum()) < MIN_CASES:
         return GradeCalibration()
@@ -43,6 +51,9 @@ def fit_grade_calibration(
         return float(-np.log(likelihoods + 1e-12).sum() + (x**2).sum())
 
     fitted = candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+    if prevalence is not None:
+        shift = float(logit(prevalence) - logit((grades >= REFERABLE).mean()))
+        fitted = _shifted(fitted, shift)
     probabilities = calibrate(raw, fitted)
     referable = probabilities[grades >= REFERABLE, REFERABLE:].sum(axis=1)
     urgent = probabilities[grades >= URGENT, URGENT:].sum(axis=1)
@@ -50,6 +61,12 @@ def fit_grade_calibration(
     if len(urgent) >= MIN_CASES:
         thresholds["urgent_threshold"] = threshold_for(urgent, urgent_sensitivity)
     return fitted.model_copy(update=thresholds)
+
+
+def _shifted(calibration: GradeCalibration, shift: float) -> GradeCalibration:
+    """With this much added to the log-odds of referable disease."""
+    bias = tuple(b + shift * (grade >= REFERABLE) for grade, b in enumerate(calibration.bias))
+    return calibration.model_copy(update={"fitted": True, "bias": bias})
 
 
 def shift_grade_calibration(
@@ -61,12 +78,8 @@ def shift_grade_calibration(
     """
     ill = np.asarray(truth, dtype=int) >= REFERABLE
 
-    def candidate(shift: float) -> GradeCalibration:
-        bias = tuple(b + shift * (grade >= REFERABLE) for grade, b in enumerate(old.bias))
-        return old.model_copy(update={"fitted": True, "bias": bias})
-
     def referable(shift: float) -> Floats:
-        return np.asarray(calibrate(raw, candidate(shift))[:, REFERABLE:].sum(axis=1))
+        return np.asarray(calibrate(raw, _shifted(old, shift))[:, REFERABLE:].sum(axis=1))
 
     def cost(x: Floats) -> float:
         risk = referable(x[0])
@@ -77,7 +90,7 @@ def shift_grade_calibration(
         "referable_threshold": threshold_for(referable(shift)[ill], referable_sensitivity),
         "urgent_threshold": float(expit(logit(old.urgent_threshold) + min(0.0, shift))),
     }
-    return candidate(shift).model_copy(update=thresholds)
+    return _shifted(old, shift).model_copy(update=thresholds)
 
 
 def fit_risk_calibration(
@@ -85,9 +98,9 @@ def fit_risk_calibration(
 ) -> RiskCalibration:
     """Fitted to probabilities (n, 2), or the neutral default if there are too few cases.
 
-    Few of those screened have glaucoma, so false alarms set the clinic's load. The threshold is
+    Few of those screened have the disease, so false alarms set the clinic's load. The threshold is
     the lowest that clears this share of the healthy eyes. With a `prevalence`, the risks are for a
-    population with that share of glaucoma, not for these cases' mix.
+    population with that share of it, not for these cases' mix.
     """
     ill = np.asarray(truth, dtype=bool)
     if min(ill.sum(), (~ill).sum()) < MIN_CASES:
@@ -115,9 +128,16 @@ def calibrated_metrics(rows: Iterable[Row], raw: Floats, calibration: GradeCalib
     return grading_metrics(_grades(rows), probabilities, reported)
 
 
-def glaucoma_metrics(rows: Iterable[Row], raw: Floats, calibration: RiskCalibration) -> Metrics:
+def risk_metrics(
+    rows: Iterable[Row],
+    raw: Floats,
+    calibration: RiskCalibration,
+    condition: Condition = Condition.GLAUCOMA,
+) -> Metrics:
     risk = calibrate_risk(raw, calibration)
-    return binary_metrics([row.glaucoma == 1 for row in rows], risk, risk >= calibration.threshold)
+    return binary_metrics(
+        [bool(r.ill(condition)) for r in rows], risk, risk >= calibration.threshold
+    )
 
 
 def _grades(rows: Iterable[Row]) -> list[int]:

@@ -2,9 +2,11 @@
 
 from enum import StrEnum
 
+from funduscope.locale import N_, _
+
 
 class Problem(StrEnum):
-    """Stops a photograph from being judged, for one condition or both."""
+    """Stops a photograph from being judged, for one condition or more."""
 
     UNREADABLE = "unreadable"
     NOT_FUNDUS = "not_fundus"
@@ -19,7 +21,7 @@ class Problem(StrEnum):
 
     @property
     def advice(self) -> str:
-        return _PROBLEM_ADVICE[self]
+        return _(_PROBLEM_ADVICE[self])
 
 
 class Caution(StrEnum):
@@ -32,24 +34,28 @@ class Caution(StrEnum):
 
     @property
     def advice(self) -> str:
-        return _CAUTION_ADVICE[self]
+        return _(_CAUTION_ADVICE[self])
 
 
 _PROBLEM_ADVICE = {
-    Problem.UNREADABLE: "Unreadable: export the photograph from the camera again.",
-    Problem.NOT_FUNDUS: "Not a colour photograph of one retina: check the file and camera mode.",
-    Problem.LOW_RESOLUTION: "Too small: export the photograph at the camera's full size.",
-    Problem.TOO_DARK: "Too dark: dim the room, wait a minute and retake.",
-    Problem.TOO_BRIGHT: "Too bright: lower the flash, check the working distance and retake.",
-    Problem.BLURRED: "Blurred or hazy: clean the lens, refocus, ask for a blink and retake.",
-    Problem.POOR_QUALITY: "Shadow or glare hides the retina: centre on the pupil and retake.",
-    Problem.DISC_NOT_VISIBLE: "Optic disc not clear: bring it into view, refocus and retake.",
-    Problem.MACULA_NOT_VISIBLE: "Macula hidden: dim the room, centre the gaze and retake.",
-    Problem.DUPLICATE_PHOTO: "Same photograph as the other eye: add this eye's own photograph.",
+    Problem.UNREADABLE: N_("Unreadable: export the photograph from the camera again."),
+    Problem.NOT_FUNDUS: N_(
+        "Not a colour photograph of one retina: check the file and camera mode."
+    ),
+    Problem.LOW_RESOLUTION: N_("Too small: export the photograph at the camera's full size."),
+    Problem.TOO_DARK: N_("Too dark: dim the room, wait a minute and retake."),
+    Problem.TOO_BRIGHT: N_("Too bright: lower the flash, check the working distance and retake."),
+    Problem.BLURRED: N_("Blurred or hazy: clean the lens, refocus, ask for a blink and retake."),
+    Problem.POOR_QUALITY: N_("Shadow or glare hides the retina: centre on the pupil and retake."),
+    Problem.DISC_NOT_VISIBLE: N_("Optic disc not clear: bring it into view, refocus and retake."),
+    Problem.MACULA_NOT_VISIBLE: N_("Macula hidden: dim the room, centre the gaze and retake."),
+    Problem.DUPLICATE_PHOTO: N_("Same photograph as the other eye: add this eye's own photograph."),
 }
 _CAUTION_ADVICE = {
-    Caution.WRONG_EYE: "This looks like the other eye: check that the eyes are not exchanged.",
-    Caution.POOR_QUALITY: "The photograph is unclear, but what shows needs a referral.",
-    Caution.MACULA_NOT_VISIBLE: "Macula not in view: the grade rests on the rest of the retina.",
-    Caution.DISC_NOT_VISIBLE: "The optic disc is not clearly in view.",
+    Caution.WRONG_EYE: N_("This looks like the other eye: check that the eyes are not exchanged."),
+    Caution.POOR_QUALITY: N_("The photograph is unclear, but what shows needs a referral."),
+    Caution.MACULA_NOT_VISIBLE: N_(
+        "Macula not in view: the grade rests on the rest of the retina."
+    ),
+    Caution.DISC_NOT_VISIBLE: N_("The optic disc is not clearly in view."),
 }

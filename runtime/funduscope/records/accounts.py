@@ -10,10 +10,11 @@ from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
 from funduscope.errors import RecordsError
+from funduscope.locale import _
 from funduscope.records import audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import id_key, plain_line
-from funduscope.records.roles import RIGHTS, Right, Role
+from funduscope.records.roles import RIGHTS, Right, Role, require
 from funduscope.records.store import Store
 from funduscope.records.visit import new_id
 from funduscope.system.storage import sha256
@@ -46,14 +47,15 @@ def list_accounts(store: Store) -> list[Account]:
 def add_account(store: Store, login: str, name: str, role: Role, password: str, actor: str) -> None:
     login, name, opaque = plain_line(login), plain_line(name), new_id()
     if not 0 < len(login) <= 64 or len(name) > 100:
-        raise RecordsError("a login needs 1 to 64 characters, and a name at most 100")
+        raise RecordsError(_("a login needs 1 to 64 characters, and a name at most 100"))
     hashed = _hash(password)
     with store.writing() as db:
+        require(db, actor, Right.ADMINISTER)
         if _find(db, login):
-            raise RecordsError(f"{login}: this login is taken")
+            raise RecordsError(_("{login}: this login is taken").format(login=login))
         row = (opaque, id_key(login), login, name or login, role, hashed)
         db.execute("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, 1)", row)
-        _keep_an_admin(db, "the first account must be an admin")
+        _keep_an_admin(db, _("the first account must be an admin"))
         audit.append(db, actor, Action.CHANGED, f"account:{opaque}")
 
 
@@ -68,14 +70,17 @@ def change_account(
     """Accounts are disabled and never deleted, so that the audit log keeps its names."""
     hashed = None if password is None else _hash(password)
     with store.writing() as db:
+        require(db, actor, Right.ADMINISTER)
         if (account := _find(db, login)) is None:
-            raise RecordsError(f"{login}: no such account")
+            raise RecordsError(_("{login}: no such account").format(login=login))
         db.execute(
             """UPDATE accounts SET password_hash = coalesce(?, password_hash),
             role = coalesce(?, role), active = coalesce(?, active) WHERE id = ?""",
             (hashed, role, active, account.id),
         )
-        _keep_an_admin(db, f"{login}: this is the last admin; add another first")
+        _keep_an_admin(
+            db, _("{login}: this is the last admin; add another first").format(login=login)
+        )
         if hashed:
             db.execute("DELETE FROM failed_logins WHERE key = ?", (_tried(login),))
         audit.append(db, actor, Action.CHANGED, f"account:{account.id}")
@@ -92,7 +97,9 @@ def log_in(store: Store, login: str, password: str) -> Account:
         wait = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** (count - _FREE_TRIES))
         if count >= _FREE_TRIES and 0 <= moment - latest < wait:
             left = math.ceil(latest + wait - moment)
-            raise RecordsError(f"too many failed attempts; try again in {left} seconds")
+            raise RecordsError(
+                _("too many failed attempts; try again in {left} seconds").format(left=left)
+            )
         # Counted before the slow check, so that many tabs cannot guess at once.
         db.execute("REPLACE INTO failed_logins VALUES (?, ?, ?)", (key, count + 1, moment))
         account = _find(db, login)
@@ -105,12 +112,14 @@ def log_in(store: Store, login: str, password: str) -> Account:
         audit.append(
             db, audit.KIOSK, Action.LOGIN_FAILED, f"account:{account.id if account else 'unknown'}"
         )
-    raise RecordsError("the login or the password is wrong")
+    raise RecordsError(_("the login or the password is wrong"))
 
 
 def _hash(password: str) -> str:
     if len(password) < MIN_PASSWORD_LENGTH:
-        raise RecordsError(f"a password needs at least {MIN_PASSWORD_LENGTH} characters")
+        raise RecordsError(
+            _("a password needs at least {limit} characters").format(limit=MIN_PASSWORD_LENGTH)
+        )
     return _hasher.hash(password.encode(errors="replace"))
 
 

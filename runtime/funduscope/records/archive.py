@@ -7,9 +7,11 @@ from datetime import datetime
 
 from funduscope.clinical import Outcome
 from funduscope.errors import RecordsError, one_line
+from funduscope.locale import _
 from funduscope.records import audit, registry
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key, new_patient
+from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 from funduscope.records.visit import Files, Review, Screening, Visit
 from funduscope.system.storage import sha256
@@ -91,7 +93,9 @@ def _refuse_anothers(
         (checksum,),
     ).fetchall()
     if any(owner["key"] != id_key(patient_id) for owner in owners):
-        raise RecordsError(f"{name}: this photograph is already stored under another patient")
+        raise RecordsError(
+            _("{name}: this photograph is already stored under another patient").format(name=name)
+        )
     return datetime.fromisoformat(owners[0]["time"]) if owners else None
 
 
@@ -116,7 +120,7 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
         (visit_id,),
     ).fetchone()
     if row is None:
-        raise RecordsError(f"{visit_id}: no such visit")
+        raise RecordsError(_("{visit_id}: no such visit").format(visit_id=visit_id))
     reviews = db.execute("SELECT record FROM reviews WHERE visit = ? ORDER BY number", (visit_id,))
     try:
         return Visit(
@@ -128,7 +132,9 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
         )
     except ValueError as error:
         raise RecordsError(
-            f"visit {visit_id}: its record is damaged ({one_line(error)})"
+            _("visit {visit_id}: its record is damaged ({error})").format(
+                visit_id=visit_id, error=one_line(error)
+            )
         ) from error
 
 
@@ -148,7 +154,7 @@ class StoredFiles(Mapping[str, bytes]):
         except OSError as error:
             raise RecordsError(f"{path}: {one_line(error)}") from error
         if sha256(data) != checksum:
-            raise RecordsError(f"{path}: it has changed since it was saved")
+            raise RecordsError(_("{path}: it has changed since it was saved").format(path=path))
         return data
 
     def __iter__(self) -> Iterator[str]:
@@ -164,6 +170,7 @@ def move(store: Store, visit_id: str, patient_id: str, actor: str) -> None:
     Retakes that share a photograph with it go too. A patient left with no visit is removed.
     """
     with store.writing() as db:
+        require(db, actor, Right.CORRECT)
         wrong = registry.register(db, read(db, visit_id).patient, actor)
         right = registry.register(db, new_patient(id=patient_id), actor)
         moved = db.execute(

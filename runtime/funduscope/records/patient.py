@@ -9,12 +9,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from funduscope.errors import RecordsError, one_line
+from funduscope.locale import _
 
 
 class Sex(StrEnum):
     FEMALE = "female"
     MALE = "male"
     OTHER = "other"
+
+    @property
+    def label(self) -> str:
+        return {"female": _("female"), "male": _("male"), "other": _("other")}[self]
 
 
 def plain_line(text: str) -> str:
@@ -54,8 +59,8 @@ class Patient(Record):
 
     @property
     def details(self) -> str:
-        born = f"born {self.birth_date}" if self.birth_date else ""
-        return ", ".join(filter(None, (self.name, born, self.sex)))
+        born = _("born {day}").format(day=self.birth_date) if self.birth_date else ""
+        return ", ".join(filter(None, (self.name, born, self.sex and self.sex.label)))
 
 
 MAX_ID_LENGTH = 64  # as in DICOM
@@ -72,9 +77,13 @@ def new_patient(**details: Any) -> Patient:
     except ValidationError as error:
         raise RecordsError(one_line(error)) from error
     if not 0 < len(patient.id) <= MAX_ID_LENGTH:
-        raise RecordsError(f"the patient ID needs 1 to {MAX_ID_LENGTH} characters")
+        raise RecordsError(
+            _("the patient ID needs 1 to {limit} characters").format(limit=MAX_ID_LENGTH)
+        )
     if patient.birth_date and not could_be_born(patient.birth_date):
-        raise RecordsError(f"{patient.birth_date} cannot be a birth date")
+        raise RecordsError(
+            _("{birth_date} cannot be a birth date").format(birth_date=patient.birth_date)
+        )
     return patient
 
 
@@ -86,10 +95,10 @@ def parse_birth_date(text: str) -> date | None:
         r"(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", text
     )
     if parts is None:
-        raise RecordsError("write the birth date as year, month and day, as in 1961-04-23")
+        raise RecordsError(_("write the birth date as year, month and day, as in 1961-04-23"))
     try:
         return date(*map(int, parts.groups()))
     except ValueError as error:
         raise RecordsError(
-            f"there is no such day as {text}; the order is year, month, day"
+            _("there is no such day as {text}; the order is year, month, day").format(text=text)
         ) from error

@@ -6,27 +6,32 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Problem
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.formats import SNIFF_LENGTH, sniff
 from funduscope.records.patient import Patient
+from funduscope.records.remarks import Remark
 from funduscope.records.visit import (
     DrRecord,
     Evidence,
     EyeRecord,
     Files,
-    GlaucomaRecord,
+    FindingRecord,
     PhotoRecord,
     Screening,
+    SuspicionRecord,
     Visit,
     new_id,
     now,
 )
 from funduscope.result import ScreeningResult
+from funduscope.result.answer import by_field
 from funduscope.result.eyes import EyeResult, PhotoResult
 from funduscope.screening.referral import shows_one_side
-from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.arrays import Pixels
 
 
 def record_visit(
@@ -35,7 +40,7 @@ def record_visit(
     originals: Mapping[Eye, Sequence[bytes]] | None = None,
     intervals: Intervals = STANDARD,
     visit_id: str | None = None,
-    remarks: Mapping[Eye, Sequence[Sequence[str]]] | None = None,
+    remarks: Mapping[Eye, Sequence[Sequence[Remark | str]]] | None = None,
 ) -> tuple[Visit, Files]:
     """`originals` and `remarks` follow each eye's photographs in the order of screening."""
     files: dict[str, bytes] = {}
@@ -50,6 +55,8 @@ def record_visit(
         outcome=result.outcome,
         advice=result.advice,
         interval=result.interval,
+        reasons=result.reasons,
+        notes=result.notes,
         intervals=intervals,
         eyes=eyes,
         bundle_name=result.bundle_name,
@@ -73,26 +80,35 @@ def _record_eye(
     eye: Eye,
     found: EyeResult,
     originals: Sequence[bytes] | None,
-    remarks: Sequence[Sequence[str]] | None,
+    remarks: Sequence[Sequence[Remark | str]] | None,
     files: dict[str, bytes],
 ) -> EyeRecord:
     def keep(name: str, content: bytes | Pixels) -> str:
         files[name] = content if isinstance(content, bytes) else _jpeg(content)
         return name
 
-    def evidence(
-        photo: PhotoResult, kind: str, crop: Pixels | None, values: Floats | None
-    ) -> Evidence:
+    def record(condition: Condition, photo: PhotoResult) -> FindingRecord:
+        finding, crop = photo.findings[condition], photo.crop_for(condition)
         assert crop is not None
-        assert values is not None
+        assert finding.evidence is not None
         position = next(i for i, each in enumerate(found.photos) if each is photo)
-        name = keep(f"{eye}-{position + 1}-{kind}.jpg", crop)
-        return Evidence(photo=position, crop=name, map=np.round(values.astype(float), 3).tolist())
+        name = f"{eye}-{position + 1}-{condition.definition.crop.name.lower()}.jpg"
+        values = np.round(finding.evidence.astype(float), 3).tolist()
+        shown = Evidence(
+            photo=position, crop=name if name in files else keep(name, crop), map=values
+        )
+        if isinstance(finding, DrFinding):
+            return DrRecord(
+                grade=finding.grade, probabilities=finding.probabilities, evidence=shown
+            )
+        return SuspicionRecord(
+            suspect=finding.refers, probability=finding.probability, evidence=shown
+        )
 
     photos = []
     for position, photo in enumerate(found.photos):
         stem, data = f"{eye}-{position + 1}", originals[position] if originals else None
-        judged = {Condition.DR: photo.dr, Condition.GLAUCOMA: photo.glaucoma}
+        said = remarks[position] if remarks else ()
         photos.append(
             PhotoRecord(
                 name=photo.name,
@@ -101,20 +117,13 @@ def _record_eye(
                 field=None if photo.crop is None else keep(f"{stem}-field.jpg", photo.crop),
                 problems=photo.problems,
                 warnings=photo.warnings,
-                remarks=tuple(remarks[position]) if remarks else (),
-                judged_for=tuple(condition for condition, finding in judged.items() if finding),
+                remarks=tuple(map(str, said)),
+                judged_for=tuple(photo.findings),
+                coded_remarks=tuple(remark for remark in said if isinstance(remark, Remark)),
             )
         )
-    dr, glaucoma = None, None
-    if (worst := found.dr_photo) and (graded := worst.dr):
-        shown = evidence(worst, "field", worst.crop, graded.evidence)
-        dr = DrRecord(grade=graded.grade, probabilities=graded.probabilities, evidence=shown)
-    if (worst := found.glaucoma_photo) and (risk := worst.glaucoma):
-        shown = evidence(worst, "disc", worst.disc_crop, risk.evidence)
-        glaucoma = GlaucomaRecord(
-            suspect=risk.suspect, probability=risk.probability, evidence=shown
-        )
-    return EyeRecord(photos=tuple(photos), dr=dr, glaucoma=glaucoma)
+    findings = {c: record(c, worst) for c in Condition if (worst := found.worst_photo(c))}
+    return EyeRecord(photos=tuple(photos), **by_field(findings))
 
 
 def _suffix(data: bytes) -> str:

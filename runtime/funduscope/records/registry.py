@@ -3,9 +3,11 @@
 import sqlite3
 
 from funduscope.errors import RecordsError
+from funduscope.locale import _
 from funduscope.records import audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key, new_patient, searchable
+from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 from funduscope.records.visit import new_id
 
@@ -33,7 +35,9 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     stored = Patient.model_validate_json(row["details"])
     completed = stored.completed_from(patient)
     if completed != patient.completed_from(stored).model_copy(update={"id": stored.id}):
-        raise RecordsError(f"patient {patient.id}: the records hold other details under this ID")
+        raise RecordsError(
+            _("patient {id}: the records hold other details under this ID").format(id=patient.id)
+        )
     if completed != stored:
         _update(db, row["id"], completed, actor)
     return str(row["id"])
@@ -43,15 +47,17 @@ def correct(store: Store, patient_id: str, corrected: Patient, actor: str) -> No
     """Replace a patient's details, the ID included."""
     corrected = new_patient(**dict(corrected))
     with store.writing() as db:
+        require(db, actor, Right.CORRECT)
         opaque = _existing(db, patient_id)
         if (other := _row(db, corrected.id)) and other["id"] != opaque:
-            raise RecordsError(f"{corrected.id}: another patient has this ID")
+            raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
         _update(db, opaque, corrected, actor)
 
 
 def erase(store: Store, patient_id: str, actor: str) -> int:
     """Remove a patient with their visits and files, and return how many visits that was."""
     with store.writing() as db:
+        require(db, actor, Right.ADMINISTER)
         opaque = _existing(db, patient_id)
         visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
         for (visit,) in visits:
@@ -66,7 +72,9 @@ def erase(store: Store, patient_id: str, actor: str) -> int:
             db.execute("VACUUM")  # a page that was split earlier may still hold an old copy
     except RecordsError as error:
         raise RecordsError(
-            f"the patient is erased, but the database was not compacted: {error}"
+            _("the patient is erased, but the database was not compacted: {error}").format(
+                error=error
+            )
         ) from error
     return len(visits)
 
@@ -79,7 +87,7 @@ def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:
 
 def _existing(db: sqlite3.Connection, patient_id: str) -> str:
     if (row := _row(db, patient_id)) is None:
-        raise RecordsError(f"{patient_id}: no patient has this ID")
+        raise RecordsError(_("{patient_id}: no patient has this ID").format(patient_id=patient_id))
     return str(row["id"])
 
 

@@ -1,15 +1,19 @@
 """A clinician's sign-off."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from funduscope.clinical import Condition, Eye, Outcome
+from funduscope.clinical import Eye, Outcome
+from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
+from funduscope.locale import _
 from funduscope.records import archive, audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import plain_line
+from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
-from funduscope.records.visit import Review, Screening, Visit, now
-from funduscope.screening.referral import Answer, Answers, conclude
+from funduscope.records.visit import Review, Visit, now
+from funduscope.result.answer import Answer, Answers
+from funduscope.screening.referral import conclude
 
 MAX_NOTE_LENGTH = 400  # what fits on the one-page report
 MAX_NAME_LENGTH = 100
@@ -24,11 +28,15 @@ def sign(
     actor: str,
     refer_anyway: bool = False,
 ) -> Visit:
-    """Add a clinician's review of the visit as they have `seen` it. The model's answer stays."""
-    review = _review(seen.screening, answers, plain_line(note), plain_line(signed_by), refer_anyway)
+    """Add a clinician's review of the visit as they have `seen` it. The model's answer stays.
+
+    An account signs with its own name, whatever `signed_by` says.
+    """
     with store.writing() as db:
+        name = plain_line(require(db, actor, Right.SIGN) or signed_by)
+        review = _review(seen, answers, plain_line(note), name, refer_anyway)
         if archive.read(db, seen.id).reviews != seen.reviews:
-            raise RecordsError("someone else has just signed this visit; open it again to see")
+            raise RecordsError(_("someone else has just signed this visit; open it again to see"))
         db.execute(
             "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
         )
@@ -55,32 +63,32 @@ def mark_told(store: Store, visit_id: str, actor: str) -> None:
 
 
 def _review(
-    screening: Screening, given: Mapping[Eye, Answer], note: str, signed_by: str, refer_anyway: bool
+    seen: Visit, given: Mapping[Eye, Answer], note: str, signed_by: str, refer_anyway: bool
 ) -> Review:
+    screening = seen.screening
     conditions, eyes = screening.screened_for, screening.eyes
     photographed = [eye for eye in Eye if eyes[eye].photos]
     if set(given) != set(photographed):
         raise RecordsError(
-            "a review needs an answer for each eye that has a photograph, and no other"
+            _("a review needs an answer for each eye that has a photograph, and no other")
         )
-    answers = {
-        eye: Answer(
-            given[eye].grade if Condition.DR in conditions else None,
-            given[eye].suspect if Condition.GLAUCOMA in conditions else None,
-        )
-        for eye in photographed
-    }
+    answers = {eye: _completed(given[eye], seen.answer(eye), conditions) for eye in photographed}
     if not 0 < len(signed_by) <= MAX_NAME_LENGTH:
-        raise RecordsError(f"sign with your name, in at most {MAX_NAME_LENGTH} characters")
+        raise RecordsError(
+            _("sign with your name, in at most {limit} characters").format(limit=MAX_NAME_LENGTH)
+        )
     if len(note) > MAX_NOTE_LENGTH:
-        raise RecordsError(f"keep the note within {MAX_NOTE_LENGTH} characters")
+        raise RecordsError(
+            _("keep the note within {limit} characters").format(limit=MAX_NOTE_LENGTH)
+        )
     changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
     if not note and (changed or refer_anyway):
-        raise RecordsError("add a note that says why you changed the model's answer")
+        raise RecordsError(_("add a note that says why you changed the model's answer"))
     everything: Answers = {eye: answers.get(eye) or eyes[eye].unphotographed for eye in Eye}
     # Grading two photographs of one eye does not examine the other.
+    doubted = [eye for eye in Eye if any(photo.side_in_doubt for photo in eyes[eye].photos)]
     decision = conclude(
-        everything, conditions, screening.intervals, screening.one_side, refer_anyway
+        everything, conditions, screening.intervals, screening.one_side, refer_anyway, doubted
     )
     return Review(
         signed_by=signed_by,
@@ -91,4 +99,12 @@ def _review(
         outcome=decision.outcome,
         advice=decision.advice,
         interval=decision.interval,
+        reasons=decision.reasons,
+        notes=decision.notes,
     )
+
+
+def _completed(given: Answer, standing: Answer, conditions: Sequence[Condition]) -> Answer:
+    """What `given.others` does not mention stays as it stands, so that no referral is dropped."""
+    values = Answer(given.grade, given.suspect, {**standing.others, **given.others}).values
+    return Answer.of({c: value for c, value in values.items() if c in conditions})

@@ -80,6 +80,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
             for verb in ("UPDATE", "DELETE")
         ),
     ),
+    # The JSON gains more conditions and coded reasons, which format 1's reader would drop.
+    (
+        # Oedema is part of screening for retinopathy, so it is off where that was switched off.
+        """UPDATE settings SET record = json_insert(record, '$.switched_off[#]', 'oedema')
+        WHERE 'dr' IN (SELECT value FROM json_each(record, '$.switched_off'))""",
+    ),
 ]
 
 

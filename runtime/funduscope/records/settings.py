@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from funduscope.clinical import Condition
+from funduscope.conditions import Condition
 from funduscope.errors import RecordsError, one_line
 from funduscope.intervals import STANDARD, Intervals
+from funduscope.locale import _
 from funduscope.records import audit
 from funduscope.records.patient import Line, Record
+from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 
 
@@ -33,15 +35,20 @@ def change_settings(store: Store, actor: str, **changes: Any) -> Settings:
     except ValidationError as error:
         raise RecordsError(one_line(error)) from error
     if settings.switched_off == set(Condition):
-        raise RecordsError("choose at least one condition to screen for")
+        raise RecordsError(_("choose at least one condition to screen for"))
     if (folder := settings.camera_folder) and "camera_folder" in changes:
         if not (folder.is_absolute() and folder.is_dir()):
-            raise RecordsError(f"{folder}: give the full path of a folder that exists")
+            raise RecordsError(
+                _("{folder}: give the full path of a folder that exists").format(folder=folder)
+            )
         if store.folder.resolve().is_relative_to(folder.resolve()):
             raise RecordsError(
-                f"{folder}: it holds the records; give the camera a folder of its own"
+                _("{folder}: it holds the records; give the camera a folder of its own").format(
+                    folder=folder
+                )
             )
     with store.writing() as db:
+        require(db, actor, Right.ADMINISTER)
         db.execute("REPLACE INTO settings VALUES (1, ?)", (settings.model_dump_json(),))
         audit.append(db, actor, audit.Action.CHANGED, "settings")
     return settings

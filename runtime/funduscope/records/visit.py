@@ -4,12 +4,17 @@ import uuid
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 
-from funduscope.clinical import REFERABLE, Condition, Eye, Grade, Outcome, Unphotographed
+from pydantic import Field
+
+from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed
+from funduscope.conditions import Condition, disclaimer
 from funduscope.gate.problems import Caution, Problem
 from funduscope.intervals import Interval, Intervals
 from funduscope.records.patient import Patient, Record
+from funduscope.records.remarks import Remark
 from funduscope.result import describe_scope
-from funduscope.screening.referral import Answer
+from funduscope.result.answer import Answer, by_condition
+from funduscope.result.reasons import Reason, word_advice
 
 Files = Mapping[str, bytes]
 """A visit's photographs and crops, by the names that its record gives them."""
@@ -22,13 +27,19 @@ class PhotoRecord(Record):
     field: str | None
     problems: tuple[Problem, ...]
     warnings: tuple[Caution, ...]
-    remarks: tuple[str, ...]  # doubts about its eye or its date
+    remarks: tuple[str, ...]  # doubts about its eye or its date, as they were worded
     judged_for: tuple[Condition, ...]
+    coded_remarks: tuple[Remark, ...] = ()  # the same, except in format 1
 
     @property
     def advice(self) -> list[str]:
         refusals = [problem.advice for problem in self.problems]
-        return [*refusals, *(caution.advice for caution in self.warnings), *self.remarks]
+        remarks = map(str, self.coded_remarks or self.remarks)
+        return [*refusals, *(caution.advice for caution in self.warnings), *remarks]
+
+    @property
+    def side_in_doubt(self) -> bool:
+        return Caution.WRONG_EYE in self.warnings or any(r.eye for r in self.coded_remarks)
 
 
 class Evidence(Record):
@@ -43,36 +54,63 @@ class DrRecord(Record):
     evidence: Evidence
 
     @property
+    def value(self) -> Grade:
+        return self.grade
+
+    @property
     def probability(self) -> float:
         """Of referable disease."""
         return min(1.0, sum(self.probabilities[REFERABLE:]))
 
 
-class GlaucomaRecord(Record):
+class SuspicionRecord(Record):
     suspect: bool
     probability: float
     evidence: Evidence
+
+    @property
+    def value(self) -> bool:
+        return self.suspect
+
+
+FindingRecord = DrRecord | SuspicionRecord
 
 
 class EyeRecord(Record):
     unphotographed: Unphotographed | None = None
     photos: tuple[PhotoRecord, ...] = ()
     dr: DrRecord | None = None
-    glaucoma: GlaucomaRecord | None = None
+    glaucoma: SuspicionRecord | None = None
+    others: dict[Condition, SuspicionRecord] = Field(default_factory=dict)
+
+    @property
+    def findings(self) -> dict[Condition, FindingRecord]:
+        return by_condition(self.dr, self.glaucoma, self.others)
 
     @property
     def answer(self) -> Answer:
-        dr, glaucoma = self.dr, self.glaucoma
-        return Answer(dr.grade if dr else None, glaucoma.suspect if glaucoma else None)
+        return Answer.of({condition: found.value for condition, found in self.findings.items()})
 
 
-class Screening(Record):
+class Conclusion(Record):
+    outcome: Outcome
+    advice: str  # as it was worded at the time
+    interval: Interval | None
+    reasons: tuple[Reason, ...] | None = None  # None in format 1
+    notes: tuple[Reason, ...] = ()
+
+    @property
+    def worded(self) -> str:
+        """The advice to show: from its codes, in the reader's language."""
+        if self.reasons is None:
+            return self.advice
+        return word_advice(self.outcome, self.interval, self.reasons, self.notes)
+
+
+class Screening(Conclusion):
     """The model's answer. It never changes."""
 
     screened_for: tuple[Condition, ...]
-    outcome: Outcome
-    advice: str
-    interval: Interval | None
     intervals: Intervals  # the clinic's at the time, which a review applies too
     eyes: dict[Eye, EyeRecord]
     bundle_name: str
@@ -85,18 +123,19 @@ class Screening(Record):
     def scope(self) -> str:
         return describe_scope(self.screened_for, self.calibrated)
 
+    @property
+    def disclaimer(self) -> str:
+        return disclaimer(self.screened_for)
 
-class Review(Record):
+
+class Review(Conclusion):
     """A clinician's answer for each photographed eye, and the outcome that follows from it."""
 
     signed_by: str
     time: datetime
     answers: dict[Eye, Answer]
-    refer_anyway: bool  # for a reason that the answers do not show, such as macular oedema
+    refer_anyway: bool  # for a reason that the answers do not show
     note: str
-    outcome: Outcome
-    advice: str
-    interval: Interval | None
 
 
 class Visit(Record):

@@ -4,33 +4,18 @@ import json
 import uuid
 from typing import Any
 
-from funduscope.clinical import DISCLAIMER, Condition, Eye, Grade, Unphotographed
+from funduscope.clinical import Eye, Unphotographed
+from funduscope.conditions import Condition
+from funduscope.conditions.base import LOCAL, LOINC, SNOMED, Codes
+from funduscope.locale import _
 from funduscope.records.visit import Visit
 from funduscope.reports import wording
-from funduscope.screening.referral import Answer
 
 Json = dict[str, Any]
 
-_LOINC, _SNOMED = "http://loinc.org", "http://snomed.info/sct"
-_ICD_11 = "http://id.who.int/icd/release/11/mms"
 _ABSENT_REASON = "http://terminology.hl7.org/CodeSystem/data-absent-reason"
-_LOCAL = "urn:funduscope:codes"
-
 _REPORT = "104212-6"  # never 105914-6, which is for cleared autonomous systems
-_SEVERITY = {Eye.LEFT: "71490-7", Eye.RIGHT: "71491-5"}
 _BODY_SITE = {Eye.LEFT: "1290031003", Eye.RIGHT: "1290032005"}
-_GRADES = {
-    Grade.NONE: {_LOINC: "LA18643-9"},
-    Grade.MILD: {_LOINC: "LA18644-7", _SNOMED: "312903003"},
-    Grade.MODERATE: {_LOINC: "LA18645-4", _SNOMED: "312904009"},
-    Grade.SEVERE: {_LOINC: "LA18646-2", _SNOMED: "312905005"},
-    Grade.PROLIFERATIVE: {_LOINC: "LA18648-8", _SNOMED: "59276001"},
-}
-# SNOMED CT's code for glaucoma is a diagnosis, so it is not used.
-_SUSPECT = {
-    True: {_LOCAL: "glaucoma-suspect", _ICD_11: "9C60"},
-    False: {_LOCAL: "not-glaucoma-suspect"},
-}
 
 
 def fhir_json(visit: Visit, clinic_name: str = "") -> bytes:
@@ -83,20 +68,29 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
         for condition in screening.screened_for
         for eye in Eye
     ]
-    outcome = visit.standing.outcome
-    note = f"Clinician's note: {review.note}" if review and review.note else ""
-    said = (f"{outcome.label}.", visit.standing.advice, screening.scope, DISCLAIMER, note)
+    standing = visit.standing
+    said = [f"{standing.outcome.label}.", standing.worded]
+    for eye in Eye:
+        said += [f"{eye.label}: {line}" for line in wording.warnings(screening.eyes[eye])]
+    said += [screening.scope, screening.disclaimer]
+    said += (
+        [_("Clinician's note: {note}").format(note=review.note)] if review and review.note else []
+    )
+    reasons = [_concept(reason.text, {LOCAL: reason.tag}) for reason in standing.reasons or ()]
     add(
         "report",
         "DiagnosticReport",
         **shared,
         identifier=[{"system": "urn:ietf:rfc:3986", "value": uuid.UUID(visit.id).urn}],
-        code=_concept("Retinal screening report", {_LOINC: _REPORT}),
+        code=_concept(_("Retinal screening report"), {LOINC: _REPORT}),
         performer=clinic,
         resultsInterpreter=signer,
         result=results,
-        conclusion=" ".join(filter(None, said)),
-        conclusionCode=[_concept(outcome.label, {_LOCAL: outcome.value})],
+        conclusion=" ".join(said),
+        conclusionCode=[
+            _concept(standing.outcome.label, {LOCAL: standing.outcome.value}),
+            *reasons,
+        ],
     )
     entries.insert(0, entries.pop())
     return {
@@ -108,45 +102,43 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
 
 
 def _observation(visit: Visit, eye: Eye, condition: Condition) -> Json:
-    record = visit.screening.eyes[eye]
-    code = {_LOINC: _SEVERITY[eye]} if condition is Condition.DR else {_LOCAL: "glaucoma-screening"}
-    method = "Automated analysis of colour fundus photographs by Funduscope"
+    record, definition = visit.screening.eyes[eye], condition.definition
+    title = _("{condition}, {eye} eye").format(condition=_(definition.heading), eye=eye.word)
+    method = _("Automated analysis of colour fundus photographs by Funduscope")
+    if visit.review:
+        method = _("{method}, reviewed by a clinician").format(method=method)
     fields: Json = {
-        "code": _concept(f"{wording.HEADINGS[condition]}, {eye} eye", code),
-        "bodySite": _concept(eye.label, {_SNOMED: _BODY_SITE[eye]}),
-        "method": {"text": method + (", reviewed by a clinician" if visit.review else "")},
+        "code": _concept(title, definition.codes(eye)),
+        "bodySite": _concept(eye.label, {SNOMED: _BODY_SITE[eye]}),
+        "method": {"text": method},
     }
-    if value := _value(visit.answer(eye), condition):
-        fields["valueCodeableConcept"] = value
+    if (value := visit.answer(eye).values.get(condition)) is not None:
+        fields["valueCodeableConcept"] = _concept(
+            definition.text(value), definition.value_codes(value)
+        )
     elif record.photos:
-        fields["dataAbsentReason"] = _concept("Could not be judged", {_ABSENT_REASON: "unknown"})
+        fields["dataAbsentReason"] = _concept(_("Could not be judged"), {_ABSENT_REASON: "unknown"})
     else:
         absent = record.unphotographed is Unphotographed.ABSENT
         reason = {_ABSENT_REASON: "not-applicable" if absent else "not-performed"}
         fields["dataAbsentReason"] = _concept(wording.without_photo(record), reason)
+    notes = wording.warnings(record)
     if visit.review and record.photos:
-        fields["note"] = [
-            {"text": f"The model's answer: {wording.answer_text(record.answer, condition)}."}
-        ]
-    if finding := wording.finding_of(record, condition):
-        name = f"{wording.PROBABILITY_OF[condition]}, by the model"
+        model = wording.answer_text(record.answer, condition)
+        notes.insert(0, _("The model's answer: {answer}.").format(answer=model))
+    fields["note"] = [{"text": note} for note in notes]
+    if finding := record.findings.get(condition):
+        name = _("{figure}, by the model").format(figure=_(definition.probability_label))
         fields["component"] = [
             {
-                "code": _concept(name, {_LOCAL: f"{condition}-probability"}),
+                "code": _concept(name, {LOCAL: f"{condition}-probability"}),
                 "valueQuantity": {"value": round(finding.probability, 4)},
             }
         ]
     return fields
 
 
-def _value(answer: Answer, condition: Condition) -> Json | None:
-    text = wording.answer_text(answer, condition)
-    if condition is Condition.DR:
-        return None if answer.grade is None else _concept(text, _GRADES[answer.grade])
-    return None if answer.suspect is None else _concept(text, _SUSPECT[answer.suspect])
-
-
-def _concept(text: str, codes: dict[str, str]) -> Json:
+def _concept(text: str, codes: Codes) -> Json:
     return {
         "coding": [{"system": system, "code": code} for system, code in codes.items()],
         "text": text,

@@ -13,7 +13,9 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
 from reportlab.platypus import Flowable, Paragraph, Spacer, Table
 
-from funduscope.clinical import DISCLAIMER, Condition, Eye
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.locale import _
 from funduscope.records.visit import Files, Visit
 from funduscope.reports import wording
 from funduscope.reports.fonts import BOLD, REGULAR, markup
@@ -41,7 +43,7 @@ def pdf_report(visit: Visit, files: Files, clinic_name: str = "") -> bytes:
             f"{side}Margin": _MARGIN - 6 for side in ("left", "right", "top", "bottom")
         }
         document = platypus.SimpleDocTemplate(
-            file, pagesize=A4, title="Retinal screening report", author="Funduscope", **margins
+            file, pagesize=A4, title=_("Retinal screening report"), author="Funduscope", **margins
         )
         # However long the names and notes, it shrinks to one page.
         document.build([platypus.KeepInFrame(_WIDTH, A4[1] - 2 * _MARGIN, story, mode="shrink")])
@@ -66,14 +68,18 @@ def _table(rows: Sequence[Sequence[object]], shares: Sequence[float], *styles: A
 def _heading(visit: Visit, clinic_name: str) -> Table:
     patient = visit.patient
     title = [
-        _text("Retinal screening report", 16, bold=True),
+        _text(_("Retinal screening report"), 16, bold=True),
         _text(clinic_name, 10, colour=_QUIET),
     ]
     who = [
-        _text(f"Patient {patient.id}" if patient.id else "Patient not named", 11, bold=True),
+        _text(
+            _("Patient {id}").format(id=patient.id) if patient.id else _("Patient not named"),
+            11,
+            bold=True,
+        ),
         _text(patient.details, 10),
     ]
-    when = _text(f"Screened {visit.time:%Y-%m-%d %H:%M}", colour=_QUIET)
+    when = _text(_("Screened {time}").format(time=f"{visit.time:%Y-%m-%d %H:%M}"), colour=_QUIET)
     return _table(
         [[title, when], [who, ""]],
         (0.7, 0.3),
@@ -90,7 +96,7 @@ def _outcome(visit: Visit) -> Table:
     strong, pale = wording.COLOURS[standing.outcome]
     lines = [
         _text(standing.outcome.label, 19, bold=True, colour=strong),
-        _text(standing.advice, 11),
+        _text(standing.worded, 11),
         _text(f"{visit.screening.scope} {wording.status_text(visit)}", 8.5, colour=_QUIET),
     ]
     return _table(
@@ -106,10 +112,7 @@ def _eyes(visit: Visit, files: Files) -> Table:
     rows: list[list[object]] = [[_text(eye.label, 12, bold=True) for eye in Eye]]
     for condition in visit.screening.screened_for:
         rows.append([_finding(visit, files, eye, condition) for eye in Eye])
-    advice = [
-        dict.fromkeys(line for photo in visit.screening.eyes[eye].photos for line in photo.advice)
-        for eye in Eye
-    ]
+    advice = [wording.warnings(visit.screening.eyes[eye]) for eye in Eye]
     if any(advice):
         rows.append([[_text(line, 8, colour=_QUIET) for line in lines] for lines in advice])
     return _table(
@@ -122,22 +125,21 @@ def _eyes(visit: Visit, files: Files) -> Table:
 
 def _finding(visit: Visit, files: Files, eye: Eye, condition: Condition) -> list[Flowable]:
     record = visit.screening.eyes[eye]
-    cell: list[Flowable] = [_text(wording.HEADINGS[condition], 8, colour=_QUIET)]
+    cell: list[Flowable] = [_text(_(condition.definition.heading), 8, colour=_QUIET)]
     if not record.photos:
         return [*cell, _text(wording.without_photo(record), 10, bold=True)]
-    standing, model = (
-        wording.answer_text(a, condition) for a in (visit.answer(eye), record.answer)
-    )
-    cell.append(_text(standing, 10, bold=True))
-    if standing != model:
-        cell.append(_text(f"Changed by the clinician. Model: {model}.", 8.5))
-    if finding := wording.finding_of(record, condition):
-        chance = (
-            f"{wording.PROBABILITY_OF[condition]} (model): {wording.percent(finding.probability)}"
+    cell.append(_text(wording.answer_text(visit.answer(eye), condition), 10, bold=True))
+    if change := wording.change_text(visit, eye, condition):
+        cell.append(_text(change, 8.5))
+    if finding := record.findings.get(condition):
+        chance = _("{figure} (model): {percent}").format(
+            figure=_(condition.definition.probability_label),
+            percent=wording.percent(finding.probability),
         )
+        cell.append(_text(chance, 8.5))
+    if finding and wording.is_pictured(record, condition):
         pictures = [_image(wording.picture(finding, files, marked)) for marked in (False, True)]
-        pair = Table([pictures], style=[("LEFTPADDING", (0, 0), (-1, -1), 0)], hAlign="LEFT")
-        cell += [_text(chance, 8.5), pair]
+        cell.append(Table([pictures], style=[("LEFTPADDING", (0, 0), (-1, -1), 0)], hAlign="LEFT"))
     return cell
 
 
@@ -146,20 +148,24 @@ def _image(pixels: Pixels) -> Flowable:
     Image.fromarray(pixels).resize((384, 384), Image.Resampling.BICUBIC).save(
         file, "JPEG", quality=92
     )
-    return platypus.Image(file, 40 * mm, 40 * mm)
+    return platypus.Image(file, 36 * mm, 36 * mm)
 
 
 def _closing(visit: Visit) -> list[Flowable]:
     screening, lines = visit.screening, []
     if review := visit.review:
         lines.append(_text(wording.status_text(visit), 9, bold=True))
-        lines.append(_text(f"The model's outcome: {screening.outcome.label}."))
-        lines += [_text(f"Note: {review.note}")] if review.note else []
+        lines.append(
+            _text(_("The model's outcome: {outcome}.").format(outcome=screening.outcome.label))
+        )
+        lines += [_text(_("Note: {note}").format(note=review.note))] if review.note else []
     bundle = f"{screening.bundle_name} ({screening.bundle_sha256[:12]})"
-    origin = f"Bundle {bundle} on {screening.backend}. Visit {visit.id}."
+    origin = _("Bundle {bundle} on {backend}. Visit {visit}.").format(
+        bundle=bundle, backend=screening.backend, visit=visit.id
+    )
     return [
         *lines,
         Spacer(0, 3 * mm),
-        _text(f"{DISCLAIMER} {wording.EVIDENCE_NOTE}", 8),
+        _text(f"{screening.disclaimer} {_(wording.EVIDENCE_NOTE)}", 8),
         _text(origin, 7, colour=_QUIET),
     ]

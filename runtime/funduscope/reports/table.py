@@ -3,55 +3,71 @@
 from collections.abc import Iterable
 
 from funduscope.clinical import Eye
+from funduscope.conditions import Condition
 from funduscope.records.visit import Visit
-from funduscope.screening.referral import Answer
 from funduscope.system.spreadsheet import Cell, csv_bytes
 
-_PER_EYE = (
+
+def condition_columns(*kinds: str) -> list[str]:
+    """For each condition and eye, its `answer`, the `model_answer` or the `probability`."""
+    columns = []
+    for answer, probability in (condition.definition.export_columns for condition in Condition):
+        names = {"answer": answer, "model_answer": f"model_{answer}", "probability": probability}
+        columns += [f"{eye}_{names[kind]}" for eye in Eye for kind in kinds]
+    return columns
+
+
+# Programs count columns, so these keep their places and any other follows them.
+_FIXED_PER_EYE = (
     *("dr_grade", "glaucoma_suspect", "model_dr_grade", "model_glaucoma_suspect"),
     *("referable_probability", "glaucoma_probability", "unphotographed", "problems"),
 )
-HEADER = (
+_FIXED = (
     *("visit", "time", "patient", "name", "birth_date", "sex"),
-    *(
-        "outcome",
-        "advice",
-        "screened_for",
-        "due",
-        "model_outcome",
-        "signed_by",
-        "signed_at",
-        "note",
-    ),
-    *(f"{eye}_{column}" for eye in Eye for column in _PER_EYE),
-    *("bundle", "bundle_sha256", "backend"),
+    *("outcome", "advice", "screened_for", "due"),
+    *("model_outcome", "signed_by", "signed_at", "note"),
+    *(f"{eye}_{column}" for eye in Eye for column in _FIXED_PER_EYE),
+    *("bundle", "bundle_sha256", "backend", "reasons"),
+)
+HEADER = tuple(
+    dict.fromkeys((*_FIXED, *condition_columns("answer", "model_answer", "probability")))
 )
 
 
 def visits_csv(visits: Iterable[Visit]) -> bytes:
     """Outcomes and grades are the clinician's once signed. The `model_` columns never change."""
-    return csv_bytes(HEADER, map(_row, visits))
+    return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in map(_row, visits)))
 
 
-def _row(visit: Visit) -> list[Cell]:
-    patient, screening, review = visit.patient, visit.screening, visit.review
-    row: list[Cell] = [
-        *(visit.id, visit.time.isoformat(), patient.id, patient.name),
-        *(str(patient.birth_date or ""), patient.sex),
-        *(visit.standing.outcome, visit.standing.advice, ";".join(screening.screened_for)),
-        *(str(visit.due or ""), screening.outcome),
-        *((review.signed_by, review.time.isoformat(), review.note) if review else (None,) * 3),
-    ]
-    for eye in Eye:
-        record = screening.eyes[eye]
-        row += _numbers(visit.answer(eye)) + _numbers(record.answer)
-        row += [round(f.probability, 4) if f else None for f in (record.dr, record.glaucoma)]
-        row += [
-            record.unphotographed,
-            ";".join(p for photo in record.photos for p in photo.problems),
-        ]
-    return [*row, screening.bundle_name, screening.bundle_sha256, screening.backend]
-
-
-def _numbers(answer: Answer) -> list[Cell]:
-    return [None if value is None else int(value) for value in (answer.grade, answer.suspect)]
+def _row(visit: Visit) -> dict[str, Cell]:
+    patient, screening, standing = visit.patient, visit.screening, visit.standing
+    row: dict[str, Cell] = {
+        "visit": visit.id,
+        "time": visit.time.isoformat(),
+        "patient": patient.id,
+        "name": patient.name,
+        "birth_date": str(patient.birth_date or ""),
+        "sex": patient.sex,
+        "outcome": standing.outcome,
+        "advice": standing.worded,
+        "reasons": ";".join(reason.tag for reason in standing.reasons or ()),
+        "screened_for": ";".join(screening.screened_for),
+        "due": str(visit.due or ""),
+        "model_outcome": screening.outcome,
+        "bundle": screening.bundle_name,
+        "bundle_sha256": screening.bundle_sha256,
+        "backend": screening.backend,
+    }
+    if review := visit.review:
+        row |= {"signed_by": review.signed_by, "signed_at": review.time.isoformat()}
+        row["note"] = review.note
+    for eye, record in screening.eyes.items():
+        row[f"{eye}_unphotographed"] = record.unphotographed
+        row[f"{eye}_problems"] = ";".join(p for photo in record.photos for p in photo.problems)
+        for condition, value in visit.answer(eye).values.items():
+            row[f"{eye}_{condition.definition.export_columns[0]}"] = int(value)
+        for condition, finding in record.findings.items():
+            answer, probability = condition.definition.export_columns
+            row[f"{eye}_model_{answer}"] = int(finding.value)
+            row[f"{eye}_{probability}"] = round(finding.probability, 4)
+    return row

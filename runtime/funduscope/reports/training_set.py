@@ -9,10 +9,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
 from funduscope.datasets.splits import seeded_split
 from funduscope.errors import RecordsError
 from funduscope.gate.problems import Caution, Problem
+from funduscope.locale import _
 from funduscope.photo.lettering import has_lettering
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile
@@ -23,7 +25,7 @@ from funduscope.system.progress import track
 from funduscope.system.spreadsheet import Cell, write_csv
 
 _SIZE = 1024  # enough for the disc crop too
-_HEADER = ("image", "patient", "eye", "split", "dr_grade", "glaucoma")
+_HEADER = ("image", "patient", "eye", "split", *(c.definition.column for c in Condition))
 _NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO}
 
 
@@ -33,15 +35,17 @@ class Exported:
     with_lettering: int  # left out
 
     def __str__(self) -> str:
-        text = f"Wrote {self.images} labelled photographs."
-        left_out = f" Left out {self.with_lettering} that seem to have text over the retina."
-        return text + (left_out if self.with_lettering else "")
+        text = _("Wrote {count} labelled photographs.").format(count=self.images)
+        left_out = _("Left out {count} that seem to have text over the retina.")
+        return (
+            f"{text} {left_out.format(count=self.with_lettering)}" if self.with_lettering else text
+        )
 
 
 def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
     """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise RecordsError(f"{out}: not empty; choose another folder")
+        raise RecordsError(_("{out}: not empty; choose another folder").format(out=out))
     out.parent.mkdir(parents=True, exist_ok=True)
     rows: list[list[Cell]] = []
     aliases: dict[str, str] = {}
@@ -72,7 +76,7 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
                 # By the stored ID, so that a patient keeps their split from export to export.
                 rows.append([name, alias, side, seeded_split(opaque), *labels])
         if not rows:
-            raise RecordsError("no signed visit has a photograph that can be exported")
+            raise RecordsError(_("no signed visit has a photograph that can be exported"))
         write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
         if out.exists():
             out.rmdir()
@@ -85,15 +89,11 @@ def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:
     for eye, answer in visit.review.answers.items() if visit.review else ():
         photos = visit.screening.eyes[eye].photos
         for photo in photos:
-            labels: list[Cell] = [
-                int(value)
-                if value is not None
-                and (
-                    condition in photo.judged_for
-                    or all(condition not in p.judged_for for p in photos)
-                )
-                else None
-                for condition, value in zip(Condition, (answer.grade, answer.suspect), strict=True)
-            ]
-            if labels != [None, None] and not _NOT_THIS_EYE & set(photo.problems):
-                yield eye, photo, labels
+            labels: dict[Condition, Cell] = {
+                condition: int(value)
+                for condition, value in answer.values.items()
+                if condition in photo.judged_for
+                or all(condition not in p.judged_for for p in photos)
+            }
+            if labels and not _NOT_THIS_EYE & set(photo.problems):
+                yield eye, photo, [labels.get(condition) for condition in Condition]

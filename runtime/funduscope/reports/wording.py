@@ -5,16 +5,15 @@ import io
 import numpy as np
 from PIL import Image
 
-from funduscope.clinical import Condition, Grade, Outcome
-from funduscope.conditions.glaucoma import suspect_label
+from funduscope.clinical import Eye, Outcome
+from funduscope.conditions import Condition
+from funduscope.locale import N_, _
 from funduscope.photo.overlay import overlay
-from funduscope.records.visit import DrRecord, EyeRecord, Files, GlaucomaRecord, Visit
-from funduscope.screening.referral import Answer
+from funduscope.records.visit import EyeRecord, Files, FindingRecord, Visit
+from funduscope.result.answer import Answer
 from funduscope.system.arrays import Pixels
 
-HEADINGS = {Condition.DR: "Diabetic retinopathy", Condition.GLAUCOMA: "Glaucoma"}
-PROBABILITY_OF = {Condition.DR: "Chance of referable disease", Condition.GLAUCOMA: "Glaucoma risk"}
-EVIDENCE_NOTE = "Blue marks where the model looked; it is not a map of lesions."
+EVIDENCE_NOTE = N_("Blue marks where the model looked; it is not a map of lesions.")
 COLOURS = {  # for text, and for the panel behind it
     Outcome.REFER_URGENT: ("#a11616", "#fdecec"),
     Outcome.REFER: ("#8a4b00", "#fff3df"),
@@ -23,55 +22,62 @@ COLOURS = {  # for text, and for the panel behind it
 }
 
 
-def finding_of(eye: EyeRecord, condition: Condition) -> DrRecord | GlaucomaRecord | None:
-    return eye.dr if condition is Condition.DR else eye.glaucoma
-
-
-def grade_text(grade: Grade | None) -> str:
-    return "Not graded" if grade is None else f"Grade {int(grade)}: {grade.label.lower()}"
-
-
-def suspect_text(suspect: bool | None) -> str:
-    return "Not judged" if suspect is None else suspect_label(suspect)
-
-
 def answer_text(answer: Answer, condition: Condition) -> str:
-    return grade_text(answer.grade) if condition is Condition.DR else suspect_text(answer.suspect)
+    return condition.definition.text(answer.values.get(condition))
+
+
+def change_text(visit: Visit, eye: Eye, condition: Condition) -> str:
+    """Empty unless the clinician's answer differs from the model's."""
+    model = answer_text(visit.screening.eyes[eye].answer, condition)
+    if model == answer_text(visit.answer(eye), condition):
+        return ""
+    return _("Changed by the clinician. Model: {answer}.").format(answer=model)
 
 
 def brief(answer: Answer) -> str:
-    words = [] if answer.grade is None else [f"grade {int(answer.grade)}"]
-    if answer.suspect or (answer.suspect is not None and not words):
-        words.append(suspect_label(answer.suspect).lower())
-    return ", ".join(words) or "no result"
+    """The grade and whatever is suspected, or else the first answer that there is."""
+    values = answer.values
+    words = [] if answer.grade is None else [_("grade {grade}").format(grade=int(answer.grade))]
+    words += [c.definition.text(value).lower() for c, value in values.items() if value is True]
+    first = [condition.definition.text(value).lower() for condition, value in values.items()][:1]
+    return _(", ").join(words or first) or _("no result")
 
 
 def without_photo(eye: EyeRecord) -> str:
-    return eye.unphotographed.label if eye.unphotographed else "No photograph"
+    return eye.unphotographed.label if eye.unphotographed else _("No photograph")
+
+
+def warnings(eye: EyeRecord) -> list[str]:
+    """What is wrong with an eye's photographs, each said once."""
+    return list(dict.fromkeys(line for photo in eye.photos for line in photo.advice))
 
 
 def percent(probability: float) -> str:
     """Never 0% or 100%, which no model can promise."""
-    return (
-        "under 1%"
-        if probability < 0.01
-        else "over 99%"
-        if probability > 0.99
-        else f"{probability:.0%}"
-    )
+    if probability < 0.01:
+        return _("under 1%")
+    return _("over 99%") if probability > 0.99 else f"{probability:.0%}"
 
 
 def status_text(visit: Visit) -> str:
     if review := visit.review:
-        return f"Signed by {review.signed_by} on {review.time:%Y-%m-%d}."
-    return "Preliminary: no clinician has signed this result."
+        return _("Signed by {name} on {day}.").format(name=review.signed_by, day=review.time.date())
+    return _("Preliminary: no clinician has signed this result.")
+
+
+def is_pictured(eye: EyeRecord, condition: Condition) -> bool:
+    """Each crop is shown once, and again with the evidence for any finding that refers."""
+    if (finding := eye.findings.get(condition)) is None:
+        return False
+    first = next(c for c in eye.findings if c.definition.crop is condition.definition.crop)
+    return condition is first or condition.definition.refers(finding.value)
 
 
 def crop(files: Files, name: str) -> Pixels:
     return np.asarray(Image.open(io.BytesIO(files[name])))
 
 
-def picture(finding: DrRecord | GlaucomaRecord, files: Files, marked: bool) -> Pixels:
+def picture(finding: FindingRecord, files: Files, marked: bool) -> Pixels:
     """The crop that the network saw, with or without its evidence map."""
     plain = crop(files, finding.evidence.crop)
     return overlay(plain, np.array(finding.evidence.map), finding.probability) if marked else plain

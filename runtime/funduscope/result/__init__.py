@@ -4,17 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from funduscope.clinical import DISCLAIMER, Condition, Eye, Outcome, Unphotographed
+from funduscope.clinical import Eye, Outcome, Unphotographed
+from funduscope.conditions import Condition, disclaimer
 from funduscope.intervals import Interval
+from funduscope.locale import _, listed
 from funduscope.result.eyes import EyeResult, PhotoResult
+from funduscope.result.reasons import Reason
 
 RESULT_SCHEMA: Final = 1
 
 
 def describe_scope(screened_for: Iterable[Condition], calibrated: bool) -> str:
-    conditions = " and ".join(condition.label for condition in screened_for)
-    caution = "" if calibrated else " This bundle is uncalibrated: for trials only."
-    return f"Screened for {conditions} only.{caution}"
+    conditions = listed([condition.label for condition in screened_for])
+    scope = _("Screened for {conditions} only.").format(conditions=conditions)
+    caution = _("This bundle is uncalibrated: for trials only.")
+    return scope if calibrated else f"{scope} {caution}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class ScreeningResult:
     unphotographed: Mapping[Eye, Unphotographed] = field(default_factory=dict)
     interval: Interval | None = None
     precision: str | None = None
+    reasons: tuple[Reason, ...] = ()  # for the outcome, the most urgent first
+    notes: tuple[Reason, ...] = ()  # what else the advice says
 
     @property
     def photos(self) -> list[PhotoResult]:
@@ -42,6 +48,10 @@ class ScreeningResult:
         """What the outcome covers. Show it wherever the outcome is shown."""
         return describe_scope(self.screened_for, self.calibrated)
 
+    @property
+    def disclaimer(self) -> str:
+        return disclaimer(self.screened_for)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "schema": RESULT_SCHEMA,
@@ -49,6 +59,8 @@ class ScreeningResult:
             "screened_for": [condition.value for condition in self.screened_for],
             "outcome": self.outcome.value,
             "advice": self.advice,
+            "reasons": [reason.to_dict() for reason in self.reasons],
+            "notes": [note.to_dict() for note in self.notes],
             "eyes": {
                 eye.value: result.to_dict() if (result := self.eyes[eye]) else None
                 for eye in (Eye.LEFT, Eye.RIGHT)
@@ -63,5 +75,5 @@ class ScreeningResult:
             "backend": self.backend,
             "precision": self.precision,
             "timings_ms": {stage: round(ms, 1) for stage, ms in self.timings_ms.items()},
-            "disclaimer": DISCLAIMER,
+            "disclaimer": self.disclaimer,
         }

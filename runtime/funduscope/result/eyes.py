@@ -1,12 +1,17 @@
 """What was found in one photograph, and in one eye."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from funduscope.clinical import Condition, Eye
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Crop, Finding, Macula, Suspicion
 from funduscope.conditions.glaucoma import GlaucomaFinding
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Caution, Problem
 from funduscope.gate.reading import Reading
+from funduscope.result.answer import Answer, by_condition, by_field
 from funduscope.system.arrays import Pixels
 
 
@@ -22,6 +27,25 @@ class PhotoResult:
     crop: Pixels | None = field(default=None, compare=False, repr=False)
     glaucoma: GlaucomaFinding | None = None
     disc_crop: Pixels | None = field(default=None, compare=False, repr=False)
+    others: Mapping[Condition, Suspicion] = field(default_factory=dict, hash=False)
+
+    @property
+    def findings(self) -> dict[Condition, Finding]:
+        """For each condition that it was judged for."""
+        return by_condition(self.dr, self.glaucoma, self.others)
+
+    def with_findings(self, findings: Mapping[Condition, Finding]) -> Self:
+        return replace(self, **by_field(findings))
+
+    def crop_for(self, condition: Condition) -> Pixels | None:
+        return {Crop.FIELD: self.crop, Crop.DISC: self.disc_crop}[condition.definition.crop]
+
+    def settles(self, condition: Condition) -> bool:
+        """Whether it can refer or clear the eye. Clearing may take a view of the macula."""
+        if (finding := self.findings.get(condition)) is None:
+            return False
+        needs_macula = condition.definition.macula is not Macula.NOT_NEEDED
+        return finding.refers or self.shows_macula or not needs_macula
 
     @property
     def shows_macula(self) -> bool:
@@ -33,7 +57,7 @@ class PhotoResult:
     @property
     def side(self) -> Eye | None:
         """The eye that a judged photograph appears to show."""
-        return self.reading.side if self.reading and (self.dr or self.glaucoma) else None
+        return self.reading.side if self.reading and self.findings else None
 
     @property
     def advice(self) -> list[str]:
@@ -55,16 +79,24 @@ class PhotoResult:
 class EyeResult:
     photos: tuple[PhotoResult, ...]
 
+    def worst_photo(self, condition: Condition) -> PhotoResult | None:
+        """The one that decides the eye, as a lesion may show in one photograph only."""
+        if not any(photo.settles(condition) for photo in self.photos):
+            return None
+        judged = [(f, photo) for photo in self.photos if (f := photo.findings.get(condition))]
+        return max(judged, key=lambda pair: (pair[0].value, pair[0].probability))[1]
+
+    @property
+    def findings(self) -> dict[Condition, Finding]:
+        return {c: photo.findings[c] for c in Condition if (photo := self.worst_photo(c))}
+
+    @property
+    def answer(self) -> Answer:
+        return Answer.of({condition: found.value for condition, found in self.findings.items()})
+
     @property
     def dr_photo(self) -> PhotoResult | None:
-        """The photograph that decides the grade: the worst, as a lesion may show in one only.
-
-        Any gradable photograph can refer the eye, but clearing it takes one of the macula.
-        """
-        graded = [(photo.dr, photo) for photo in self.photos if photo.dr]
-        if not any(dr.referable or photo.shows_macula for dr, photo in graded):
-            return None
-        return max(graded, key=lambda pair: (pair[0].grade, pair[0].referable_probability))[1]
+        return self.worst_photo(Condition.DR)
 
     @property
     def dr(self) -> DrFinding | None:
@@ -72,9 +104,7 @@ class EyeResult:
 
     @property
     def glaucoma_photo(self) -> PhotoResult | None:
-        """The photograph with the highest risk."""
-        judged = [(photo.glaucoma.probability, photo) for photo in self.photos if photo.glaucoma]
-        return max(judged, key=lambda pair: pair[0])[1] if judged else None
+        return self.worst_photo(Condition.GLAUCOMA)
 
     @property
     def glaucoma(self) -> GlaucomaFinding | None:
@@ -82,13 +112,11 @@ class EyeResult:
 
     def sides(self, condition: Condition) -> set[Eye | None]:
         """The eyes that the photographs which can settle a condition appear to show."""
-        if condition is Condition.GLAUCOMA:
-            return {photo.side for photo in self.photos if photo.glaucoma}
-        return {p.side for p in self.photos if p.dr and (p.dr.referable or p.shows_macula)}
+        return {photo.side for photo in self.photos if photo.settles(condition)}
 
     def to_dict(self) -> dict[str, object]:
+        findings = self.findings
         return {
             "photos": [photo.to_dict() for photo in self.photos],
-            "dr": self.dr.to_dict() if self.dr else None,
-            "glaucoma": self.glaucoma.to_dict() if self.glaucoma else None,
+            **{c.value: findings[c].to_dict() if c in findings else None for c in Condition},
         }

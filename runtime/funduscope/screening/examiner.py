@@ -5,13 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from funduscope.backends.session import Session
-from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel
-from funduscope.clinical import URGENT, Condition
-from funduscope.conditions.glaucoma import GlaucomaFinding
-from funduscope.conditions.retinopathy import DrFinding
+from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Models
+from funduscope.conditions import Condition
 from funduscope.errors import UnreadablePhotoError
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
-from funduscope.gate.problems import Caution, Problem
+from funduscope.gate.problems import Problem
 from funduscope.gate.reading import Reading, read_outputs
 from funduscope.gate.verdict import Verdict, judge
 from funduscope.photo.crop import field_mask
@@ -19,7 +17,8 @@ from funduscope.photo.disc import crop_disc
 from funduscope.photo.retina import Retina, load_retina
 from funduscope.photo.source import PhotoFile, Source, read
 from funduscope.result.eyes import PhotoResult
-from funduscope.screening.networks import grade_crops, judge_discs
+from funduscope.screening.admission import admit
+from funduscope.screening.networks import Findings, find
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.storage import sha256
 from funduscope.system.timing import Stopwatch
@@ -72,16 +71,21 @@ class Examiner:
                 for p, reading in zip(photos, readings, strict=True)
             ]
         results = [replace(p.result, reading=r) for p, r in zip(photos, readings, strict=True)]
-        if Condition.DR in conditions:
-            with watch("dr"):
-                grades = self._grade(photos, verdicts)
-            results = [_with_grade(r, verdicts[i], grades.get(i)) for i, r in enumerate(results)]
-        if self.glaucoma and Condition.GLAUCOMA in conditions:
-            with watch("glaucoma"):
-                discs = self._judge_discs(self.glaucoma, photos, readings, verdicts)
-            results = [_with_risk(r, verdicts[i], discs.get(i)) for i, r in enumerate(results)]
-        else:
-            results = [_with_disc_caution(r, verdicts[i]) for i, r in enumerate(results)]
+        heads = Models(dr=self.dr, glaucoma=self.glaucoma).heads
+        wanted = {name: head for name, head in heads.items() if name in conditions}
+        found: list[Findings] = [{} for _ in photos]
+        for task, model in (("dr", self.dr), ("glaucoma", self.glaucoma)):
+            if model is None or all(head.task != task for head in wanted.values()):
+                continue
+            with watch(task):
+                crops = _crops(model, photos, readings, verdicts)
+                answers = find(self.sessions[task], list(crops.values()), wanted)
+            for i, findings in zip(crops, answers, strict=True):
+                found[i] |= findings
+                if isinstance(model, GlaucomaModel):
+                    results[i] = replace(results[i], disc_crop=crops[i])
+        judged_for = [Condition(name) for name in wanted]
+        results = [admit(r, verdicts[i], found[i], judged_for) for i, r in enumerate(results)]
         examined = (
             Examined(result, p.retina, p.fingerprint)
             for result, p in zip(results, photos, strict=True)
@@ -110,58 +114,18 @@ class Examiner:
             fingerprint(measured_crop, mask),
         )
 
-    def _grade(
-        self, photos: Sequence[_Prepared], verdicts: Sequence[Verdict]
-    ) -> dict[int, DrFinding]:
-        crops = {i: photo.field_crop for i, photo in enumerate(photos) if verdicts[i].legible}
-        findings = grade_crops(self.sessions["dr"], list(crops.values()), self.dr.calibration)
-        return dict(zip(crops, findings, strict=True))
 
-    def _judge_discs(
-        self,
-        model: GlaucomaModel,
-        photos: Sequence[_Prepared],
-        readings: Sequence[Reading],
-        verdicts: Sequence[Verdict],
-    ) -> dict[int, tuple[GlaucomaFinding, Pixels]]:
-        crops = {
-            i: crop_disc(
-                p.file, p.retina, readings[i].disc_window(model.crop_radii), model.input_size
-            )
-            for i, p in enumerate(photos)
-            if verdicts[i].disc_problem is None
-        }
-        findings = judge_discs(self.sessions["glaucoma"], list(crops.values()), model.calibration)
-        return {i: (finding, crops[i]) for i, finding in zip(crops, findings, strict=True)}
-
-
-def _with_grade(result: PhotoResult, verdict: Verdict, dr: DrFinding | None) -> PhotoResult:
-    problems, warnings = [], []
-    if verdict.field_problem:
-        # Bleeding and scars cloud a photograph. Sending that eye for a retake would only delay it.
-        if dr and dr.grade >= URGENT:
-            warnings.append(Caution.POOR_QUALITY)
-        else:
-            problems, dr = [verdict.field_problem], None
-    if dr and not verdict.shows_macula:
-        if dr.referable:
-            warnings.append(Caution.MACULA_NOT_VISIBLE)
-        else:
-            problems.append(Problem.MACULA_NOT_VISIBLE)
-    return replace(result, problems=tuple(problems), warnings=tuple(warnings), dr=dr)
-
-
-def _with_risk(
-    result: PhotoResult, verdict: Verdict, found: tuple[GlaucomaFinding, Pixels] | None
-) -> PhotoResult:
-    if found:
-        return replace(result, glaucoma=found[0], disc_crop=found[1])
-    problems = dict.fromkeys((*result.problems, verdict.disc_problem))
-    return replace(result, problems=tuple(filter(None, problems)))
-
-
-def _with_disc_caution(result: PhotoResult, verdict: Verdict) -> PhotoResult:
-    """With glaucoma switched off, an unclear disc stops nothing."""
-    if result.dr and verdict.disc_problem:
-        return replace(result, warnings=(*result.warnings, Caution.DISC_NOT_VISIBLE))
-    return result
+def _crops(
+    model: GradingModel | GlaucomaModel,
+    photos: Sequence[_Prepared],
+    readings: Sequence[Reading],
+    verdicts: Sequence[Verdict],
+) -> dict[int, Pixels]:
+    """What the network is to see, by position, of the photographs that are clear enough there."""
+    if isinstance(model, GradingModel):
+        return {i: photo.field_crop for i, photo in enumerate(photos) if verdicts[i].legible}
+    return {
+        i: crop_disc(p.file, p.retina, readings[i].disc_window(model.crop_radii), model.input_size)
+        for i, p in enumerate(photos)
+        if verdicts[i].disc_problem is None
+    }

@@ -1,52 +1,43 @@
 """The disease networks' findings. INT8 never decides a close call: FP32 looks at those again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from funduscope.backends.session import Session
-from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
-from funduscope.clinical import URGENT
-from funduscope.conditions.glaucoma import GlaucomaFinding, glaucoma_finding
-from funduscope.conditions.retinopathy import DrFinding, dr_finding
+from funduscope.bundle import Bundle
+from funduscope.bundle.manifest import GlaucomaModel, Head
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Crop, Finding
+from funduscope.errors import BundleError
 from funduscope.system.arrays import Pixels
 
-# The factor by which INT8 may have moved a probability's odds: about three standard deviations of
-# what it does near a threshold, on validation photographs.
-_GRADE_DOUBT = 1.5
-_RISK_DOUBT = 1.15
+Findings = dict[Condition, Finding]
 
 
-def grade_crops(
-    session: Session, crops: Sequence[Pixels], calibration: GradeCalibration
-) -> list[DrFinding]:
-    outputs = session.run(crops)
-    answers = zip(outputs["probabilities"], outputs["evidence"], strict=True)
-    findings = [dr_finding(raw, evidence, calibration) for raw, evidence in answers]
+def conditions_of(bundle: Bundle) -> tuple[Condition, ...]:
+    """What it can screen for. A head that we cannot read must not be skipped."""
+    heads, models = bundle.manifest.models.heads, bundle.manifest.tasks
+    for name, head in heads.items():
+        if name not in list(Condition):
+            raise BundleError(f"{bundle.folder}: it screens for {name}; upgrade Funduscope")
+        sees = Crop.DISC if isinstance(models[head.task], GlaucomaModel) else Crop.FIELD
+        if Condition(name).definition.crop is not sees:
+            raise BundleError(f"{bundle.folder}: its {head.task} model cannot judge {name}")
+    return tuple(condition for condition in Condition if condition in heads)
+
+
+def find(session: Session, crops: Sequence[Pixels], heads: Mapping[str, Head]) -> list[Findings]:
+    """For each crop, the findings of those of `heads` that are on this session's network."""
+    own = {Condition(name): head for name, head in heads.items() if head.task == session.task}
+    outputs, results = session.run(crops), []
     for i, crop in enumerate(crops):
-        if session.exact and _is_close(findings[i], calibration):
-            (findings[i],) = grade_crops(session.exact, [crop], calibration)
-    return findings
-
-
-def judge_discs(
-    session: Session, crops: Sequence[Pixels], calibration: RiskCalibration
-) -> list[GlaucomaFinding]:
-    outputs = session.run(crops)
-    answers = zip(outputs["probabilities"], outputs["evidence"], strict=True)
-    findings = [glaucoma_finding(raw, evidence, calibration) for raw, evidence in answers]
-    for i, crop in enumerate(crops):
-        if session.exact and _near(findings[i].probability, calibration.threshold, _RISK_DOUBT):
-            (findings[i],) = judge_discs(session.exact, [crop], calibration)
-    return findings
-
-
-def _is_close(finding: DrFinding, calibration: GradeCalibration) -> bool:
-    if _near(finding.referable_probability, calibration.referable_threshold, _GRADE_DOUBT):
-        return True
-    urgent = sum(finding.probabilities[URGENT:])
-    return finding.referable and _near(urgent, calibration.urgent_threshold, _GRADE_DOUBT)
-
-
-def _near(probability: float, threshold: float, doubt: float) -> bool:
-    """Whether their odds are within a factor of `doubt`."""
-    low, high = sorted((probability * (1 - threshold), threshold * (1 - probability)))
-    return high < doubt * low
+        findings = {
+            condition: condition.definition.finding(
+                outputs[f"{head.prefix}probabilities"][i],
+                outputs[f"{head.prefix}evidence"][i],
+                head.calibration,
+            )
+            for condition, head in own.items()
+        }
+        close = any(c.definition.is_close(findings[c], own[c].calibration) for c in own)
+        results += find(session.fp32, [crop], heads) if close and session.fp32 else [findings]
+    return results

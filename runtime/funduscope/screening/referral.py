@@ -1,14 +1,16 @@
 """The referral rules."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-from funduscope.clinical import REFERABLE, URGENT, Condition, Eye, Grade, Outcome, Unphotographed
+from funduscope.clinical import Eye, Outcome, Unphotographed
+from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError
+from funduscope.gate.problems import Caution
 from funduscope.intervals import STANDARD, Interval, Intervals
+from funduscope.result.answer import Answer, Answers
 from funduscope.result.eyes import EyeResult
-
-_RETAKE = "Retake. If that fails, dilate and retake. If that fails too, refer."
+from funduscope.result.reasons import Circumstance, Reason, word_advice
 
 
 @dataclass(frozen=True)
@@ -16,20 +18,15 @@ class Decision:
     outcome: Outcome
     advice: str
     interval: Interval | None = None  # until the next screening or the appointment
+    reasons: tuple[Reason, ...] = ()  # for the outcome; the first sets the deadline
+    notes: tuple[Reason, ...] = ()  # what else the advice says
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What a model or a clinician says of one photographed eye. None means not judged."""
-
-    grade: Grade | None = None
-    suspect: bool | None = None
-
-    def covers(self, condition: Condition) -> bool:
-        return (self.grade if condition is Condition.DR else self.suspect) is not None
-
-
-Answers = Mapping[Eye, Answer | Unphotographed | None]
+def _decision(
+    outcome: Outcome, interval: Interval | None, reasons: Sequence[Reason], notes: Sequence[Reason]
+) -> Decision:
+    advice = word_advice(outcome, interval, reasons, notes)
+    return Decision(outcome, advice, interval, tuple(reasons), tuple(notes))
 
 
 def decide(
@@ -39,25 +36,31 @@ def decide(
     conditions: Sequence[Condition] = (Condition.DR,),
     unphotographed: Mapping[Eye, Unphotographed] | None = None,
     intervals: Intervals = STANDARD,
+    side_in_doubt: Collection[Eye] = (),
 ) -> Decision:
     """The outcome and next step. `left_out` photographs were not screened, for want of an eye."""
-    answers = answers_of(eyes, unphotographed)
-    decision = conclude(answers, conditions, intervals, shows_one_side(eyes, conditions))
+    exchanged = {
+        eye
+        for eye, found in eyes.items()
+        if found and any(Caution.WRONG_EYE in photo.warnings for photo in found.photos)
+    }
+    decision = conclude(
+        answers_of(eyes, unphotographed),
+        conditions,
+        intervals,
+        shows_one_side(eyes, conditions),
+        side_in_doubt={*exchanged, *side_in_doubt},
+    )
     if not left_out:
         return decision
-    note = f"{left_out} more of this patient's files had no clear eye: rename and screen again."
-    return replace(decision, advice=f"{decision.advice} {note}")
+    notes = (*decision.notes, Reason(Circumstance.LEFT_OUT, value=left_out))
+    return _decision(decision.outcome, decision.interval, decision.reasons, notes)
 
 
 def answers_of(
     eyes: Mapping[Eye, EyeResult | None], unphotographed: Mapping[Eye, Unphotographed] | None
 ) -> Answers:
-    answers: dict[Eye, Answer | Unphotographed] = dict(unphotographed or {})
-    for eye, result in eyes.items():
-        if result:
-            dr, risk = result.dr, result.glaucoma
-            answers[eye] = Answer(dr.grade if dr else None, risk.suspect if risk else None)
-    return answers
+    return {**(unphotographed or {}), **{eye: found.answer for eye, found in eyes.items() if found}}
 
 
 def shows_one_side(eyes: Mapping[Eye, EyeResult | None], conditions: Sequence[Condition]) -> bool:
@@ -75,51 +78,64 @@ def conclude(
     intervals: Intervals = STANDARD,
     one_side: bool = False,
     refer_anyway: bool = False,
+    side_in_doubt: Collection[Eye] = (),
 ) -> Decision:
     """Disease in either eye refers. A patient is cleared only if each eye they have was judged."""
     if not conditions:
         raise FunduscopeError("choose at least one condition to screen for")
     judged = {eye: answer for eye in Eye if isinstance(answer := answers.get(eye), Answer)}
-    worst = max((a.grade for a in judged.values() if a.grade is not None), default=Grade.NONE)
-    waits = [intervals.of_grade(worst)] if worst >= REFERABLE else []
-    remarks = []
-    if refer_anyway:
-        waits.append(intervals.other_referral)
-        remarks.append("The clinician's note gives a reason.")
+    referrals: dict[Reason, Interval] = {}
+    recalls, urgent = [intervals.none], False
+    for condition in Condition:
+        rule = condition.definition
+        for eye, answer in judged.items():
+            value = answer.values.get(condition)
+            if value is None or (wait := rule.interval(value, intervals)) is None:
+                continue
+            if rule.refers(value):
+                referrals[Reason(condition, eye, int(value), (), eye in side_in_doubt)] = wait
+                urgent |= rule.is_urgent(value)
+            else:
+                recalls.append(wait)
+    notes = []
     for eye in Eye:
-        if eye in judged and judged[eye].suspect:
-            waits.append(intervals.glaucoma_suspect)
-            remarks.append(f"The {eye} eye is a glaucoma suspect.")
-        elif answers.get(eye) is Unphotographed.IMPOSSIBLE:
-            waits.append(intervals.other_referral)
-            remarks.append(f"The {eye} eye cannot be photographed.")
+        if answers.get(eye) is Unphotographed.IMPOSSIBLE:
+            referrals[Reason(Circumstance.IMPOSSIBLE, eye)] = intervals.other_referral
         elif answers.get(eye) is Unphotographed.ABSENT and eye.fellow in judged:
-            remarks.append(f"The {eye} eye is absent, so this rests on the {eye.fellow} eye alone.")
-    gaps = doubts(answers, conditions, one_side)
+            notes.append(Reason(Circumstance.ABSENT, eye))
+    if refer_anyway:
+        referrals[Reason(Circumstance.CLINICIAN)] = intervals.other_referral
+    gaps = _gaps(answers, conditions, one_side)
 
-    if waits:
-        wait = min(waits, key=lambda interval: (interval.latest, interval.earliest))
-        outcome = Outcome.REFER_URGENT if worst >= URGENT else Outcome.REFER
-        step = f"{outcome.label} to an ophthalmologist, to be seen in {wait}."
+    if referrals:
+        reasons = sorted(referrals, key=lambda r: (*_soonest(referrals[r]), -r.value))
+        outcome = Outcome.REFER_URGENT if urgent else Outcome.REFER
         # An eye that was not judged may be the worse one, so the referral says so.
-        return Decision(outcome, " ".join([step, *remarks, *gaps]), wait)
+        return _decision(outcome, referrals[reasons[0]], reasons, [*notes, *gaps])
     if gaps:
-        return Decision(Outcome.INCONCLUSIVE, " ".join([*gaps, *remarks, _RETAKE]))
-    wait = intervals.of_grade(worst)
-    return Decision(Outcome.NO_REFERRAL, " ".join([f"Screen again in {wait}.", *remarks]), wait)
+        return _decision(Outcome.INCONCLUSIVE, None, gaps, notes)
+    return _decision(Outcome.NO_REFERRAL, min(recalls, key=_soonest), [], notes)
+
+
+def _soonest(interval: Interval) -> tuple[int, int]:
+    return interval.latest, interval.earliest
 
 
 def doubts(answers: Answers, conditions: Sequence[Condition], one_side: bool) -> list[str]:
     """A sentence for each reason that the patient cannot be cleared."""
+    return [gap.text for gap in _gaps(answers, conditions, one_side)]
+
+
+def _gaps(answers: Answers, conditions: Sequence[Condition], one_side: bool) -> list[Reason]:
     if all(answers.get(eye) is Unphotographed.ABSENT for eye in Eye):
-        return ["Both eyes are marked absent."]
+        return [Reason(Circumstance.BOTH_ABSENT)]
     found = []
     for eye in Eye:
         answer = answers.get(eye)
         if answer is None:
-            found.append(f"The {eye} eye has no photograph.")
+            found.append(Reason(Circumstance.NO_PHOTOGRAPH, eye))
         elif isinstance(answer, Answer):
-            missing = [condition for condition in conditions if not answer.covers(condition)]
-            part = f" for {missing[0].label}" if 0 < len(missing) < len(conditions) else ""
-            found += [f"The {eye} eye could not be judged{part}."] if missing else []
-    return found or (["The photographs appear to show the same eye."] if one_side else [])
+            missing = tuple(Condition(c) for c in conditions if not answer.covers(c))
+            some = missing if len(missing) < len(conditions) else ()
+            found += [Reason(Circumstance.NOT_JUDGED, eye, conditions=some)] if missing else []
+    return found or ([Reason(Circumstance.SAME_EYE)] if one_side else [])

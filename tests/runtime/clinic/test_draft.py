@@ -13,7 +13,7 @@ from funduscope.intervals import LOW_RESOURCE
 from funduscope.records import archive, history
 from funduscope.records.patient import Patient, id_key, new_patient, parse_birth_date
 from funduscope.records.settings import change_settings
-from funduscope.screening.referral import Answer
+from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import sign
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from funduscope import Eye, FunduscopeError, PhotoFile, Screener
 from funduscope.bundle import MANIFEST, SHIPPED
-from funduscope.conditions.glaucoma import calibrate_risk
+from funduscope.conditions.base import calibrate_risk
 from funduscope.datasets.labels import read_labels
 from funduscope.evaluation.calibration import fit_risk_calibration
 from funduscope.evaluation.metrics import binary_metrics
@@ -60,7 +60,7 @@ def test_glaucoma_alone(screener):
 def test_a_bundle_from_before_glaucoma_still_screens(tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "old")
     manifest = json.loads((folder / MANIFEST).read_text())
-    del manifest["models"]["glaucoma"]
+    del manifest["models"]["glaucoma"], manifest["models"]["dr"]["findings"]
     (folder / MANIFEST).write_text(json.dumps(manifest))
     with Screener(folder, "cpu") as old:
         result = old.screen(LEFT, RIGHT)

@@ -149,3 +149,15 @@ def test_a_mask_never_stands_in_for_a_missing_photograph(tmp_path):
     for name in ("masks/a.png", "b.png"):
         (tmp_path / name).touch()
     assert [row.image for row in labels(tmp_path, "image\na\nb.jpg")] == ["a", "b.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1251", ["Иванов", "Петрова", "Сидоров"]), ("cp1252", ["Müller", "José", "François"])],
+)
+def test_names_in_a_windows_code_page(tmp_path, caplog, encoding, names):
+    text = "image,patient,dr_grade\n" + "".join(
+        f"{i}.jpg,{name},0\n" for i, name in enumerate(names)
+    )
+    assert [row.patient for row in labels(tmp_path, text.encode(encoding))] == names
+    assert f"read as {encoding}" in caplog.text

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import xlsxwriter
 
 from funduscope.datasets.labels import read_labels
 from funduscope.errors import DataError
@@ -153,3 +154,60 @@ def test_edited_copies_of_a_published_file(tmp_path):
     tables = {"trainLabels_latest.csv": table, "trainLabels_latest - Copy.csv": table}
     lay_out(tmp_path, ["train/1_left.jpeg", "train/2_left.jpeg"], **tables)
     assert [(r.split, r.path.exists()) for r in read_labels(tmp_path)] == [("val", 1), ("train", 1)]
+
+
+ODIR = (
+    "ID,Patient Age,Patient Sex,Left-Fundus,Right-Fundus,"
+    "Left-Diagnostic Keywords,Right-Diagnostic Keywords"
+)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "labels"),
+    [
+        ("normal fundus", (0, 0, 0)),
+        ("lens dust\uff0cmild nonproliferative retinopathy", (1, 0, 0)),
+        ("moderate non proliferative retinopathy\uff0claser spot", (None, 0, None)),
+        ("severe proliferative diabetic retinopathy", (4, 0, None)),
+        ("branch retinal vein occlusion", (None, 0, 1)),
+        ("pathological myopia\uff0cglaucoma", (0, 1, 1)),
+        ("suspected glaucoma", (0, None, None)),
+        ("cataract", (None, None, None)),
+    ],
+)
+def test_odir(tmp_path, keywords, labels):
+    table = f"{ODIR},filename\n7,69,Female,7_left.jpg,7_right.jpg,x,{keywords},7_right.jpg"
+    images = ["ODIR-5K/Training Images/7_right.jpg", "preprocessed_images/7_right.jpg"]
+    ((image, row),) = lay_out(tmp_path, images, **{"full_df.csv": table}).items()
+    assert (image, row.patient, row.eye, row.age, row.sex) == (
+        images[0],
+        "7",
+        "right",
+        69,
+        "female",
+    )
+    assert (row.dr_grade, row.glaucoma, row.other_disease) == labels
+
+
+def test_odirs_workbook_has_both_eyes_in_a_row(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ODIR.split(","))
+        sheet.write_row(
+            1, 0, [7, 69, "Male", "7_left.jpg", "7_right.jpg", "glaucoma", "normal fundus"]
+        )
+    rows = lay_out(tmp_path, ["Training Images/7_left.jpg", "Training Images/7_right.jpg"])
+    assert {(r.patient, r.eye, r.glaucoma) for r in rows.values()} == {
+        ("7", "left", 1),
+        ("7", "right", 0),
+    }
+
+
+def test_idrid_gives_oedema_for_exudates_near_the_fovea(tmp_path):
+    lines = [
+        "Image name,Retinopathy grade,Risk of macular edema ",
+        *(f"IDRiD_00{n},2,{n}" for n in range(3)),
+    ]
+    images = [IDRID.format("a. Training Set", n) for n in range(3)]
+    rows = lay_out(tmp_path, images, **{"a. Training.csv": "\n".join(lines)})
+    assert [rows[image].oedema for image in images] == [0, 0, 1]

@@ -15,11 +15,16 @@ from funduscope.records.verification import verify
 from funduscope.reports.fhir import fhir_bundle
 
 
+def restored(version, folder, then=""):
+    with closing(sqlite3.connect(folder / DATABASE)) as db:
+        db.executescript(Path(__file__).with_name(f"format_{version}.sql").read_text("utf-8"))
+        db.executescript(then)
+    return Store(folder, create=False)
+
+
 @pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
 def test_it_opens_whole(version, tmp_path):
-    with closing(sqlite3.connect(tmp_path / DATABASE)) as db:
-        db.executescript(Path(__file__).with_name(f"format_{version}.sql").read_text("utf-8"))
-    store = Store(tmp_path, create=False)
+    store = restored(version, tmp_path)
     (found,) = history.to_tell(store).visits
     visit = archive.load(store, found.visit_id)
     assert (visit.patient.name, visit.review.note) == ("Zoë Sample", "Made up")
@@ -29,3 +34,21 @@ def test_it_opens_whole(version, tmp_path):
     assert load_settings(store).clinic_name == "Hillside"
     assert log_in(store, "ada", "correct horse").role == "admin"
     assert verify(store) == []
+
+
+def test_a_visit_from_before_oedema_says_that_it_was_not_assessed(tmp_path):
+    store = restored(1, tmp_path)
+    visit = archive.load(store, history.to_tell(store).visits[0].visit_id)
+    conclusion = fhir_bundle(visit)["entry"][0]["resource"]["conclusion"]
+    assert visit.review.advice in conclusion
+    assert "does not assess macular oedema" in conclusion
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("dr", {"dr", "oedema"}), ("glaucoma", {"glaucoma"})]
+)
+def test_oedema_stays_off_where_retinopathy_was(before, after, tmp_path):
+    change = (
+        f"UPDATE settings SET record = json_set(record, '$.switched_off', json_array('{before}'))"
+    )
+    assert load_settings(restored(1, tmp_path, change)).switched_off == after

@@ -7,7 +7,7 @@ from funduscope.errors import RecordsError
 from funduscope.records import archive, history, registry, review
 from funduscope.records.history import Query
 from funduscope.records.patient import Patient
-from funduscope.screening.referral import Answer
+from funduscope.result.answer import Answer
 from tests.support.visits import HOSTILE, sign
 
 SEVERE = Answer(Grade.SEVERE, False)

@@ -1,6 +1,8 @@
 import csv
+import gettext
 import io
 import json
+import re
 from datetime import date
 
 import numpy as np
@@ -8,14 +10,15 @@ import pypdfium2
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 
-from funduscope import Eye, Grade, Unphotographed
+from funduscope import Answer, Clinic, Eye, Grade, PhotoFile, Unphotographed
 from funduscope.clinical import DISCLAIMER
+from funduscope.locale import translated
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
-from funduscope.screening.referral import Answer
+from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import HOSTILE, copied, sign
 
 
@@ -44,7 +47,7 @@ def test_the_pdf_keeps_to_one_page_and_says_what_it_must(store, add_visit, scree
     visit = add_visit(Patient(id="W" * 64, name="W" * 100))
     signed = sign(store, visit, "W" * 399 + "!", left=Answer(Grade.SEVERE, True))
     text = text_of(only_page(signed, screened[1], "W" * 80))
-    for said in ("Refer urgently", "Signed by Dr Okafor", "Model: Grade 0", "glaucoma only", "W!"):
+    for said in ("Refer urgently", "Signed by Dr Okafor", "Model: Grade 0", "disease only", "W!"):
         assert said in text
     assert DISCLAIMER in text
     assert text.index("Right eye (OD)") < text.index("Left eye (OS)")
@@ -113,3 +116,41 @@ def test_the_csv_has_both_answers_and_no_formula(store, add_visit):
     expected = {"patient": "'=1+1", "name": '\'@"Иванова",', "note": "'-note", "outcome": "refer"}
     expected |= {"right_dr_grade": "2", "right_model_dr_grade": "0", "backend": "cpu"}
     assert row.items() >= expected.items()
+
+
+@pytest.fixture
+def exchanged(store, screener):
+    """A diseased left eye, given as the right one under a name that says so."""
+    draft = Clinic(store, screener).start_visit("1")
+    draft.add(Eye.RIGHT, PhotoFile("1_left.jpg", saved(with_spots(retina("left"), 90))))
+    visit = draft.save()
+    return visit, Clinic(store).files(visit.id)
+
+
+def test_fhir_has_the_pdfs_reasons_and_warnings(exchanged):
+    report, printed = resources(exchanged[0])["104212-6",], text_of(only_page(*exchanged))
+    for said in (
+        "The right eye shows",
+        "may show the left",
+        "looks like the other eye",
+        "name says left",
+    ):
+        assert said in report["conclusion"]
+        assert said in printed
+    assert ["dr:right"] in map(codes, report["conclusionCode"])
+
+
+def test_a_stored_visit_is_worded_when_it_is_shown(exchanged):
+    class Shouting(gettext.NullTranslations):
+        def gettext(self, message):
+            return re.sub(r"(^|})[^{]*", lambda part: part[0].upper(), message)
+
+        def ngettext(self, singular, plural, count):
+            return self.gettext(singular if count == 1 else plural)
+
+    with translated(Shouting()):
+        printed = text_of(only_page(*exchanged)).partition("BUNDLE")[0]
+    assert "THE RIGHT EYE SHOWS" in printed
+    assert "ITS NAME SAYS LEFT EYE" in printed
+    grade_names = " ".join(grade.label for grade in Grade).lower()
+    assert [word for word in re.findall("[a-z]+", printed) if word not in grade_names] == []

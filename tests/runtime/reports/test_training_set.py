@@ -9,7 +9,7 @@ from funduscope.datasets.labels import read_labels
 from funduscope.errors import RecordsError
 from funduscope.photo.lettering import has_lettering
 from funduscope.records.history import Query
-from funduscope.screening.referral import Answer
+from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.visits import everything_in, sign
 

@@ -1,10 +1,10 @@
 import pytest
 
 from funduscope.backends.probes import probes_for
-from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
+from funduscope.bundle.manifest import GradeCalibration, Head, RiskCalibration
 from funduscope.errors import BackendError
 from funduscope.screener import Screener
-from funduscope.screening.networks import grade_crops, judge_discs
+from funduscope.screening.networks import find
 
 
 def probes(screener, task):
@@ -12,8 +12,13 @@ def probes(screener, task):
     return list(probes_for(screener.bundle.graph(task))[:2])
 
 
+def findings(session, crops, calibration):
+    heads = {session.task: Head(session.task, "", calibration)}
+    return [found[session.task] for found in find(session, crops, heads)]
+
+
 def rounded_and_exact(session, crops):
-    return (each.run(crops)["probabilities"].astype(float) for each in (session, session.exact))
+    return (each.run(crops)["probabilities"].astype(float) for each in (session, session.fp32))
 
 
 @pytest.mark.parametrize(("threshold", "grade"), [("referable", 2), ("urgent", 3)])
@@ -22,7 +27,7 @@ def test_fp32_decides_a_grade_that_int8_would_tip(screener, threshold, grade):
     rounded, exact = rounded_and_exact(session, crops)
     between = (rounded[1, grade:].sum() + exact[1, grade:].sum()) / 2
     calibration = GradeCalibration(**{f"{threshold}_threshold": between})
-    clear, close = grade_crops(session, crops, calibration)
+    clear, close = findings(session, crops, calibration)
     assert (rounded[1, grade:].sum() > between) != (exact[1, grade:].sum() > between)
     assert (close.grade >= grade) == (exact[1, grade:].sum() > between)
     assert close.probabilities == pytest.approx(exact[1], abs=1e-5)
@@ -34,7 +39,7 @@ def test_fp32_decides_a_disc_that_int8_would_tip(screener):
     session, crops = screener.sessions["glaucoma"], probes(screener, "glaucoma")
     rounded, exact = (risks[:, 1] for risks in rounded_and_exact(session, crops))
     between = (rounded[1] + exact[1]) / 2
-    clear, close = judge_discs(session, crops, RiskCalibration(threshold=between))
+    clear, close = findings(session, crops, RiskCalibration(threshold=between))
     assert close.suspect == (exact[1] > between) != (rounded[1] > between)
     assert (clear.probability, close.probability) == pytest.approx((rounded[0], exact[1]), abs=1e-6)
 
@@ -42,12 +47,12 @@ def test_fp32_decides_a_disc_that_int8_would_tip(screener):
 @pytest.mark.parametrize("threshold", [0, 1])
 def test_thresholds_at_either_end(screener, threshold):
     session, crops = screener.sessions["glaucoma"], probes(screener, "glaucoma")
-    findings = judge_discs(session, crops, RiskCalibration(threshold=threshold))
-    assert [finding.suspect for finding in findings] == [not threshold] * 2
+    found = findings(session, crops, RiskCalibration(threshold=threshold))
+    assert [finding.suspect for finding in found] == [not threshold] * 2
 
 
 def test_closing_a_screener_closes_its_fp32_sessions():
     with Screener(backend="cpu") as screener:
-        exact, crops = screener.sessions["dr"].exact, probes(screener, "dr")
+        exact, crops = screener.sessions["dr"].fp32, probes(screener, "dr")
     with pytest.raises(BackendError, match="closed"):
         exact.run(crops)

@@ -1,5 +1,6 @@
 import itertools
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 from funduscope import Caution, Condition, Eye, Grade, Outcome, Problem, Unphotographed
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.reading import Landmark, Reading
-from funduscope.intervals import LOW_RESOURCE, STANDARD
+from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
+from funduscope.result.answer import Answer
 from funduscope.result.eyes import EyeResult, PhotoResult
-from funduscope.screening.referral import Answer, conclude, decide
+from funduscope.screening.referral import conclude, decide
 
 L, R = Eye.LEFT, Eye.RIGHT
 
@@ -45,8 +47,8 @@ def decision(left, right):
         ([Shot(0, L)], [Shot(0, R)], "no_referral", "1 to 2 years"),
         ([Shot(1, L)], [Shot(0, R)], "no_referral", "6 to 12 months"),
         ([Shot(0, L), Shot(2, L)], [Shot(0, R)], "refer", "3 to 6 months"),
-        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "under 3 months"),
-        ([Shot(4, L, macula=False)], [], "refer_urgent", "under 1 month. The right eye has no"),
+        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "under 1 month. The right eye shows severe"),
+        ([Shot(4, L, macula=False)], [], "refer_urgent", "(grade 4). The right eye has no"),
         ([Shot(0, L)], [], "inconclusive", "right eye has no photograph"),
         ([Shot(None, L)], [Shot(1, R)], "inconclusive", "left eye could not be judged"),
         ([Shot(0, L, macula=False)], [Shot(0, R)], "inconclusive", "dilate and retake"),
@@ -92,7 +94,7 @@ def test_the_worst_photograph_decides_even_without_the_macula():
     assert eye([Shot(0, L), Shot(1, L, macula=False), Shot(None, L)]).dr.grade == 1
 
 
-HEALTHY, BOTH = Answer(Grade.NONE, False), tuple(Condition)
+HEALTHY, BOTH = Answer(Grade.NONE, False), (Condition.DR, Condition.GLAUCOMA)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +140,53 @@ def test_every_combination_of_two_eyes(conditions):
         else:
             expected = Outcome.INCONCLUSIVE
         assert conclude({L: left, R: right}, conditions).outcome is expected, (left, right)
+
+
+def test_the_reason_that_sets_the_deadline_comes_first():
+    left = Answer.of({"dr": Grade.PROLIFERATIVE, "oedema": True})
+    decided = conclude({L: left, R: Answer(Grade.MODERATE, True)}, BOTH)
+    assert [r.tag for r in decided.reasons] == [
+        "dr:left",
+        "glaucoma:right",
+        "oedema:left",
+        "dr:right",
+    ]
+    assert "under 1 month. The left eye shows proliferative" in decided.advice
+    assert [note.tag for note in decided.notes] == ["not_judged:left"]
+
+
+def test_the_headline_doubts_the_side_of_a_photograph_that_looks_exchanged():
+    (photo,) = eye([Shot(4, R)]).photos
+    exchanged = EyeResult((replace(photo, warnings=(Caution.WRONG_EYE,)),))
+    decided = decide({L: exchanged, R: None})
+    assert "(grade 4). A photograph given as the left eye may show the right" in decided.advice
+    assert decided.reasons[0].to_dict() == {"code": "dr", "eye": "left", "side_in_doubt": True}
+
+
+def test_grade_3_waits_no_longer_than_grade_4_whatever_the_clinic_stored():
+    stored = Intervals(severe=Interval(latest=6), proliferative=Interval(latest=2))
+    assert conclude({L: Answer(Grade.SEVERE)}, BOTH, stored).interval == stored.proliferative
+
+
+answers = st.fixed_dictionaries(
+    {c: st.sampled_from([None, *c.definition.choices().values()]) for c in Condition}
+)
+months = st.builds(Interval, latest=st.integers(1, 12))
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(answers, answers, st.sets(st.sampled_from(Condition), min_size=1), months)
+def test_every_finding_is_a_reason_and_every_gap_stops_clearing(left, right, conditions, wait):
+    eyes = {
+        e: {c: v for c, v in given.items() if c in conditions}
+        for e, given in ((L, left), (R, right))
+    }
+    intervals = Intervals(suspects={"oedema": wait})
+    decided = conclude({e: Answer.of(v) for e, v in eyes.items()}, list(conditions), intervals)
+    ill = {(c, e) for e in Eye for c, v in eyes[e].items() if v is True or (v or 0) >= 2}
+    complete = all(value is not None for values in eyes.values() for value in values.values())
+    assert (decided.outcome is Outcome.NO_REFERRAL) == (complete and not ill)
+    if ill:
+        assert {(reason.code, reason.eye) for reason in decided.reasons} == ill
+        waits = [r.code.definition.interval(r.value, intervals).latest for r in decided.reasons]
+        assert [decided.interval.latest, *waits[1:]] == sorted(waits)

@@ -17,9 +17,17 @@ from funduscope_train.recipe import GradingRecipe
 _CHANNELS = 100
 _ATTENTION = (64, 16)  # widths of the attention's hidden layers
 _TINY = 1e-6
+_GAIN = 10.0  # at unit length, the head's 10,000 inputs are too small for it to learn from
+
+
+def _without_gain(_: nn.Module, state: dict[str, Tensor], prefix: str, *rest: object) -> None:
+    """A stored network that has no gain was trained with none."""
+    state.setdefault(f"{prefix}gain", torch.tensor(1.0))
 
 
 class BiraNet(Grader):
+    gain: Tensor
+
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__(recipe, pretrained)
         widths = (_CHANNELS, *_ATTENTION, _CHANNELS)
@@ -28,6 +36,9 @@ class BiraNet(Grader):
         self.attention = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(widths))
         self.plain = nn.Conv2d(_CHANNELS, _CHANNELS, 1)
         self.head = nn.Linear(_CHANNELS**2, len(Grade))
+        nn.init.zeros_(self.head.weight)
+        self.register_buffer("gain", torch.tensor(_GAIN))
+        self.register_load_state_dict_pre_hook(_without_gain)  # type: ignore[no-untyped-call]
 
     def _attend(self, projected: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The attention from 0 to 1, and what entered each ReLU."""
@@ -47,7 +58,7 @@ class BiraNet(Grader):
         root = _normalised_root(self._pool(projected, self._attend(projected)[0])[1])
         # The signed root of z z^T at unit length is this outer product, which avoids large sums.
         bilinear = (root[:, :, None] * root[:, None, :]).flatten(1)
-        return self.head(bilinear), bilinear
+        return self.head(self.gain * bilinear), bilinear
 
     def channel_weights(self, feature_map: Tensor, logits: Tensor) -> Tensor:
         """The chain rule through `classify`, written out so that the graph needs no autograd."""
@@ -56,7 +67,8 @@ class BiraNet(Grader):
         attended, pooled = self._pool(projected, attention)
         root, total = _normalised_root(pooled), _magnitude(pooled).sum(dim=1, keepdim=True)
 
-        by_product = (referable_gradient(logits) @ self.head.weight).view(-1, _CHANNELS, _CHANNELS)
+        by_product = self.gain * referable_gradient(logits) @ self.head.weight
+        by_product = by_product.view(-1, _CHANNELS, _CHANNELS)
         by_root = ((by_product + by_product.transpose(1, 2)) * root[:, None, :]).sum(dim=2)
         own = (1 - pooled.square() / (2 * _magnitude(pooled).square())) / (
             _magnitude(pooled) * total

@@ -20,6 +20,8 @@ from funduscope_train.recipe import GradingRecipe
 
 
 class Grader(Network):
+    outputs = ("probabilities", "evidence")
+
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
         local = recipe.normalise == "local"
@@ -33,7 +35,7 @@ class Grader(Network):
         self.findings = nn.ModuleDict({name: nn.Linear(width, 1) for name in recipe.findings})
         for weight in self.findings.parameters():
             nn.init.zeros_(weight)
-        kinds = ("probabilities", "evidence")
+        kinds = Grader.outputs
         self.outputs = (*kinds, *(f"{name}_{kind}" for name in self.findings for kind in kinds))
 
     def feature_map(self, images: Tensor) -> Tensor:

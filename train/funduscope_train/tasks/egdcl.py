@@ -10,15 +10,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from funduscope.bundle.manifest import RiskCalibration
-from funduscope.conditions.glaucoma import calibrate_risk
+from funduscope.conditions.base import calibrate_risk
 from funduscope.datasets.labels import Row
-from funduscope.evaluation.metrics import Metrics, auc, binary_metrics, share
+from funduscope.evaluation.metrics import Metrics, auc_within, binary_metrics, share
 from funduscope.system.arrays import Floats
 from funduscope_train.data import faults
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.disc_cropper import DiscCropper
 from funduscope_train.data.loader import Batch
 from funduscope_train.data.outlines import warped_outlines
+from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import egdcl
 from funduscope_train.models.backbone import full_precision
 from funduscope_train.models.curricula import EvidenceClassifier, FeatureCurriculum
@@ -62,7 +63,10 @@ class Egdcl(Task):
         if settings.name == "class_balanced":
             labels = torch.tensor(_labels(samples))
             by_class = egdcl.class_balanced_weights(labels, settings.class_beta).tolist()
-        counts = Counter((sample.row.folder, sample.row.glaucoma) for sample in samples)
+        counts: Counter[tuple[Path, int | None]] = Counter()
+        shares = epoch_shares(samples, self.recipe.sampling, self.labels)
+        for sample, drawn in zip(samples, shares, strict=True):
+            counts.update({(sample.row.folder, sample.row.glaucoma): drawn})
         for (folder, label), count in counts.items():
             # With both classes equally heavy in each set, knowing the camera tells nothing.
             even = (counts[folder, 0] + counts[folder, 1]) / (2 * count)
@@ -81,6 +85,8 @@ class Egdcl(Task):
         if self.feature_curriculum:
             with full_precision(images):
                 learnt = self.feature_curriculum(student.evidence, student.features, beta.shape[2:])
+            if self.recipe.curriculum.beta_relative:
+                learnt = learnt / learnt.mean((2, 3), keepdim=True).clamp_min(1e-6)
             # Inference has no beta, so the teacher is weaned from it.
             beta = beta.lerp(learnt, max(0.0, 1 - progress / self.recipe.curriculum.beta_until))
         return self.network.classify(beta * feature_map), student, beta
@@ -129,14 +135,10 @@ class Egdcl(Task):
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
         truth = np.array(_labels(samples))
         risk = calibrate_risk(outputs["probabilities"], RiskCalibration())
-        folders = np.array([str(sample.row.folder) for sample in samples])
-        # Within each set, since sets differ in prevalence and a pooled AUC rewards knowing which.
-        within = [auc(truth[folders == f], risk[folders == f]) for f in np.unique(folders)]
-        defined = [value for value in within if value is not None]
         figures = binary_metrics(truth, risk, risk >= 0.5)
         early = np.array([sample.row.stage == "early" for sample in samples]) & (truth == 1)
         figures["early_sensitivity"] = share(risk[early] >= 0.5)
-        figures["auc_within_sets"] = float(np.mean(defined)) if defined else figures["auc"]
+        figures["auc_within_sets"] = auc_within([str(s.row.folder) for s in samples], truth, risk)
         return with_score(figures, "auc_within_sets")
 
 

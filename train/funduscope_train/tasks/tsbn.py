@@ -28,7 +28,12 @@ from funduscope_train.tasks.tsbn_examples import UNGRADED, ExampleMaker, Example
 log = logging.getLogger("funduscope.train")
 
 
+# BiRA-Net's factor is about 1/13 for a right answer, so the contrastive term would lead.
+_GRADING_SCALE = 13
+
+
 class Tsbn(Task):
+    labels = ("dr_grade",)
     pair_eyes = True
     network: Grader
     class_weights: Tensor
@@ -36,7 +41,7 @@ class Tsbn(Task):
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
         self.recipe = recipe
-        self.labels = ("dr_grade", *recipe.findings)
+        self.labels = (*Tsbn.labels, *recipe.findings)
         self.network = (BiraNet if recipe.head == "biranet" else Grader)(recipe, pretrained)
         self.register_buffer("class_weights", torch.ones(len(Grade)))
         self.examples = ExampleMaker(recipe, [], np.empty(0))
@@ -105,7 +110,9 @@ class Tsbn(Task):
     def _grade_losses(self, logits: Tensor, grades: Tensor) -> tuple[Tensor, Tensor]:
         if not len(grades):
             return logits.sum(), logits.sum()
-        scale = tsbn.grading_weights(logits, grades) if self.recipe.loss.grading else None
+        scale = None
+        if self.recipe.loss.grading:
+            scale = _GRADING_SCALE * tsbn.grading_weights(logits, grades)
         entropy = tsbn.weighted_cross_entropy(logits, grades, self.class_weights, scale)
         return entropy, tsbn.expected_grade_error(logits, grades)
 

@@ -1,6 +1,5 @@
 """Turn a batch into examples for the grader: graft lesions into some, and add artefacts."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,6 +54,7 @@ class ExampleMaker:
                 self.grade_counts[row.dr_grade] += share - grafted
                 self.grade_counts[REFERABLE] += grafted
             self._counts.update({(row.folder, n, row.label(n)): share for n in recipe.findings})
+        self._found = {name for _, name, label in self._counts if label}
 
     def __call__(self, batch: Batch) -> Examples:
         images, rows = batch.images.clone(), [sample.row for sample in batch.samples]
@@ -82,14 +82,13 @@ class ExampleMaker:
         return row.dr_grade == 0 and not any(row.label(name) for name in self.recipe.findings)
 
     def _label(self, row: Row, name: str) -> tuple[int, float]:
-        """The label and its weight. Within a set both classes weigh the same, as far as it has
-        both, so that knowing the camera tells nothing."""
+        """The label and its weight. Both classes weigh the same in a set, to hide its camera."""
         settings, given = self.recipe.findings[name], row.label(name)
         if given is not None:
             own, other = (self._counts[row.folder, name, value] for value in (given, 1 - given))
             return given, (own + other) / (2 * own) if own and other else 1
-        limit = -math.inf if settings.absent_to_grade is None else settings.absent_to_grade
-        presumed = row.dr_grade is not None and row.dr_grade <= limit
+        # With no eye that has it, presumed labels would only teach the head never to find it.
+        presumed = name in self._found and settings.presumed_absent(row.dr_grade)
         return 0, settings.presumed_weight * presumed
 
     def _graft(

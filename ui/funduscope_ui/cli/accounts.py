@@ -7,7 +7,7 @@ import typer
 
 from funduscope.records.roles import Role
 from funduscope.system.console import DataDirOption, new_app, show
-from funduscope_ui.cli.records import open_store
+from funduscope_ui.cli.records import open_clinic
 
 app = new_app("Manage who may log in to the kiosk.")
 
@@ -29,10 +29,7 @@ def add(
     data_dir: DataDirOption = None,
 ) -> None:
     """Add an account. It asks for the password, or reads it from a pipe."""
-    from funduscope.records.accounts import add_account
-
-    store, actor = open_store(data_dir, create=True)
-    add_account(store, login, name, role, _ask_password(), actor)
+    open_clinic(data_dir, create=True).add_account(login, name, role, _ask_password())
     show(f"Added {login}. The kiosk asks everyone to log in.")
 
 
@@ -47,19 +44,14 @@ def change(
     """Change an account's password or role, or disable it."""
     if not password and role is None and active is None:
         raise typer.BadParameter("give --password, --role, --enable or --disable")
-    from funduscope.records.accounts import change_account
-
-    store, actor = open_store(data_dir)
-    change_account(store, login, actor, _ask_password() if password else None, role, active)
+    open_clinic(data_dir).change_account(login, _ask_password() if password else None, role, active)
     show(f"Changed {login}.")
 
 
 @app.command("list")
 def list_accounts(data_dir: DataDirOption = None) -> None:
     """List the accounts."""
-    from funduscope.records.accounts import list_accounts
-
-    for account in list_accounts(open_store(data_dir)[0]):
+    for account in open_clinic(data_dir).accounts():
         show(
             f"{account.role if account.active else 'disabled':<10} {account.login}  {account.name}"
         )

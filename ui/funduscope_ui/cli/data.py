@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from funduscope.backends import Backend
-from funduscope.clinical import Condition
+from funduscope.conditions import Condition
 from funduscope.datasets.splits import Split
+from funduscope.locale import listed
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
@@ -60,7 +61,8 @@ def _describe(found: "Survey") -> None:
         rows = ([f"left {grade}", *row] for grade, row in enumerate(found.left_against_right))
         show(number_table(header, rows), _correlation(found))
     if not found.labelled:
-        show("No row has a label. The columns are dr_grade and glaucoma.")
+        columns = listed([condition.definition.column for condition in Condition])
+        show(f"No row has a label. The columns are {columns}.")
     faults = {
         "Missing files": found.missing,
         "Corrupt files": [f"{file}: {cause}" for file, cause in found.corrupt.items()],
@@ -111,7 +113,7 @@ def calibrate(
 ) -> None:
     """Refit probabilities and thresholds on a site's own labelled photographs.
 
-    --sensitivity is for referable retinopathy, and --specificity for glaucoma.
+    --sensitivity is for referable retinopathy, and --specificity for glaucoma or for --only.
     """
     from funduscope.bundle import open_bundle
     from funduscope_export.site import Aims, calibrate_for_site

@@ -11,8 +11,8 @@ from funduscope.system.console import DataDirOption, JsonOption, complain, new_a
 from funduscope.system.storage import write_atomically
 
 if TYPE_CHECKING:
+    from funduscope.clinic.service import Clinic
     from funduscope.records.history import Query
-    from funduscope.records.store import Store
 
 app = new_app("Find, export, back up and erase the kiosk's visits.")
 
@@ -25,12 +25,10 @@ DayOption = Annotated[
 OutcomeOption = Annotated[Outcome | None, typer.Option(help="Only this outcome.")]
 
 
-def open_store(data_dir: Path | None, create: bool = False) -> "tuple[Store, str]":
-    """The store, and who the audit log will name."""
-    from funduscope.records.audit import system_user
-    from funduscope.records.store import Store
+def open_clinic(data_dir: Path | None, create: bool = False) -> "Clinic":
+    from funduscope import Clinic, Store
 
-    return Store(data_dir, create), system_user()
+    return Clinic.as_owner(Store(data_dir, create))
 
 
 def _query(
@@ -60,13 +58,7 @@ def list_visits(
     data_dir: DataDirOption = None,
 ) -> None:
     """List visits, oldest first."""
-    from funduscope.records import archive, audit, history
-
-    store, actor = open_store(data_dir)
-    audit.note(store, actor, audit.Action.SEARCHED, "visits")
-    for visit in archive.load_each(
-        store, history.matching_ids(store, _query(patient, since, until, outcome))
-    ):
+    for visit in open_clinic(data_dir).visits(_query(patient, since, until, outcome)):
         found, who, signed = visit.standing.outcome, visit.patient.id, visit.review is not None
         if as_json:
             when = visit.time.isoformat()
@@ -87,19 +79,13 @@ def list_visits(
 @app.command()
 def pdf(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit's one-page report."""
-    from funduscope.clinic import exports
-
-    store, actor = open_store(data_dir)
-    write_atomically(out, exports.pdf(store, visit, actor), private=True)
+    write_atomically(out, open_clinic(data_dir).pdf(visit), private=True)
 
 
 @app.command()
 def fhir(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit as a FHIR R4 Bundle."""
-    from funduscope.clinic import exports
-
-    store, actor = open_store(data_dir)
-    write_atomically(out, exports.fhir(store, visit, actor), private=True)
+    write_atomically(out, open_clinic(data_dir).fhir(visit), private=True)
 
 
 @app.command()
@@ -112,12 +98,8 @@ def csv(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write one row for each visit."""
-    from funduscope.clinic import exports
-
-    store, actor = open_store(data_dir)
-    write_atomically(
-        out, exports.csv(store, _query(patient, since, until, outcome), actor), private=True
-    )
+    clinic = open_clinic(data_dir)
+    write_atomically(out, clinic.csv(_query(patient, since, until, outcome)), private=True)
 
 
 @app.command()
@@ -128,19 +110,13 @@ def training_set(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write signed visits as a de-identified data set."""
-    from funduscope.clinic import exports
-
-    store, actor = open_store(data_dir)
-    show(str(exports.training_set(store, _query(None, since, until, None), out, actor)))
+    show(str(open_clinic(data_dir).training_set(_query(None, since, until, None), out)))
 
 
 @app.command()
 def backup(out: OutFile, data_dir: DataDirOption = None) -> None:
     """Copy all records to a ZIP file. The kiosk may keep running."""
-    from funduscope.records.backup import back_up
-
-    store, actor = open_store(data_dir)
-    _report(back_up(store, out, actor), f"Wrote {out}.")
+    _report(open_clinic(data_dir).back_up(out), f"Wrote {out}.")
 
 
 @app.command()
@@ -149,21 +125,19 @@ def restore(
     data_dir: DataDirOption = None,
 ) -> None:
     """Unpack a backup into an empty records folder, and verify it."""
-    from funduscope.records.audit import system_user
-    from funduscope.records.backup import restore
+    from funduscope import Clinic
     from funduscope.records.store import default_folder
 
     folder = data_dir or default_folder()
-    _report(restore(backup, folder, system_user()), f"Restored to {folder}.")
+    _report(Clinic.restore(backup, folder), f"Restored to {folder}.")
 
 
 @app.command()
 def verify(data_dir: DataDirOption = None) -> None:
     """Check the database, the audit log and every stored file."""
-    from funduscope.records.verification import verify
+    from funduscope.records.store import default_folder
 
-    store, _ = open_store(data_dir)
-    _report(verify(store), f"Checked {store.folder}.")
+    _report(open_clinic(data_dir).verify(), f"Checked {(data_dir or default_folder()).absolute()}.")
 
 
 @app.command()
@@ -173,10 +147,7 @@ def move(
     data_dir: DataDirOption = None,
 ) -> None:
     """Give a visit that was saved under the wrong ID to the right patient."""
-    from funduscope.records import archive
-
-    store, actor = open_store(data_dir)
-    archive.move(store, visit, patient, actor)
+    open_clinic(data_dir).move_visit(visit, patient)
     show(f"Moved the visit to patient {patient}.")
 
 
@@ -187,13 +158,10 @@ def erase(
     data_dir: DataDirOption = None,
 ) -> None:
     """Erase a patient, with their visits and photographs, for good."""
-    from funduscope.records import registry
-
-    store, actor = open_store(data_dir)
-    registry.opaque_id(store, patient)  # so that nobody is asked about a patient who is not there
-    if not yes:
+    clinic = open_clinic(data_dir)
+    if not yes and clinic.patient(patient):  # nobody is asked about a patient who is not there
         typer.confirm(f"Erase patient {patient} for good?", abort=True)
-    count = registry.erase(store, patient, actor)
+    count = clinic.erase_patient(patient)
     show(
         f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them."
     )
@@ -202,9 +170,7 @@ def erase(
 @app.command()
 def audit(as_json: JsonOption = False, data_dir: DataDirOption = None) -> None:
     """Print the audit log, oldest first."""
-    from funduscope.records.audit import entries
-
-    for entry in entries(open_store(data_dir)[0]):
+    for entry in open_clinic(data_dir).audit_log():
         if as_json:
             show_json(entry._asdict())
         else:

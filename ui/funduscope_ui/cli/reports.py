@@ -9,9 +9,12 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from funduscope.clinical import Condition, Eye, Outcome
+from funduscope.clinical import Eye, Outcome
+from funduscope.conditions import Condition
 from funduscope.errors import UnreadablePhotoError
+from funduscope.locale import _
 from funduscope.photo.source import read
+from funduscope.reports.table import condition_columns
 from funduscope.result import ScreeningResult
 from funduscope.result.eyes import EyeResult
 from funduscope.system.spreadsheet import Cell
@@ -23,7 +26,8 @@ _STYLES = {
     Outcome.INCONCLUSIVE: "bold cyan",
     Outcome.NO_REFERRAL: "bold green",
 }
-CSV_HEADER = (
+# Programs count columns, so these keep their places and any other follows them.
+_FIXED = (
     *("patient", "outcome", "screened_for", "advice"),
     *(
         f"{eye}_{column}"
@@ -31,58 +35,55 @@ CSV_HEADER = (
         for column in ("photos", "dr_grade", "referable_probability", "problems", "warnings")
     ),
     *("bundle", "backend"),
-    # Later additions go last, for programs that count columns.
     *(f"{eye}_glaucoma_{column}" for eye in Eye for column in ("probability", "suspect")),
+    "reasons",
 )
+CSV_HEADER = tuple(dict.fromkeys((*_FIXED, *condition_columns("probability", "answer"))))
 
 
 def summary(result: ScreeningResult) -> Group:
-    headings = {
-        Condition.DR: ("Retinopathy", "Referable"),
-        Condition.GLAUCOMA: ("Glaucoma", "Risk"),
-    }
-    columns = [heading for condition in result.screened_for for heading in headings[condition]]
-    table = Table("Eye", *columns, box=box.SIMPLE_HEAD, show_edge=False)
-    table.add_column("Photographs", overflow="fold")
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
     for eye in Eye:
-        found = result.eyes[eye]
-        if found is None:
-            why = result.unphotographed.get(eye)
-            table.add_row(eye.label, why.label if why else "No photograph")
-            continue
-        notes = "\n".join(line for photo in found.photos for line in (photo.name, *photo.advice))
-        cells = [cell for condition in result.screened_for for cell in _cells(found, condition)]
-        table.add_row(eye.label, *cells, Text(notes))
-    patient = f"Patient {result.patient}: " if result.patient else ""
+        table.add_column(eye.label, overflow="fold")
+    for condition in result.screened_for:
+        table.add_row(_(condition.definition.heading), *(_cell(result, e, condition) for e in Eye))
+    photos = (found.photos if (found := result.eyes[eye]) else () for eye in Eye)
+    notes = ("\n".join(line for p in own for line in (p.name, *p.advice)) for own in photos)
+    table.add_row(_("Photographs"), *map(Text, notes))
+    patient = _("Patient {id}: ").format(id=result.patient) if result.patient else ""
     heading = Text.assemble(patient, (result.outcome.label.upper(), _STYLES[result.outcome]))
     return Group(heading, Text(result.advice), Text(result.scope), table, Text())
 
 
-def _cells(eye: EyeResult, condition: Condition) -> tuple[str, str]:
-    if condition is Condition.DR and (dr := eye.dr):
-        return f"{int(dr.grade)} {dr.grade.label}", f"{dr.referable_probability:.0%}"
-    if condition is Condition.GLAUCOMA and (glaucoma := eye.glaucoma):
-        return glaucoma.label, f"{glaucoma.probability:.0%}"
-    return "Not graded" if condition is Condition.DR else "Not judged", ""
+def _cell(result: ScreeningResult, eye: Eye, condition: Condition) -> str:
+    if (found := result.eyes[eye]) is None:
+        why = result.unphotographed.get(eye)
+        return why.label if why else _("No photograph")
+    if (finding := found.findings.get(condition)) is None:
+        return condition.definition.text(None)
+    return f"{condition.definition.text(finding.value)} ({finding.probability:.0%})"
 
 
 def csv_row(result: ScreeningResult) -> list[Cell]:
-    row: list[Cell] = [result.patient, result.outcome, ";".join(result.screened_for), result.advice]
+    row: dict[str, Cell] = {
+        "patient": result.patient,
+        "outcome": result.outcome,
+        "screened_for": ";".join(result.screened_for),
+        "advice": result.advice,
+        "reasons": ";".join(reason.tag for reason in result.reasons),
+        "bundle": result.bundle_name,
+        "backend": result.backend,
+    }
     for eye in Eye:
-        found = result.eyes[eye]
-        photos, dr = (found.photos, found.dr) if found else ((), None)
-        row += [
-            ";".join(photo.name for photo in photos),
-            int(dr.grade) if dr else None,
-            round(dr.referable_probability, 4) if dr else None,
-            ";".join(problem for photo in photos for problem in photo.problems),
-            ";".join(warning for photo in photos for warning in photo.warnings),
-        ]
-    row += [result.bundle_name, result.backend]
-    for eye in Eye:
-        risk = found.glaucoma if (found := result.eyes[eye]) else None
-        row += [round(risk.probability, 4), int(risk.suspect)] if risk else [None, None]
-    return row
+        found = result.eyes[eye] or EyeResult(())
+        row[f"{eye}_photos"] = ";".join(photo.name for photo in found.photos)
+        row[f"{eye}_problems"] = ";".join(p for photo in found.photos for p in photo.problems)
+        row[f"{eye}_warnings"] = ";".join(w for photo in found.photos for w in photo.warnings)
+        for condition, finding in found.findings.items():
+            answer, probability = condition.definition.export_columns
+            row[f"{eye}_{answer}"] = int(finding.value)
+            row[f"{eye}_{probability}"] = round(finding.probability, 4)
+    return [row.get(name) for name in CSV_HEADER]
 
 
 def write_documents(

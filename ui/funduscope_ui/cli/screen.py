@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from funduscope.backends import Backend, Precision
-from funduscope.clinical import DISCLAIMER, Condition, Eye, Unphotographed
+from funduscope.clinical import Eye, Unphotographed
+from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError
 from funduscope.system.console import (
     BackendOption,
@@ -119,7 +120,7 @@ def screen(
         if not as_json:
             name, precision = screener.bundle.manifest.name, screener.precision
             show(f"Bundle: {name}. Backend: {screener.backend}. Precision: {precision}.")
-            show(DISCLAIMER)
+            show(result.disclaimer)
     if csv:
         write_csv(csv, reports.CSV_HEADER, rows)
     if pdf or fhir:

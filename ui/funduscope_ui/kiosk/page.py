@@ -7,34 +7,33 @@ from pathlib import Path
 
 import streamlit as st
 
-from funduscope.clinical import DISCLAIMER
+from funduscope.conditions import disclaimer
+from funduscope.locale import N_, _
 from funduscope.records.roles import Right
-from funduscope.records.settings import load_settings
 from funduscope_ui.kiosk import access, parts
 from funduscope_ui.kiosk.screens import history, review, settings, status, visit
-from funduscope_ui.kiosk.server import shared_store
+from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 _PAGES = {
-    "Visit": (visit.show, None),
-    "Review": (review.show, Right.SIGN),
-    "History": (history.show, None),
-    "Settings": (settings.show, Right.ADMINISTER),
-    "Status": (status.show, None),
+    N_("Visit"): (visit.show, None),
+    N_("Review"): (review.show, Right.SIGN),
+    N_("History"): (history.show, None),
+    N_("Settings"): (settings.show, Right.ADMINISTER),
+    N_("Status"): (status.show, None),
 }
 
 
 def _top_bar(tab: Tab, pages: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="top", gap="xsmall"):
-        clinic = load_settings(shared_store()).clinic_name
-        parts.show(parts.tag("b", "Funduscope"), parts.tag("span", clinic), kind="brand")
+        parts.show(parts.tag("b", "Funduscope"), parts.tag("span", tab.clinic.name), kind="brand")
         for name in pages:
-            if st.button(name, type="primary" if name == tab.page else "tertiary"):
+            if st.button(_(name), type="primary" if name == tab.page else "tertiary"):
                 tab.go_to(name)
                 st.rerun()
-        if tab.account and pages:
-            parts.show(tab.account.name, kind="quiet", width="content")
-            if st.button("Log out"):
+        if tab.clinic.account and pages:
+            parts.show(tab.clinic.account.name, kind="quiet", width="content")
+            if st.button(_("Log out")):
                 access.log_out()
 
 
@@ -44,7 +43,9 @@ def main() -> None:
     tab = this_tab()
     with parts.errors_shown():
         allowed = access.admit(tab)
-        pages = [name for name, (_, right) in _PAGES.items() if right is None or tab.may(right)]
+        pages = [
+            name for name, (show, right) in _PAGES.items() if right is None or tab.clinic.may(right)
+        ]
         _top_bar(tab, pages if allowed else [])
         parts.show_notices(tab)
         if not allowed:
@@ -54,7 +55,7 @@ def main() -> None:
             with st.container(key=f"page-{tab.page}"), parts.errors_shown():
                 _PAGES[tab.page if tab.page in pages else "Visit"][0](tab)
             access.watch()
-    parts.show(DISCLAIMER, kind="footer")
+    parts.show(disclaimer(shared_screener().conditions), kind="footer")
 
 
 main()

@@ -1,13 +1,13 @@
 """Small pieces of page. Users' text goes through `tag` or `show`, never through Markdown."""
 
 import base64
-import html
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
 import streamlit as st
+from markupsafe import Markup
 from PIL import Image
 from streamlit.delta_generator import DeltaGenerator
 
@@ -26,27 +26,23 @@ SIGNS = {
 }
 
 
-class Html(str):
-    """Markup that is ours. Any other text is escaped."""
-
-
-def tag(name: str, *children: str, kind: str = "", **attributes: str) -> Html:
+def tag(name: str, *children: str, kind: str = "", **attributes: str) -> Markup:
+    """Whatever is not `Markup` already is escaped."""
     named = {"class": kind, **attributes}
-    opening = "".join(f' {key}="{html.escape(value)}"' for key, value in named.items() if value)
-    inner = "".join(child if isinstance(child, Html) else html.escape(child) for child in children)
-    return Html(f"<{name}{opening}>{inner}</{name}>")
+    opening = Markup().join(Markup(' {}="{}"').format(*pair) for pair in named.items() if pair[1])
+    return Markup("<{0}{1}>{2}</{0}>").format(name, opening, Markup().join(children))
 
 
 def show(*children: str, kind: str = "", width: Literal["stretch", "content"] = "stretch") -> None:
     st.html(tag("div", *children, kind=kind), width=width)
 
 
-def image(pixels: Pixels, description: str) -> Html:
+def image(pixels: Pixels, description: str) -> Markup:
     """Inline, so that no photograph has an address of its own or stays in the browser's cache."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=92)
     source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return Html(f'<img src="{source}" alt="{html.escape(description)}">')
+    return Markup('<img src="{}" alt="{}">').format(source, description)
 
 
 def colours(outcome: Outcome) -> str:
@@ -54,7 +50,7 @@ def colours(outcome: Outcome) -> str:
     return f"--strong: {strong}; --pale: {pale}"
 
 
-def chip(outcome: Outcome) -> Html:
+def chip(outcome: Outcome) -> Markup:
     return tag("span", f"{SIGNS[outcome]} {outcome.label}", kind="chip", style=colours(outcome))
 
 

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
+from funduscope.locale import _
 from funduscope.records.patient import Patient, Sex, new_patient, parse_birth_date
-
-_SEXES = {"Not given": None} | {sex.title(): sex for sex in Sex}
 
 
 def detail_fields(
@@ -13,10 +12,11 @@ def detail_fields(
     """What `fixed` has cannot be edited."""
     fixed = fixed or Patient()
     name, born, sex = st.columns([2, 1, 1])
-    chosen = list(_SEXES.values()).index(patient.sex)
+    sexes = {_("Not given"): None} | {each.label.title(): each for each in Sex}
+    chosen = list(sexes.values()).index(patient.sex)
     return (
         name.text_input(
-            "Name (optional)",
+            _("Name (optional)"),
             patient.name,
             100,
             f"name-{key}",
@@ -24,15 +24,15 @@ def detail_fields(
             disabled=bool(fixed.name),
         ),
         born.text_input(
-            "Birth date",
+            _("Birth date"),
             str(patient.birth_date or ""),
             key=f"born-{key}",
             placeholder="YYYY-MM-DD",
             autocomplete="off",
             disabled=bool(fixed.birth_date),
         ),
-        _SEXES[
-            sex.selectbox("Sex", list(_SEXES), chosen, key=f"sex-{key}", disabled=bool(fixed.sex))
+        sexes[
+            sex.selectbox(_("Sex"), list(sexes), chosen, key=f"sex-{key}", disabled=bool(fixed.sex))
         ],
     )
 

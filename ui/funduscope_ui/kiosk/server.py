@@ -9,9 +9,9 @@ from pathlib import Path
 from streamlit import net_util
 from streamlit.web import bootstrap
 
+from funduscope.clinic.service import Clinic
 from funduscope.errors import FunduscopeError, one_line
 from funduscope.photo.source import MAX_BYTES
-from funduscope.records.accounts import list_accounts
 from funduscope.records.store import Store
 from funduscope.screener import Screener
 
@@ -32,6 +32,11 @@ def shared_store() -> Store:
     if _store is None:
         raise FunduscopeError("start the kiosk with: funduscope kiosk")
     return _store
+
+
+def new_clinic() -> Clinic:
+    """For a browser tab, before any login."""
+    return Clinic(shared_store(), shared_screener())
 
 
 def serve(
@@ -96,7 +101,7 @@ def _check_access(store: Store, address: str, tls: tuple[Path, Path] | None) -> 
             f"--address {address}: give an IPv4 address of this computer"
         ) from error
     needs = {
-        "accounts (funduscope accounts add)": list_accounts(store),
+        "accounts (funduscope accounts add)": Clinic.as_owner(store).accounts(),
         "TLS (--tls-cert and --tls-key)": tls,
     }
     if address != ADDRESS and (lacking := [need for need, met in needs.items() if not met]):

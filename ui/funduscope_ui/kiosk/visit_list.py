@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from funduscope.locale import _, ngettext
 from funduscope.records.history import PAGE_SIZE, Page
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
@@ -19,11 +20,20 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
         number = tab.rounds[name] = 0
         page = fetch(number)
     pages = math.ceil(page.total / PAGE_SIZE)
-    count = f"{page.total:,} visit{'' if page.total == 1 else 's'}"
-    parts.show(count + (f", page {number + 1} of {pages:,}" if pages > 1 else ""), kind="quiet")
+    count = ngettext("{count:,} visit", "{count:,} visits", page.total).format(count=page.total)
+    paged = _("{visits}, page {number} of {pages:,}").format(
+        visits=count, number=number + 1, pages=pages
+    )
+    parts.show(paged if pages > 1 else count, kind="quiet")
     for visit in page.visits:
         with parts.row(key=f"row-{name}-{visit.visit_id}"):
-            state = f"Due {visit.due}" if due else "Signed" if visit.signed else "Unsigned"
+            state = (
+                _("Due {due}").format(due=visit.due)
+                if due
+                else _("Signed")
+                if visit.signed
+                else _("Unsigned")
+            )
             parts.show(
                 tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet"),
                 tag("span", tag("b", visit.patient.id), f" {visit.patient.details}"),
@@ -31,12 +41,12 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
                 tag("span", state, kind="quiet"),
                 kind="row",
             )
-            if st.button("View", key=f"open-{name}-{visit.visit_id}"):
+            if st.button(_("View"), key=f"open-{name}-{visit.visit_id}"):
                 with parts.errors_kept(tab):
                     tab.open(visit.visit_id)
                 st.rerun()
     with st.container(horizontal=True):
-        for label, target in (("Previous page", number - 1), ("Next page", number + 1)):
+        for label, target in ((_("Previous page"), number - 1), (_("Next page"), number + 1)):
             if 0 <= target < pages and st.button(label):
                 tab.rounds[name] = target
                 st.rerun()

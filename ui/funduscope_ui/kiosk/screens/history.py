@@ -9,15 +9,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from funduscope.clinic import exports
 from funduscope.clinical import Outcome
-from funduscope.records import history
+from funduscope.locale import _
 from funduscope.records.history import Query
 from funduscope.records.roles import Right
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.stored_visit import show_opened
 from funduscope_ui.kiosk.screens.trends import show_trends
-from funduscope_ui.kiosk.server import shared_store
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_visits
 
@@ -28,11 +26,11 @@ def show(tab: Tab) -> None:
     if tab.opened:
         show_opened(tab, tab.opened)
         return
-    views = {"Search": _show_search, "Due for recall": _show_recall, "Trends": show_trends}
+    views = {_("Search"): _show_search, _("Due for recall"): _show_recall, _("Trends"): show_trends}
     view = st.segmented_control(
-        "View",
+        _("View"),
         list(views),
-        default="Search",
+        default=next(iter(views)),
         required=True,
         key=tab.key("view"),
         label_visibility="collapsed",
@@ -42,51 +40,56 @@ def show(tab: Tab) -> None:
 
 
 def _show_search(tab: Tab) -> None:
-    store = shared_store()
     who, first, last, which = st.columns([2, 1, 1, 1.2])
-    outcomes = {"Any": None} | {outcome.label: outcome for outcome in Outcome}
+    outcomes = {_("Any"): None} | {outcome.label: outcome for outcome in Outcome}
     query = Query(
         text=who.text_input(
-            "Patient ID or name", autocomplete="off", key=tab.key("who"), persist_state="session"
+            _("Patient ID or name"), autocomplete="off", key=tab.key("who"), persist_state="session"
         ),
         since=first.date_input(
-            "From", None, format="YYYY-MM-DD", key=tab.key("from"), persist_state="session"
+            _("From"), None, format="YYYY-MM-DD", key=tab.key("from"), persist_state="session"
         ),
         until=last.date_input(
-            "To", None, format="YYYY-MM-DD", key=tab.key("to"), persist_state="session"
+            _("To"), None, format="YYYY-MM-DD", key=tab.key("to"), persist_state="session"
         ),
         outcome=outcomes[
             which.selectbox(
-                "Outcome", list(outcomes), key=tab.key("outcome"), persist_state="session"
+                _("Outcome"), list(outcomes), key=tab.key("outcome"), persist_state="session"
             )
         ],
     )
     if tab.last_search not in (None, query):
         tab.rounds["found"] = 0
-    tab.note_search(query)
-    if show_visits(tab, "found", partial(history.search, store, query)) and tab.may(Right.EXPORT):
+    tab.last_search = query
+    if show_visits(tab, "found", partial(tab.clinic.search, query)) and tab.clinic.may(
+        Right.EXPORT
+    ):
         with st.container(horizontal=True):
-            table = partial(exports.csv, store, query, tab.actor)
+            table = partial(tab.clinic.csv, query)
             st.download_button(
-                "These visits as CSV", table, "funduscope-visits.csv", "text/csv", on_click="ignore"
+                _("These visits as CSV"),
+                table,
+                "funduscope-visits.csv",
+                "text/csv",
+                on_click="ignore",
             )
-            wanted = st.button("Signed ones as a training set")
+            wanted = st.button(_("Signed ones as a training set"))
         if wanted:
             with parts.errors_shown():
                 _offer_training_set(tab, query)
 
 
 def _offer_training_set(tab: Tab, query: Query) -> None:
-    store, packed = shared_store(), io.BytesIO()
-    with st.spinner("Cropping"), tempfile.TemporaryDirectory() as scratch:
+    packed = io.BytesIO()
+    with st.spinner(_("Cropping")), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "training-set")
-        done = exports.training_set(store, query, folder, tab.actor)
+        done = tab.clinic.training_set(query, folder)
         with zipfile.ZipFile(packed, "w") as archive:
             for path in sorted(folder.rglob("*.*")):
                 archive.writestr(path.relative_to(scratch).as_posix(), path.read_bytes())
     parts.notice(str(done), "done")
     st.download_button(
-        "Download the training set",
+        _("Download the training set"),
         packed.getvalue(),
         "training-set.zip",
         type="primary",
@@ -95,13 +98,16 @@ def _offer_training_set(tab: Tab, query: Query) -> None:
 
 
 def _show_recall(tab: Tab) -> None:
-    if history.to_tell(shared_store()).total:
-        parts.show("Tell these patients that a clinician has changed their outcome", kind="title")
-        show_visits(tab, "tell", partial(history.to_tell, shared_store()))
-        parts.show("Screen these patients again", kind="title")
+    if tab.clinic.count_to_tell():
+        parts.show(
+            _("Tell these patients that a clinician has changed their outcome"), kind="title"
+        )
+        show_visits(tab, "tell", tab.clinic.to_tell)
+        parts.show(_("Screen these patients again"), kind="title")
     parts.show(
-        f"Patients who are overdue, due within {_RECALL_AHEAD.days} days, or still need a retake."
+        _("Patients who are overdue, due within {days} days, or still need a retake.").format(
+            days=_RECALL_AHEAD.days
+        )
     )
-    tab.note_search("recall")
-    fetch = partial(history.due_for_recall, shared_store(), date.today() + _RECALL_AHEAD)
+    fetch = partial(tab.clinic.due_for_recall, date.today() + _RECALL_AHEAD)
     show_visits(tab, "recall", fetch, due=True)

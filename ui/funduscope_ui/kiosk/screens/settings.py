@@ -1,33 +1,36 @@
 """The clinic's settings, its accounts and its audit log."""
 
+from typing import Any
+
 import streamlit as st
 
-from funduscope.clinical import Condition, Grade
-from funduscope.intervals import LOW_RESOURCE, STANDARD, Intervals
-from funduscope.records import audit
-from funduscope.records.settings import change_settings, load_settings
+from funduscope.clinical import URGENT, Grade
+from funduscope.conditions import Condition
+from funduscope.conditions.base import YesNo
+from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
+from funduscope.locale import N_, _
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.accounts import show_accounts
-from funduscope_ui.kiosk.server import shared_screener, shared_store
+from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
 
-_PRESETS = {"Standard": STANDARD, "Low-resource setting": LOW_RESOURCE}
-_FINDINGS = {grade.name.lower(): grade.label for grade in Grade} | {
-    "glaucoma_suspect": "Glaucoma suspect",
-    "other_referral": "Cannot be photographed, or another reason",
-}
+_PRESETS = {N_("Standard"): STANDARD, N_("Low-resource setting"): LOW_RESOURCE}
 _AUDIT_ENTRIES = 100
 
 
 def show(tab: Tab) -> None:
     views = {
-        "Clinic": _show_clinic,
-        "Intervals": _show_intervals,
-        "Accounts": show_accounts,
-        "Audit log": _show_audit,
+        _("Clinic"): _show_clinic,
+        _("Intervals"): _show_intervals,
+        _("Accounts"): show_accounts,
+        _("Audit log"): _show_audit,
     }
     view = st.segmented_control(
-        "View", list(views), default="Clinic", required=True, label_visibility="collapsed"
+        _("View"),
+        list(views),
+        default=next(iter(views)),
+        required=True,
+        label_visibility="collapsed",
     )
     with st.container(key=f"settings-{view}"):
         views[view](tab)
@@ -35,40 +38,40 @@ def show(tab: Tab) -> None:
 
 def _save(tab: Tab, **changes: object) -> None:
     with parts.errors_shown():
-        change_settings(shared_store(), tab.actor, **changes)
-        tab.notices.append(("done", "Saved. It applies from the next visit."))
+        tab.clinic.change_settings(**changes)
+        tab.notices.append(("done", _("Saved. It applies from the next visit.")))
         st.rerun()
 
 
 def _show_clinic(tab: Tab) -> None:
-    settings, available = load_settings(shared_store()), shared_screener().conditions
+    settings, available = tab.clinic.settings(), shared_screener().conditions
     with st.form("clinic", width=720):
-        name = st.text_input("Clinic name", settings.clinic_name, 80)
+        name = st.text_input(_("Clinic name"), settings.clinic_name, 80)
         off = {
             condition
             for condition in Condition
             if not st.checkbox(
-                f"Screen for {condition.label}",
+                _("Screen for {condition}").format(condition=condition.label),
                 condition not in settings.switched_off,
                 disabled=condition not in available,
             )
         }
         folder = (
             st.text_input(
-                "The camera's export folder",
+                _("The camera's export folder"),
                 str(settings.camera_folder or ""),
-                placeholder="Its full path",
+                placeholder=_("Its full path"),
             )
             .strip()
             .strip('"')
         )
         idle = st.number_input(
-            "Lock an idle login after this many minutes",
+            _("Lock an idle login after this many minutes"),
             1,
             480,
             max(1, round(settings.idle_minutes)),
         )
-        if st.form_submit_button("Save", type="primary", width=170):
+        if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(
                 tab,
                 clinic_name=name,
@@ -79,39 +82,72 @@ def _show_clinic(tab: Tab) -> None:
 
 
 def _show_intervals(tab: Tab) -> None:
-    current = load_settings(shared_store()).intervals
+    current = tab.clinic.settings().intervals
     with st.container(horizontal=True, vertical_alignment="center", width=720):
-        name = next((name for name, preset in _PRESETS.items() if preset == current), "Your own")
-        parts.show(f"In use: {name}", kind="title")
+        name = next((_(name) for name, each in _PRESETS.items() if each == current), _("Your own"))
+        parts.show(_("In use: {name}").format(name=name), kind="title")
         for name, preset in _PRESETS.items():
-            if preset != current and st.button(f"Use {name.lower()}"):
+            if preset != current and st.button(_("Use {preset}").format(preset=_(name).lower())):
                 _save(tab, intervals=preset)
-    with st.form(f"intervals-{hash(current)}", width=720):
-        parts.show("Months until the next screening, or until the appointment", kind="quiet")
-        chosen = {field: _interval_fields(current, field) for field in _FINDINGS}
-        if st.form_submit_button("Save", type="primary", width=170):
+    with st.form(f"intervals-{hash(current.model_dump_json())}", width=720):
+        parts.show(_("Months until the next screening, or until the appointment"), kind="quiet")
+        chosen = _chosen_intervals(current)
+        if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(tab, intervals=chosen)
 
 
-def _interval_fields(intervals: Intervals, field: str) -> dict[str, int]:
-    interval, finding = getattr(intervals, field), _FINDINGS[field]
+def _chosen_intervals(current: Intervals) -> dict[str, Any]:
+    chosen: dict[str, Any] = {
+        grade.name.lower(): _interval_fields(grade.label, current.of_grade(grade))
+        for grade in Grade
+        if grade < URGENT
+    }
+    urgent = _interval_fields(_("Severe or proliferative"), current.proliferative)
+    changed = urgent != current.proliferative.model_dump()
+    between = current.severe.latest <= chosen["moderate"]["latest"] and not changed
+    chosen |= {"severe": current.severe if between else urgent, "proliferative": urgent}
+    suspects = {}
+    for definition in (condition.definition for condition in Condition):
+        if isinstance(definition, YesNo):
+            wait = current.of_suspect(definition.name, definition.wait)
+            suspects[definition.name] = _interval_fields(definition.text(True), wait)
+            if suspects[definition.name] == definition.wait.model_dump():
+                del suspects[definition.name]
+    other = _interval_fields(_("Cannot be photographed, or another reason"), current.other_referral)
+    return chosen | {"suspects": suspects, "other_referral": other}
+
+
+def _interval_fields(finding: str, interval: Interval) -> dict[str, int]:
     with parts.row():
         parts.show(finding)
         earliest = st.number_input(
-            f"{finding}, from", 0, 60, interval.earliest, label_visibility="collapsed", width=140
+            _("{finding}, from").format(finding=finding),
+            0,
+            60,
+            interval.earliest,
+            label_visibility="collapsed",
+            width=140,
         )
-        parts.show("to", width="content")
+        parts.show(_("to"), width="content")
         latest = st.number_input(
-            f"{finding}, to", 1, 60, interval.latest, label_visibility="collapsed", width=140
+            _("{finding}, to").format(finding=finding),
+            1,
+            60,
+            interval.latest,
+            label_visibility="collapsed",
+            width=140,
         )
     return {"earliest": int(earliest), "latest": int(latest)}
 
 
 def _show_audit(tab: Tab) -> None:
     parts.show(
-        f"The latest {_AUDIT_ENTRIES} entries. For all, run: funduscope records audit", kind="quiet"
+        _("The latest {limit} entries. For all, run: funduscope records audit").format(
+            limit=_AUDIT_ENTRIES
+        ),
+        kind="quiet",
     )
-    entries = audit.entries(shared_store(), _AUDIT_ENTRIES)[::-1]
+    entries = tab.clinic.audit_log(_AUDIT_ENTRIES)[::-1]
     parts.show(
         *(parts.tag("span", field) for entry in entries for field in entry), kind="facts log"
     )

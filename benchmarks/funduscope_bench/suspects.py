@@ -1,7 +1,8 @@
-"""The glaucoma part of an accuracy report."""
+"""The part of an accuracy report for each yes/no condition."""
 
 from collections.abc import Iterable, Sequence
 
+from funduscope.conditions import Condition
 from funduscope.evaluation.metrics import binary_metrics, share
 from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals
@@ -10,33 +11,41 @@ from funduscope_bench.predictions import Case
 from funduscope_bench.report import Report
 
 
-def glaucoma_report(cases: Sequence[Case], eyes: Iterable[Group] | None = None) -> Report:
+def suspect_report(
+    cases: Sequence[Case],
+    eyes: Iterable[Group] | None = None,
+    condition: Condition = Condition.GLAUCOMA,
+) -> Report:
     """`share_flagged` needs no labels: it shows how many referrals a clinic would get."""
-    ill = [case for case in cases if case.row.glaucoma and case.row.stage]
+    ill = [case for case in cases if case.row.ill(condition) and case.row.stage]
     levels = by_level(cases) | ({} if eyes is None else {"per_eye": list(eyes)})
-    return {level: _figures(groups) for level, groups in levels.items()} | {
+    return {level: _figures(groups, condition) for level, groups in levels.items()} | {
         "sensitivity_by_stage": {
             stage: share(
-                [f.suspect for c in ill if c.row.stage == stage and (f := c.photo.glaucoma)]
+                [
+                    f.refers
+                    for c in ill
+                    if c.row.stage == stage and (f := c.photo.findings.get(condition))
+                ]
             )
             for stage in sorted({str(case.row.stage) for case in ill})
         },
     }
 
 
-def judged_for_glaucoma(group: Group) -> Judged:
-    labels = [case.row.glaucoma for case in group if case.row.glaucoma is not None]
-    found = EyeResult(tuple(case.photo for case in group)).glaucoma
+def judged_for(group: Group, condition: Condition = Condition.GLAUCOMA) -> Judged:
+    labels = [ill for case in group if (ill := case.row.ill(condition)) is not None]
+    found = EyeResult(tuple(case.photo for case in group)).findings.get(condition)
     return Judged(
         group[0].row.person,
         any(labels) if labels else None,
         found.probability if found else None,
-        bool(found and found.suspect),
+        bool(found and found.refers),
     )
 
 
-def _figures(groups: Sequence[Group]) -> Report:
-    judged = [judged_for_glaucoma(group) for group in groups]
+def _figures(groups: Sequence[Group], condition: Condition) -> Report:
+    judged = [judged_for(group, condition) for group in groups]
     scored = [group for group in judged if group.scored]
     return {
         "count": len(judged),

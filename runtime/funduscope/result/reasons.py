@@ -1,0 +1,93 @@
+"""Why a decision is what it is: codes to store, and their wording for when they are shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from funduscope.clinical import Eye, Outcome
+from funduscope.conditions import Condition
+from funduscope.intervals import Interval
+from funduscope.locale import N_, _, listed, ngettext
+
+
+class Circumstance(StrEnum):
+    """A reason that is no condition."""
+
+    CLINICIAN = "clinician"
+    IMPOSSIBLE = "cannot_be_photographed"
+    NO_PHOTOGRAPH = "no_photograph"
+    NOT_JUDGED = "not_judged"
+    SAME_EYE = "same_eye"
+    BOTH_ABSENT = "both_absent"
+    ABSENT = "absent"
+    LEFT_OUT = "left_out"
+
+
+_SENTENCES = {
+    Circumstance.CLINICIAN: N_("The clinician's note gives a reason."),
+    Circumstance.IMPOSSIBLE: N_("The {eye} eye cannot be photographed."),
+    Circumstance.NO_PHOTOGRAPH: N_("The {eye} eye has no photograph."),
+    Circumstance.NOT_JUDGED: N_("The {eye} eye could not be judged."),
+    Circumstance.SAME_EYE: N_("The photographs appear to show the same eye."),
+    Circumstance.BOTH_ABSENT: N_("Both eyes are marked absent."),
+    Circumstance.ABSENT: N_("The {eye} eye is absent, so this rests on the {other} eye alone."),
+}
+_STEPS = {
+    Outcome.REFER_URGENT: N_("Refer urgently to an ophthalmologist, to be seen in {interval}."),
+    Outcome.REFER: N_("Refer to an ophthalmologist, to be seen in {interval}."),
+    Outcome.NO_REFERRAL: N_("Screen again in {interval}."),
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: Condition | Circumstance
+    eye: Eye | None = None
+    value: int = 1  # a condition's grade, or how many files were left out
+    conditions: tuple[Condition, ...] = ()  # those not judged, where others were
+    side_in_doubt: bool = False  # a photograph given for this eye may show the other
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.code, Condition):
+            assert self.eye
+            return self.code.definition.reason(self.value, self.eye)
+        if self.code is Circumstance.LEFT_OUT:
+            return ngettext(
+                "{count} more of this patient's files had no clear eye: rename and screen again.",
+                "{count} more of this patient's files had no clear eye: rename and screen again.",
+                self.value,
+            ).format(count=self.value)
+        sentence = _(_SENTENCES[self.code])
+        if self.conditions:
+            sentence = _("The {eye} eye could not be judged for {conditions}.")
+        sides = {"eye": self.eye.word, "other": self.eye.fellow.word} if self.eye else {}
+        missing = listed([condition.label for condition in self.conditions], either=True)
+        return sentence.format(conditions=missing, **sides)
+
+    @property
+    def tag(self) -> str:
+        """The code and the eye in one word, as in dr:left."""
+        return f"{self.code}:{self.eye}" if self.eye else self.code.value
+
+    def to_dict(self) -> dict[str, object]:
+        found: dict[str, object] = {"code": self.code.value, "eye": self.eye and self.eye.value}
+        if self.conditions:
+            found["conditions"] = [condition.value for condition in self.conditions]
+        return found | ({"side_in_doubt": True} if self.side_in_doubt else {})
+
+
+def word_advice(
+    outcome: Outcome, interval: Interval | None, reasons: Sequence[Reason], notes: Sequence[Reason]
+) -> str:
+    sentences = []
+    for reason in (*reasons, *notes):
+        sentences.append(reason.text)
+        if reason.side_in_doubt and reason.eye:
+            doubt = _("A photograph given as the {eye} eye may show the {other}: check both eyes.")
+            sentences.append(doubt.format(eye=reason.eye.word, other=reason.eye.fellow.word))
+    if outcome is Outcome.INCONCLUSIVE:
+        sentences.append(_("Retake. If that fails, dilate and retake. If that fails too, refer."))
+    else:
+        sentences.insert(0, _(_STEPS[outcome]).format(interval=interval))
+    return " ".join(dict.fromkeys(sentences))

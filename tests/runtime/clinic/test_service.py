@@ -1,0 +1,191 @@
+from datetime import date
+
+import pytest
+
+from funduscope import (
+    AccessError,
+    Answer,
+    Clinic,
+    Condition,
+    Eye,
+    Grade,
+    Patient,
+    PhotoFile,
+    Query,
+    Role,
+)
+from funduscope.clinic import exports
+from funduscope.errors import RecordsError
+from funduscope.records import accounts, archive, audit, registry, review
+from funduscope.records.settings import change_settings
+from tests.support.pictures import retina, saved
+
+PASSWORD = "correct horse"
+ALL = set(Role)
+SENIOR, ADMIN = {Role.CLINICIAN, Role.ADMIN}, {Role.ADMIN}
+
+
+def unchanged(visit):
+    return {eye: visit.answer(eye) for eye in Eye}
+
+
+# For each use case: who may, the audit entry that it makes, and a call.
+USE_CASES = {
+    "start_visit": (ALL, "viewed", lambda c, v, out: c.start_visit("1")),
+    "visit": (ALL, "viewed", lambda c, v, out: c.visit(v.id)),
+    "files": (ALL, "viewed", lambda c, v, out: c.files(v.id)),
+    "same_patient": (ALL, "viewed", lambda c, v, out: c.same_patient(v.id)),
+    "patient": (ALL, "viewed", lambda c, v, out: c.patient("1")),
+    "search": (ALL, "searched", lambda c, v, out: c.search(Query())),
+    "visits": (ALL, "searched", lambda c, v, out: c.visits(Query())),
+    "due_for_recall": (ALL, "searched", lambda c, v, out: c.due_for_recall(date.max)),
+    "to_tell": (ALL, "searched", lambda c, v, out: c.to_tell()),
+    "mark_told": (ALL, "told_patient", lambda c, v, out: c.mark_told(v.id)),
+    "pdf": (ALL, "exported", lambda c, v, out: c.pdf(v.id)),
+    "fhir": (ALL, "exported", lambda c, v, out: c.fhir(v.id)),
+    "must_be_told": (ALL, None, lambda c, v, out: c.must_be_told(v.id)),
+    "count_to_tell": (ALL, None, lambda c, v, out: c.count_to_tell()),
+    "trends": (ALL, None, lambda c, v, out: c.trends(date.min)),
+    "settings": (ALL, None, lambda c, v, out: c.settings()),
+    "stay_active": (ALL, None, lambda c, v, out: c.stay_active()),
+    "review_queue": ({Role.CLINICIAN}, "searched", lambda c, v, out: c.review_queue()),
+    "sign": ({Role.CLINICIAN}, "signed", lambda c, v, out: c.sign(v, unchanged(v))),
+    "csv": (SENIOR, "exported", lambda c, v, out: c.csv(Query())),
+    "training_set": (SENIOR, "exported", lambda c, v, out: c.training_set(Query(), out)),
+    "correct_patient": (
+        SENIOR,
+        "changed",
+        lambda c, v, out: c.correct_patient("1", Patient(id="1", name="A")),
+    ),
+    "move_visit": (SENIOR, "changed", lambda c, v, out: c.move_visit(v.id, "1")),
+    "erase_patient": (ADMIN, "erased", lambda c, v, out: c.erase_patient("1")),
+    "change_settings": (ADMIN, "changed", lambda c, v, out: c.change_settings(clinic_name="A")),
+    "add_account": (
+        ADMIN,
+        "changed",
+        lambda c, v, out: c.add_account("new", "", Role.ADMIN, PASSWORD),
+    ),
+    "change_account": (
+        ADMIN,
+        "changed",
+        lambda c, v, out: c.change_account("operator", active=True),
+    ),
+    "back_up": (ADMIN, "backed_up", lambda c, v, out: c.back_up(out)),
+    "accounts": (ADMIN, None, lambda c, v, out: c.accounts()),
+    "audit_log": (ADMIN, None, lambda c, v, out: c.audit_log()),
+    "verify": (ADMIN, None, lambda c, v, out: c.verify()),
+}
+
+
+@pytest.fixture
+def staff(store, screener, monkeypatch):
+    """A logged-in clinic for each role."""
+    monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 8, 1))  # for speed
+    for role in reversed(Role):
+        Clinic.as_owner(store).add_account(role, f"The {role}", role, PASSWORD)
+    return {role: Clinic(store, screener).log_in(role, PASSWORD) for role in Role}
+
+
+def test_the_table_has_every_use_case():
+    access = {"as_owner", "log_in", "lock", "account", "is_open", "may", "name", "restore"}
+    assert {name for name in vars(Clinic) if name[0] != "_"} == {*USE_CASES, *access}
+
+
+@pytest.mark.parametrize("name", USE_CASES)
+def test_it_checks_the_right_and_audits(name, staff, store, screener, add_visit, tmp_path):
+    allowed, action, call = USE_CASES[name]
+    visit = add_visit()
+    visit = review.sign(store, visit, unchanged(visit), "", "Dr Okafor", "test")
+    locked = Clinic(store, screener).log_in(min(allowed), PASSWORD)
+    locked.lock()
+    before = audit.entries(store)
+    for clinic in (Clinic(store, screener), locked, *(staff[role] for role in ALL - allowed)):
+        with pytest.raises(AccessError):
+            call(clinic, visit, tmp_path / "out")
+    assert audit.entries(store) == before
+    for role in allowed:
+        call(staff[role], visit, tmp_path / role)
+        assert audit.entries(store)[-1][1:3] == ((role, action) if action else before[-1][1:3])
+
+
+def test_an_account_signs_with_its_own_name(staff, store, add_visit):
+    visit = add_visit()
+    signed = staff[Role.CLINICIAN].sign(visit, unchanged(visit), name="Someone else")
+    assert signed.review.signed_by == "The clinician"
+    with pytest.raises(AccessError):
+        Clinic.as_owner(store).sign(signed, unchanged(visit), name="The clinician")
+
+
+def test_a_forged_copy_of_a_visit_does_not_decide_the_outcome(store, add_visit):
+    visit = add_visit(one_side=True)
+    forged = visit.model_copy(
+        update={"screening": visit.screening.model_copy(update={"one_side": False})}
+    )
+    assert Clinic(store).sign(forged, unchanged(visit), name="A").standing.outcome == "inconclusive"
+
+
+def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visit):
+    visit, actor = add_visit(), staff[Role.OPERATOR].account.id
+    for call in (
+        lambda: review.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
+        lambda: registry.erase(store, "1", actor),
+        lambda: registry.correct(store, "1", Patient(id="2"), actor),
+        lambda: archive.move(store, visit.id, "2", actor),
+        lambda: change_settings(store, actor, clinic_name="A"),
+        lambda: accounts.change_account(store, "operator", actor, role=Role.ADMIN),
+        lambda: accounts.add_account(store, "new", "", Role.ADMIN, PASSWORD, actor),
+        lambda: exports.csv(store, Query(), actor),
+    ):
+        with pytest.raises(AccessError):
+            call()
+    assert archive.load(store, visit.id) == visit
+
+
+def test_an_idle_login_locks_and_only_its_user_takes_the_draft_up(staff, store):
+    clinic, photo = staff[Role.OPERATOR], PhotoFile("a.jpg", saved(retina()))
+    draft = clinic.start_visit("7")
+    change_settings(store, "test", idle_minutes=1e-9)
+    assert not clinic.is_open()
+    change_settings(store, "test", idle_minutes=10)
+    assert clinic.log_in("admin", PASSWORD) is not clinic
+    for change in (lambda: draft.add(Eye.LEFT, photo), draft.save):
+        with pytest.raises(AccessError, match="locked"):
+            change()
+    assert clinic.log_in("operator", PASSWORD) is clinic
+    draft.add(Eye.LEFT, photo)
+    assert draft.save().patient.id == "7"
+
+
+def test_a_changed_account_locks(staff):
+    staff[Role.ADMIN].change_account("clinician", role=Role.OPERATOR)
+    assert [clinic.is_open() for clinic in staff.values()] == [True, False, True]
+
+
+def test_a_saved_draft_refuses_changes(store, screener):
+    draft = Clinic(store, screener).start_visit("7")
+    draft.add(Eye.LEFT, PhotoFile("a.jpg", saved(retina())))
+    visit = draft.save()
+    for change in (
+        lambda: draft.add(Eye.RIGHT, PhotoFile("b.jpg", saved(retina("right")))),
+        lambda: draft.remove(Eye.LEFT, draft.shots[Eye.LEFT][0]),
+        lambda: draft.mark(Eye.RIGHT, None),
+        draft.swap,
+    ):
+        with pytest.raises(RecordsError, match="is saved"):
+            change()
+    assert draft.save() == visit
+
+
+def test_drawing_a_page_again_is_not_another_search(store):
+    clinic = Clinic(store)
+    for text in ("a", "a", "b", "a"):
+        clinic.search(Query(text))
+    assert len(audit.entries(store)) == 2
+
+
+def test_an_answer_that_leaves_a_condition_out_keeps_its_referral(store, add_visit):
+    clinic, visit = Clinic(store), add_visit()
+    oedema = Answer(Grade.NONE, False, {Condition.OEDEMA: True})
+    visit = clinic.sign(visit, unchanged(visit) | {Eye.LEFT: oedema}, "Exudates", name="A")
+    visit = clinic.sign(visit, dict.fromkeys(Eye, Answer(Grade.MILD, False)), "Dots", name="B")
+    assert [reason.tag for reason in visit.standing.reasons] == ["oedema:left"]
