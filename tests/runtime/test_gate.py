@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from funduscope import Eye, Screener
 from funduscope.bundle import SHIPPED
 from funduscope.gate.reading import read_outputs
+from funduscope.gate.verdict import Verdict, check_disc_exposure
 from tests.support.pictures import dicom, retina, saved, with_spots
 
 OTHER_PICTURES = sorted(
@@ -138,3 +139,19 @@ def test_a_peak_is_placed_between_cells():
     outputs = {"scores": np.ones((1, 5)), "landmarks": heatmaps, "disc_radius": np.ones((1, 1))}
     disc = read_outputs(outputs)[0].disc
     assert (disc.x, disc.y, disc.confidence) == pytest.approx((0.5, -0.75, 0.8))
+
+
+@pytest.mark.parametrize(("veil", "share"), [((0, 0, 0), 0.8), ((255, 190, 150), 0.75)])
+def test_a_black_or_washed_out_disc_is_not_clear(screener, veil, share):
+    photo = examine(screener, retina())
+    crop, passed = np.array(retina(size=224)), Verdict(None, None)
+    assert check_disc_exposure(passed, photo.reading, crop) == passed
+    spoilt = (crop * (1 - share) + np.multiply(veil, share)).astype(np.uint8)
+    assert check_disc_exposure(passed, photo.reading, spoilt).disc_problem == "disc_not_visible"
+
+
+@pytest.mark.parametrize("name", ["315_r2", "301_l1", "304_l2"])
+def test_nor_are_real_ones_cleared(screener, real_data, name):
+    photo = examine(screener, (real_data / "deepdrid" / "images" / f"{name}.jpg").read_bytes())
+    assert photo.glaucoma is None
+    assert "disc_not_visible" in photo.problems

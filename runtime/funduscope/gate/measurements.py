@@ -57,6 +57,25 @@ def measure(crop: Pixels, mask: Pixels) -> Measurements:
     )
 
 
+@dataclass(frozen=True)
+class DiscMeasurements:
+    brightness: float  # as for the field
+    green: float
+    contrast: float  # the range of green, as a share of its level
+
+
+def measure_disc(crop: Pixels, x: float, y: float, radius: float) -> DiscMeasurements:
+    """The circle is measured from the crop's centre in radii, and must lie in the crop."""
+    unit = (np.arange(len(crop)) + 0.5) * 2 / len(crop) - 1
+    inside = np.hypot(unit - x, unit[:, None] - y) < max(radius, 4 / len(crop))
+    pixels = crop[inside].astype(np.float32)
+    low, green, high = percentiles(pixels[:, 1], 5, 50, 95)
+    # The offset keeps a dim disc's noise from passing for contrast.
+    return DiscMeasurements(
+        percentiles(pixels.max(axis=1), 50)[0], green, (high - low) / (green + 60)
+    )
+
+
 def fingerprint(crop: Pixels, mask: Pixels) -> Floats:
     """The vessel pattern as a unit vector, which survives saving again and resizing."""
     band = _band(crop, *_VESSELS) * _interior(mask)

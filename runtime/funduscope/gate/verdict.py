@@ -1,14 +1,15 @@
 """Decide from the gate's reading and the plain measurements what a photograph is good for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from funduscope.bundle.manifest import GateLimits
 from funduscope.clinical import Eye
-from funduscope.gate.measurements import Measurements
+from funduscope.gate.measurements import Measurements, measure_disc
 from funduscope.gate.problems import Problem
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading
 from funduscope.photo.field import FieldOfView
+from funduscope.system.arrays import Pixels
 
 # Limits that refuse a photograph by themselves. Each lies beyond what gradable validation
 # photographs from five sources measure, which is given after it.
@@ -20,6 +21,12 @@ _FEATURELESS = 0.006  # detail from 0.008
 _BUSY = 0.13  # detail to 0.12; applied only where no landmark is found
 _SOFT = 0.27  # sharpness from 0.28 in 99%; a blur of 0.4% of the field falls below it
 _CLOSE_UP = 0.19  # disc radius to 0.19 where the macula shows too
+
+# Limits that refuse the disc alone. Between them they take 4% of the validation discs that the
+# network passes.
+_BLACK_DISC = 64  # brightness
+_WHITE_DISC = 240  # green
+_FLAT_DISC = 0.18  # contrast
 
 # Limits that only name the cause of a refusal.
 _DIM = 50
@@ -64,6 +71,15 @@ def judge(
     clear = reading.field_clear >= limits.field_clear
     legible = clear or reading.field_clear >= limits.field_legible
     return Verdict(None if clear else _cause(measured), disc_problem, shows_macula, legible)
+
+
+def check_disc_exposure(verdict: Verdict, reading: Reading, crop: Pixels) -> Verdict:
+    """The network finds a black or washed-out disc by its vessels, but no cup shows in one."""
+    if verdict.disc_problem:
+        return verdict
+    disc = measure_disc(crop, reading.disc.x, reading.disc.y, reading.disc_radius)
+    spoilt = disc.brightness < _BLACK_DISC or disc.green > _WHITE_DISC or disc.contrast < _FLAT_DISC
+    return replace(verdict, disc_problem=Problem.DISC_NOT_VISIBLE) if spoilt else verdict
 
 
 def _fatal_problem(

@@ -11,7 +11,7 @@ from funduscope.errors import UnreadablePhotoError
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
 from funduscope.gate.problems import Problem
 from funduscope.gate.reading import Reading, read_outputs
-from funduscope.gate.verdict import Verdict, judge
+from funduscope.gate.verdict import Verdict, check_disc_exposure, judge
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import crop_disc
 from funduscope.photo.retina import Retina, load_retina
@@ -40,6 +40,7 @@ class _Prepared:
     retina: Retina
     gate_crop: Pixels
     field_crop: Pixels
+    measured_crop: Pixels
     measured: Measurements
     fingerprint: Floats
 
@@ -66,10 +67,7 @@ class Examiner:
         photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
         with watch("gate"):
             readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))
-            verdicts = [
-                judge(reading, p.measured, p.retina.field, p.retina.diameter, self.gate.limits)
-                for p, reading in zip(photos, readings, strict=True)
-            ]
+            verdicts = [self._judge(p, r) for p, r in zip(photos, readings, strict=True)]
         results = [replace(p.result, reading=r) for p, r in zip(photos, readings, strict=True)]
         heads = Models(dr=self.dr, glaucoma=self.glaucoma).heads
         wanted = {name: head for name, head in heads.items() if name in conditions}
@@ -92,6 +90,11 @@ class Examiner:
         )
         return [next(examined) if isinstance(p, _Prepared) else Examined(p) for p in loaded]
 
+    def _judge(self, photo: _Prepared, reading: Reading) -> Verdict:
+        field, diameter = photo.retina.field, photo.retina.diameter
+        verdict = judge(reading, photo.measured, field, diameter, self.gate.limits)
+        return check_disc_exposure(verdict, reading, photo.measured_crop)
+
     def _prepare(self, source: Source) -> _Prepared | PhotoResult:
         checksum = None
         try:
@@ -110,6 +113,7 @@ class Examiner:
             retina,
             gate_crop,
             field_crop,
+            measured_crop,
             measure(measured_crop, mask),
             fingerprint(measured_crop, mask),
         )
