@@ -60,6 +60,7 @@ def test_the_eyes_meet_only_in_the_contrastive_term(tiny_recipe, distance):
 
 def test_biranets_features_are_the_normalised_root_of_the_outer_product(tiny_recipe):
     network = create_task(tiny_recipe("head=biranet"), pretrained=False).network.eval()
+    network.softening.zero_()
     features = 20 * torch.rand(2, 512, 3, 3, generator=torch.Generator().manual_seed(0))
     projected = network.project(features)
     _, z = network._pool(projected, network._attend(projected)[0])
@@ -116,3 +117,19 @@ def test_severe_faults_erase_detail_and_mild_ones_keep_it(fault):
     image = tensor(retina(size=448).crop((80, 80, 368, 368)))
     assert detail(fault(image, faults.MILD)) > 0.4 * detail(image)
     assert detail(fault(image, 0.8)) < 0.4 * detail(image)
+
+
+def test_biranets_map_is_steady_where_a_pooled_feature_is_near_zero(tiny_recipe):
+    torch.manual_seed(0)
+    network = create_task(tiny_recipe("head=biranet"), pretrained=False).network.eval()
+    torch.nn.init.normal_(network.head.weight, std=0.3)
+    features = torch.rand(16, 512, 3, 3)
+    rounded = features * (1 + 2e-3 * torch.randn(16, 512, 1, 1))
+
+    def change():
+        a, b = (network.channel_weights(f, network.classify(f)[0]) for f in (features, rounded))
+        return ((a - b).norm(dim=1) / a.norm(dim=1)).max()
+
+    assert change() < 0.01
+    network.softening.zero_()
+    assert change() > 0.05

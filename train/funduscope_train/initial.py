@@ -8,6 +8,7 @@ import torch
 from onnx import numpy_helper
 
 from funduscope.bundle import MANIFEST, Graph, open_bundle
+from funduscope_train.models import biranet
 from funduscope_train.models.network import Network
 from funduscope_train.recipe import RecipeError
 from funduscope_train.run import load_run
@@ -29,7 +30,7 @@ def load_graph_weights(network: Network, graph: Graph, name: str | None = None) 
         tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(graph.onnx).graph.initializer
     }
-    stored.setdefault("gain", torch.tensor(1.0))  # BiRA-Net's, which an older graph lacks
+    stored = {key: torch.tensor(value) for key, value in biranet.PLAIN.items()} | stored
     _copy(network, stored, name or graph.model.file)
 
 

@@ -18,15 +18,21 @@ _CHANNELS = 100
 _ATTENTION = (64, 16)  # widths of the attention's hidden layers
 _TINY = 1e-6
 _GAIN = 10.0  # at unit length, the head's 10,000 inputs are too small for it to learn from
+# Near zero the signed root is so steep that rounding the weights to FP16 redraws the evidence map.
+_SOFTENING = 0.05
+
+PLAIN = {"gain": 1.0, "softening": 0.0}
+"""What a stored network that lacks these buffers was trained with."""
 
 
-def _without_gain(_: nn.Module, state: dict[str, Tensor], prefix: str, *rest: object) -> None:
-    """A stored network that has no gain was trained with none."""
-    state.setdefault(f"{prefix}gain", torch.tensor(1.0))
+def _fill_in(_: nn.Module, state: dict[str, Tensor], prefix: str, *rest: object) -> None:
+    for name, value in PLAIN.items():
+        state.setdefault(prefix + name, torch.tensor(value))
 
 
 class BiraNet(Grader):
     gain: Tensor
+    softening: Tensor
 
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__(recipe, pretrained)
@@ -38,7 +44,8 @@ class BiraNet(Grader):
         self.head = nn.Linear(_CHANNELS**2, len(Grade))
         nn.init.zeros_(self.head.weight)
         self.register_buffer("gain", torch.tensor(_GAIN))
-        self.register_load_state_dict_pre_hook(_without_gain)  # type: ignore[no-untyped-call]
+        self.register_buffer("softening", torch.tensor(_SOFTENING))
+        self.register_load_state_dict_pre_hook(_fill_in)  # type: ignore[no-untyped-call]
 
     def _attend(self, projected: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The attention from 0 to 1, and what entered each ReLU."""
@@ -53,9 +60,15 @@ class BiraNet(Grader):
         attended = (attention * projected).mean((2, 3)) / (attention.mean((2, 3)) + _TINY)
         return attended, (attended + self.plain(projected).relu().mean((2, 3))) / 2
 
+    def _magnitude(self, pooled: Tensor) -> Tensor:
+        """|z|, rounded off at zero by a share of its mean square."""
+        squares = pooled.square()
+        return (squares + self.softening * squares.mean(dim=1, keepdim=True) + _TINY).sqrt()
+
     def classify(self, feature_map: Tensor) -> tuple[Tensor, Tensor]:
         projected = self.project(feature_map)
-        root = _normalised_root(self._pool(projected, self._attend(projected)[0])[1])
+        pooled = self._pool(projected, self._attend(projected)[0])[1]
+        root = pooled / _divisor(self._magnitude(pooled))
         # The signed root of z z^T at unit length is this outer product, which avoids large sums.
         bilinear = (root[:, :, None] * root[:, None, :]).flatten(1)
         return self.head(self.gain * bilinear), bilinear
@@ -65,16 +78,16 @@ class BiraNet(Grader):
         projected = self.project(feature_map)
         attention, entered = self._attend(projected)
         attended, pooled = self._pool(projected, attention)
-        root, total = _normalised_root(pooled), _magnitude(pooled).sum(dim=1, keepdim=True)
+        magnitude = self._magnitude(pooled)
+        root, total = pooled / _divisor(magnitude), magnitude.sum(dim=1, keepdim=True)
 
         by_product = self.gain * referable_gradient(logits) @ self.head.weight
         by_product = by_product.view(-1, _CHANNELS, _CHANNELS)
         by_root = ((by_product + by_product.transpose(1, 2)) * root[:, None, :]).sum(dim=2)
-        own = (1 - pooled.square() / (2 * _magnitude(pooled).square())) / (
-            _magnitude(pooled) * total
-        ).sqrt()
-        shared = (by_root * root).sum(dim=1, keepdim=True) / (2 * total)
-        by_pooled = by_root * own - shared * pooled / _magnitude(pooled)
+        pull = by_root * root
+        by_square = -(pull / magnitude + pull.sum(dim=1, keepdim=True) / total) / (4 * magnitude)
+        by_square = by_square + self.softening * by_square.mean(dim=1, keepdim=True)
+        by_pooled = by_root / _divisor(magnitude) + 2 * pooled * by_square
 
         # From here each gradient is by one position's value, times the number of positions.
         by_branch = (by_pooled / 2)[:, :, None, None]
@@ -93,15 +106,9 @@ class BiraNet(Grader):
         return by_projected.mean((2, 3)) @ self.project.weight.flatten(1)
 
 
-def _magnitude(pooled: Tensor) -> Tensor:
-    """|z|, rounded off at zero, where the root's gradient would be infinite."""
-    return (pooled.square() + _TINY).sqrt()
-
-
-def _normalised_root(pooled: Tensor) -> Tensor:
-    """sign(z) sqrt(|z| / sum |z|)."""
-    magnitude = _magnitude(pooled)
-    return pooled / (magnitude * magnitude.sum(dim=1, keepdim=True)).sqrt()
+def _divisor(magnitude: Tensor) -> Tensor:
+    """z over this is sign(z) sqrt(|z| / sum |z|)."""
+    return (magnitude * magnitude.sum(dim=1, keepdim=True)).sqrt()
 
 
 def _backward(layer: nn.Module, gradient: Tensor) -> Tensor:
