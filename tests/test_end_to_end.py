@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 import torch
@@ -60,6 +61,7 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
 
     run, bundle = tmp_path / "run", tmp_path / "bundle"
     settings = ["size=64", "epochs=1", "batch_size=8", "pretrained=false"]
+    settings += ["loader=dali"] * (sys.platform == "linux")
     if recipe == "gate":
         settings += ["self_label_epochs=[1]", "decoys=0.3", "faults=0.5"]
     succeed("train", recipe, "--data", tiny_data, "--out", run, *(f"--set={s}" for s in settings))

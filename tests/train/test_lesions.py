@@ -8,6 +8,7 @@ from funduscope_train.data.artefacts import add_artefacts
 from funduscope_train.data.cache import FieldCropper, cache_crops
 from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import batches, choose_loader
+from funduscope_train.data.macula import Macula
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.tasks import create_task
 from tests.support.pictures import retina, saved
@@ -50,14 +51,25 @@ def test_a_grafted_eye_is_referable_and_a_mask_alone_teaches_no_grade(samples, t
     task.prepare(samples)
     plans = Sampler(samples, 2).evaluation()
     (batch,) = batches(choose_loader("torchvision"), samples, plans, SIZE, torch.device("cpu"))
-    images, grades, outlines, known = task._vary(batch, torch.tensor([-1, 0]))
-    assert (grades.tolist(), known.tolist()) == ([-1, 2], [True, True])
-    assert images[0].equal(batch.images[0])
-    assert outlines.flatten(1).amax(1).min() > 0.9
+    made = task.examples(batch)
+    assert (made.grades.tolist(), made.outlined.tolist()) == ([-1, 2], [True, True])
+    assert task.class_weights.tolist() == [0, 0, 1, 0, 0]  # as they are after grafting
+    assert made.images[0].equal(batch.images[0])
+    assert made.outlines.flatten(1).amax(1).min() > 0.9
     step = task.step(batch, 0)
     step.loss.backward()
     assert len(step.logged["lesions"]) == 2
     assert task.lesion_head.weight.grad.any()
+
+
+def test_exudates_are_grafted_at_the_macula(samples):
+    torch.manual_seed(0)
+    bank, healthy, macula = LesionBank(samples), pixels(samples[1]), Macula(0.3, -0.2, 0.15)
+    lighter = torch.tensor([-1, -1, -1, 1])[:, None, None]
+    bank.kinds[False, True] = [lighter * lesion for lesion in bank.kinds[True, True]]
+    for _ in range(5):
+        grafted, outline = bank.graft(healthy, macula)
+        assert macula.holds((outline > 0.5) & (grafted[1] > healthy[1]))
 
 
 def test_artefacts_leave_the_surround_black(samples):

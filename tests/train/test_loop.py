@@ -14,7 +14,7 @@ from funduscope_train.curves import CURVES
 from funduscope_train.initial import load_initial_weights
 from funduscope_train.loop import train
 from funduscope_train.optimiser import Updater, rate_factor
-from funduscope_train.recipe import Optimiser, RecipeError
+from funduscope_train.recipe import Optimiser, RecipeError, load_recipe
 from funduscope_train.tasks import create_task
 
 
@@ -122,18 +122,17 @@ def test_the_recipe_caps_the_referable_threshold(tiny_recipe):
     assert [calibration.referable_threshold for calibration in fitted] == [0.5, 0.2]
 
 
-def test_it_trains_in_bfloat16_where_the_processor_has_it(
-    tiny_recipe, tiny_data, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize("name", ["field-edge", "glaucoma-edge", "gate"])
+def test_it_trains_in_bfloat16_where_the_processor_has_it(name, tiny_data, tmp_path, monkeypatch):
+    def loss(mixed):
+        small = ["size=64", "epochs=1", "pretrained=false", "device=cpu", "sampling={}"]
+        recipe = load_recipe(name, [*small, f"mixed_precision={mixed}"])
+        return train(recipe, [tiny_data], tmp_path / mixed).history[0].training["loss"]
+
     monkeypatch.setattr(loop, "half_precision", lambda device: torch.bfloat16)
-    losses = [
-        train(tiny_recipe("epochs=1", f"mixed_precision={mixed}"), [tiny_data], tmp_path / mixed)
-        .history[0]
-        .training["loss"]
-        for mixed in ("true", "false")
-    ]
-    assert losses[0] != losses[1]
-    assert losses[0] == pytest.approx(losses[1], rel=0.1)
+    halved, full = loss("true"), loss("false")
+    assert halved != full
+    assert halved == pytest.approx(full, rel=0.1)
 
 
 def test_heads_have_their_own_rate_and_only_weights_decay(tiny_recipe):

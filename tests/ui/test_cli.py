@@ -24,7 +24,7 @@ def test_the_table(command, folder):
     for text in (
         "Patient [red]王: NO REFERRAL",
         "[red]王_left.jpg",
-        "diabetic retinopathy and glaucoma only",
+        "oedema and other eye disease only",
     ):
         assert text in done.out
     assert all(text in done.out for text in ("Backend: cpu", "macular oedema"))

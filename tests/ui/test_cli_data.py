@@ -40,12 +40,12 @@ def test_data_names_every_fault(command, tiny_data, tmp_path):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder, lines = tmp_path_factory.mktemp("site"), ["image,split,dr_grade,glaucoma"]
+    folder, lines = tmp_path_factory.mktemp("site"), ["image,split,dr_grade,glaucoma,oedema"]
     for number in range(42):
         ill = number % 2
         image = with_spots(retina(size=400), 1 + ill * (8 + number), seed=number)
         (folder / f"{number}.jpg").write_bytes(saved(image))
-        lines.append(f"{number}.jpg,train,{2 * ill},{int(number < 3)}")
+        lines.append(f"{number}.jpg,train,{2 * ill},{int(number < 3)},{ill}")
     (folder / "labels.csv").write_text("\n".join([*lines, "never-opened.jpg,test,0,0"]))
     return folder
 
@@ -63,6 +63,14 @@ def test_calibrate_refits_nothing_but_the_calibration(command, site, tmp_path):
     scoring = ("--data", site, "--split=train", "--no-reference", "--json")
     report = json.loads(command("bench", "accuracy", "--bundle", tmp_path / "ours", *scoring).out)
     assert report["dr"]["per_image"]["sensitivity"] == 1
+
+
+def test_calibrate_refits_one_head_of_a_shared_network(command, site, tmp_path):
+    options = ("--data", site, "--out", tmp_path / "ours", "--only=oedema", "--specificity=0.5")
+    assert command("funduscope", "calibrate", *options).status == 0
+    before, after = (open_bundle(b).manifest.models for b in (None, tmp_path / "ours"))
+    assert [name for name, head in after.heads.items() if head != before.heads[name]] == ["oedema"]
+    assert after.dr.provenance.site["oedema_specificity"] == pytest.approx(0.5, abs=0.05)
 
 
 def test_calibrate_refuses_too_few_cases(command, site, tmp_path):

@@ -165,6 +165,7 @@ class GradingRecipe(BaseRecipe):
         "referable_prevalence",
         "findings",
         "float_stem",
+        "float_stages",
     )
 
     task: Literal["dr"] = "dr"

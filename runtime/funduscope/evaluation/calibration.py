@@ -88,7 +88,9 @@ def shift_grade_calibration(
     shift = float(minimize(cost, np.zeros(1), bounds=[(-4, 4)]).x[0])
     thresholds = {
         "referable_threshold": threshold_for(referable(shift)[ill], referable_sensitivity),
-        "urgent_threshold": float(expit(logit(old.urgent_threshold) + min(0.0, shift))),
+        "urgent_threshold": min(
+            old.urgent_threshold, float(expit(logit(old.urgent_threshold) + shift))
+        ),
     }
     return _shifted(old, shift).model_copy(update=thresholds)
 

@@ -14,6 +14,7 @@ from funduscope.system.arrays import Pixels
 # the antialiased resampling that follows hides which scale was used.
 _OVERSAMPLING = 1.5
 _MIN_WORKING_SIZE = 640
+_CUT = 0.85  # many sensors are about this much shorter than the field is wide
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Retina:
 def load_retina(file: PhotoFile, crop_size: int) -> Retina:
     """Decode `file` finely enough for crops of up to `crop_size`, and find its field of view."""
     wanted = max(_MIN_WORKING_SIZE, math.ceil(_OVERSAMPLING * crop_size))
-    picture = decode(file, wanted)
+    picture = decode(file, max(_MIN_WORKING_SIZE, math.ceil(_CUT * wanted)))
     field = find_field(picture.pixels)
-    if field.diameter < wanted and picture.reduction > 1:  # a small field in a wide border
+    if field.diameter < wanted and picture.reduction > 1:  # an uncut field, or a wide border
         short_side = min(picture.pixels.shape[:2])
         picture = decode(file, math.ceil(short_side * wanted / max(field.diameter, wanted / 4)))
         field = find_field(picture.pixels)
