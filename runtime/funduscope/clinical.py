@@ -28,8 +28,9 @@ class Eye(StrEnum):
 
 
 EYE_WORDS = {
-    **dict.fromkeys(("right", "r", "od", "re"), Eye.RIGHT),
-    **dict.fromkeys(("left", "l", "os", "le"), Eye.LEFT),
+    **dict.fromkeys(("right", "r", "od", "re", "derecho", "direito", "droit"), Eye.RIGHT),
+    **dict.fromkeys(("left", "l", "os", "le", "izquierdo", "esquerdo", "gauche"), Eye.LEFT),
+    **dict.fromkeys(("oi", "oe", "og"), Eye.LEFT),  # Spanish, Portuguese and French
 }
 
 

@@ -20,12 +20,16 @@ class FunduscopeError(Exception):
 
 
 class UnreadablePhotoError(FunduscopeError):
-    """A file that is not a whole picture in a supported format."""
+    """A file that is not a whole picture in a supported format.
 
-    def __init__(self, name: str, cause: str) -> None:
+    It is `harmless` if it is known to hold no fundus photograph, and so can hide no disease.
+    """
+
+    def __init__(self, name: str, cause: str, harmless: bool = False) -> None:
         super().__init__(f"{name}: {cause}")
         self.name = name
         self.cause = cause
+        self.harmless = harmless
 
 
 class BundleError(FunduscopeError):
@@ -42,6 +46,14 @@ class DataError(FunduscopeError):
 
 class RecordsError(FunduscopeError):
     """Something that cannot be stored in the clinic's records, or read from them."""
+
+
+class StaleError(RecordsError):
+    """A change that was refused, because what the caller saw is no longer what is stored."""
+
+
+class UnwritableError(RecordsError):
+    """The records can be read, but their disk takes no more."""
 
 
 class AccessError(RecordsError):

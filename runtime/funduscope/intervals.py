@@ -1,5 +1,6 @@
 """How soon a patient is screened again or seen, by what was found."""
 
+from datetime import date, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -7,11 +8,18 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from funduscope.clinical import Grade
 from funduscope.locale import _, ngettext
 
+FRESH_FOR = timedelta(days=14)
+"""Long enough for a patient to come back and have the other eye dilated."""
+
 Months = Annotated[int, Field(ge=0, le=60)]
 
 
+def _after(start: date, months: int) -> date:
+    return start + timedelta(days=round(months * 365 / 12))
+
+
 class Interval(BaseModel):
-    """From `earliest` to `latest` months after the visit."""
+    """From `earliest` to `latest` months after the photographs were taken."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -23,6 +31,13 @@ class Interval(BaseModel):
         if self.earliest > self.latest:
             raise ValueError("an interval cannot end before it starts")
         return self
+
+    def due(self, start: date) -> date:
+        """When it opens, or its deadline if it is open from the start."""
+        return _after(start, self.earliest or self.latest)
+
+    def deadline(self, start: date) -> date:
+        return _after(start, self.latest)
 
     def __str__(self) -> str:
         whole_years = self.earliest > 0 and self.earliest % 12 == self.latest % 12 == 0

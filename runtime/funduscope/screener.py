@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Self
 
 from funduscope.backends import Precision, open_sessions
@@ -17,7 +18,7 @@ from funduscope.result import ScreeningResult
 from funduscope.screening.crosscheck import sort_into_eyes
 from funduscope.screening.examiner import Examined, Examiner
 from funduscope.screening.networks import conditions_of
-from funduscope.screening.referral import decide
+from funduscope.screening.referral import dated, decide
 from funduscope.system.timing import Stopwatch
 
 Photos = Source | Iterable[Source] | None
@@ -56,17 +57,18 @@ class Screener:
         right: Photos = None,
         *,
         patient: str | None = None,
-        left_out: int = 0,
+        left_out: int | Sequence[str] = 0,
         conditions: Conditions = None,
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
         intervals: Intervals = STANDARD,
+        photographed: date | None = None,
     ) -> ScreeningResult:
         """Screen one patient. Each eye takes a path, bytes, or a list of them.
 
         A file that cannot be read or judged is reported in the result; it raises nothing.
-        `left_out` counts photographs of this patient that have no eye; the advice mentions them.
+        `left_out` names, or counts, other files that may be this patient's; then nobody is cleared.
         `conditions` defaults to all that the bundle has. `unphotographed` says why an eye has no
-        photograph.
+        photograph. `photographed` defaults to the earliest day that the files themselves give.
         """
         screened_for, watch = self._chosen(conditions), Stopwatch()
         with watch("total"):
@@ -81,6 +83,7 @@ class Screener:
                 conditions=screened_for,
                 unphotographed=unphotographed,
                 intervals=intervals,
+                photographed=photographed,
             )
         return replace(result, timings_ms=dict(watch.milliseconds))
 
@@ -93,11 +96,12 @@ class Screener:
         photos: Sequence[tuple[Eye, Examined]],
         *,
         patient: str | None = None,
-        left_out: int = 0,
+        left_out: int | Sequence[str] = 0,
         conditions: Conditions = None,
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
         intervals: Intervals = STANDARD,
         side_in_doubt: Collection[Eye] = (),
+        photographed: date | None = None,
     ) -> ScreeningResult:
         """The rest of `screen`, for photographs that were examined for the same conditions.
 
@@ -119,6 +123,9 @@ class Screener:
             intervals=intervals,
             side_in_doubt=side_in_doubt,
         )
+        days = filter(None, (examined.result.taken for _, examined in photos))
+        photographed = photographed or min(days, default=None)
+        decision = dated(decision, photographed, date.today())
         return ScreeningResult(
             patient=patient,
             screened_for=screened_for,
@@ -135,6 +142,7 @@ class Screener:
             precision=self.precision.value,
             reasons=decision.reasons,
             notes=decision.notes,
+            photographed=photographed,
         )
 
     def _chosen(self, conditions: Conditions) -> tuple[Condition, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from tests.support.pictures import deep, dicom, saved
 
@@ -75,4 +76,63 @@ FORMS = {
     "dicom lossless 16 bit": lambda image: dicom(image, uid.JPEGLosslessSV1, bits=16),
     "dicom jpeg 2000": lambda image: dicom(image, uid.JPEG2000Lossless),
     "dicom jpeg 2000 12 bit": lambda image: dicom(image, uid.JPEG2000Lossless, bits=12),
+}
+
+
+def framed_dicom(image, syntax, frame, colours):
+    tags = {"PixelData": encapsulate([bytes(frame)]), "PhotometricInterpretation": colours}
+    return dicom(image, syntax, **tags)
+
+
+def unmarked_jpeg(image, stored_as):
+    """Its samples are `stored_as` RGB or YCbCr, and its markers say the other."""
+    samples = Image.merge(
+        "YCbCr" if stored_as == "RGB" else "RGB", image.convert(stored_as).split()
+    )
+    return saved(samples, subsampling=0, keep_rgb=stored_as != "RGB")
+
+
+def without_header(data):
+    """No preamble, and no group that names the transfer syntax."""
+    return data[144 + int.from_bytes(data[140:144], "little") :]
+
+
+def with_thumbnail_first(samples):
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(samples[::4, ::4], photometric="rgb", subfiletype=1)
+        writer.write(samples, photometric="rgb")
+    return file.getvalue()
+
+
+def _j2k(image, **options):
+    return imagecodecs.jpeg2k_encode(np.asarray(image), codecformat="j2k", **options)
+
+
+FORMS |= {
+    "jpeg-ls": lambda image: bytes(imagecodecs.jpegls_encode(np.asarray(image))),
+    "tiff thumbnail first": lambda image: with_thumbnail_first(np.asarray(image)),
+    "tiff 12 bit thumbnail first": lambda image: with_thumbnail_first(deep(image, 12)),
+    "dicom no preamble": lambda image: dicom(image)[132:],
+    "dicom only DICM": lambda image: dicom(image)[128:],
+    "dicom bare": lambda image: without_header(dicom(image)),
+    "dicom bare implicit": lambda image: without_header(dicom(image, uid.ImplicitVRLittleEndian)),
+    "dicom rgb tagged ybr": lambda image: dicom(image, PhotometricInterpretation="YBR_FULL"),
+    "dicom ybr tagged rgb": lambda image: dicom(image.convert("YCbCr")),
+    "dicom jpeg-ls": lambda image: framed_dicom(
+        image, uid.JPEGLSLossless, imagecodecs.jpegls_encode(np.asarray(image)), "RGB"
+    ),
+    **{
+        f"dicom jpeg {stored} tagged {tag}": lambda image, stored=stored, tag=tag: framed_dicom(
+            image, uid.JPEGBaseline8Bit, unmarked_jpeg(image, stored), tag
+        )
+        for stored in ("RGB", "YCbCr")
+        for tag in ("RGB", "YBR_FULL")
+    },
+    "dicom jpeg 2000 rgb tagged ybr": lambda image: framed_dicom(
+        image, uid.JPEG2000Lossless, _j2k(image), "YBR_FULL"
+    ),
+    "dicom jpeg 2000 ybr tagged rgb": lambda image: framed_dicom(
+        image, uid.JPEG2000Lossless, _j2k(image.convert("YCbCr"), mct=False), "RGB"
+    ),
 }

@@ -35,8 +35,15 @@ class Access:
         if self.account is None:
             return not accounts
         idle = time.time() - self.last_active > 60 * load_settings(self.store).idle_minutes
-        self.locked = self.locked or idle or self.account not in accounts
+        if idle or self.account not in accounts:
+            self.lock(audit.Action.LOCKED, "when idle" if idle else "when it was changed")
         return not self.locked
+
+    def lock(self, action: audit.Action, why: str = "") -> None:
+        was_open, self.locked = not self.locked, True
+        if self.account and (was_open or action is audit.Action.LOGGED_OUT):
+            subject = f"account:{self.account.id} {why}".strip()
+            audit.note_if_possible(self.store, self.actor, action, subject)
 
     def may(self, right: Right) -> bool:
         if self.account:

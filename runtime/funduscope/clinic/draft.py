@@ -1,15 +1,19 @@
 """One patient's visit, from their ID to the saved result."""
 
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from typing import Self
 
 from funduscope.clinic.identity import difference, named_patient, tags_of
-from funduscope.clinic.shot import FRESH_FOR, Shot, eye_in_name
+from funduscope.clinic.shot import Shot, eye_in_name
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import RecordsError, UnreadablePhotoError
 from funduscope.gate.problems import Caution
+from funduscope.intervals import FRESH_FOR
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile, read
 from funduscope.records import archive, history, registry
@@ -21,13 +25,14 @@ from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
 from funduscope.result import ScreeningResult
 from funduscope.screener import Screener
-from funduscope.screening.referral import answers_of, doubts, shows_one_side
+from funduscope.screening.referral import answers_of, doubts, shows_one_side, unseen_files
 from funduscope.system.storage import sha256
 
 MAX_PHOTOS = 6  # of each eye
 
 _SOMEONE_ELSE = {
     "ID": N_("{name}: it belongs to a patient with a different ID"),
+    "issuer": N_("{name}: it belongs to a patient whose ID has a different issuer"),
     "birth date": N_("{name}: it belongs to a patient with a different birth date"),
     "name": N_("{name}: it belongs to a patient with a different name"),
 }
@@ -61,9 +66,19 @@ class Draft:
             raise RecordsError(_("this bundle has no model for the conditions chosen in Settings"))
         entered = new_patient(id=patient_id)
         self.on_record = registry.find(store, entered.id, actor)
-        self.patient = self.on_record or entered
+        self._patient = self.on_record or entered
         self.shots: dict[Eye, list[Shot]] = {eye: [] for eye in Eye}
         self.unphotographed: dict[Eye, Unphotographed] = {}
+
+    @property
+    def patient(self) -> Patient:
+        return self._patient
+
+    @patient.setter
+    def patient(self, details: Patient) -> None:
+        if details != self._patient:
+            with self._changing():
+                self._patient = details
 
     @classmethod
     def from_dicom(
@@ -73,22 +88,12 @@ class Draft:
         file: PhotoFile,
         actor: str,
         guard: Guard = lambda: None,
-    ) -> "Draft":
+    ) -> Self:
         """Start a visit for the patient that a file names, and add that file to it."""
-        tags = tags_of(file)
-        if tags is None or not tags.patient_id:
-            raise RecordsError(
-                _("{name}: it names no patient; enter the ID first").format(name=file.name)
-            )
-        draft = cls(screener, store, tags.patient_id, actor, guard)
-        if eye := tags.eye or eye_in_name(file.name):
-            draft.add(eye, file)
-            return draft
-        raise RecordsError(
-            _("{name}: it does not say which eye it shows; enter the ID first").format(
-                name=file.name
-            )
-        )
+        patient_id, eye = patient_and_eye(file)
+        draft = cls(screener, store, patient_id, actor, guard)
+        draft.add(eye, file)
+        return draft
 
     def add(self, eye: Eye, file: PhotoFile) -> None:
         """Check a photograph and keep it. A poor one stays, with its advice, until removed."""
@@ -122,30 +127,37 @@ class Draft:
         filled = Patient(
             **{name: value for name, value in named if not getattr(self.patient, name)}
         )
-        self.shots[eye].append(
-            Shot(file, replace(examined, retina=None), tags, filled, used.date() if used else None)
-        )
-        self.unphotographed.pop(eye, None)
-        self.patient = self.patient.completed_from(named)
+        shot = Shot(file, replace(examined, retina=None), tags, filled, used and used.date())
+        with self._changing():
+            self.shots[eye].append(shot)
+            self.unphotographed.pop(eye, None)
+            self._patient = self.patient.completed_from(named)
 
     def remove(self, eye: Eye, shot: Shot) -> None:
-        """The details that it brought go with it, in case it was someone else's."""
-        self._check_changeable()
-        self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
-        self.patient = Patient(
-            **{name: value for name, value in self.patient if value != getattr(shot.filled, name)}
+        """One that is only being retaken leaves the details that it brought.
+
+        Any other takes them with it, in case it was someone else's.
+        """
+        brought = (
+            shot.filled if shot.examined.result.findings else Patient(issuer=shot.filled.issuer)
         )
-        for other in self._all():
-            self.patient = self.patient.completed_from(named_patient(other.tags))
+        with self._changing():
+            self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
+            self._patient = Patient(**{n: v for n, v in self.patient if v != getattr(brought, n)})
+            for other in self._all():
+                self._patient = self.patient.completed_from(named_patient(other.tags))
+            self._removed(shot)
 
     def mark(self, eye: Eye, why: Unphotographed | None) -> None:
-        self._check_changeable()
-        if why is None:
-            self.unphotographed.pop(eye, None)
-        elif self.shots[eye]:
-            raise RecordsError(_("remove the {eye} eye's photographs first").format(eye=eye.word))
-        else:
-            self.unphotographed[eye] = why
+        with self._changing():
+            if why is None:
+                self.unphotographed.pop(eye, None)
+            elif self.shots[eye]:
+                raise RecordsError(
+                    _("remove the {eye} eye's photographs first").format(eye=eye.word)
+                )
+            else:
+                self.unphotographed[eye] = why
 
     @property
     def looks_exchanged(self) -> bool:
@@ -159,10 +171,10 @@ class Draft:
         return bool(wrong) and all(wrong) and not inverting_camera and not self.unphotographed
 
     def swap(self) -> None:
-        self._check_changeable()
-        if self.unphotographed:
-            raise RecordsError(_("an eye is marked as having no photograph; clear that first"))
-        self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
+        with self._changing():
+            if self.unphotographed:
+                raise RecordsError(_("an eye is marked as having no photograph; clear that first"))
+            self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
 
     def result(self) -> ScreeningResult:
         return self._screener.conclude(
@@ -180,7 +192,8 @@ class Draft:
         """What still stands in the way of a result for both eyes. It gives no finding away."""
         eyes = self.result().eyes
         answers = answers_of(eyes, self.unphotographed)
-        return doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
+        found = doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
+        return found + [reason.text for reason in unseen_files(eyes)]
 
     def doubts_about_absence(self, eye: Eye) -> list[str]:
         """What speaks against this eye being a prosthesis, which would excuse it."""
@@ -214,20 +227,36 @@ class Draft:
         visit, files = record_visit(
             self.result(), self.patient, originals, self.settings.intervals, self.id, remarks
         )
-        stored = archive.save(self._store, visit, files, self._actor, self.retake_of)
+        stored = archive.save(self._store, visit, files, self._actor, self.retake_of, self._saving)
         self.saved = True
         return stored
 
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
-        draft = Draft(self._screener, self._store, self.patient.id, self._actor, self._guard)
-        draft.started, draft.retake_of = self.started, self.id
+        draft = self._successor()
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
                 if photo.side:
                     draft.add(eye, shot.file)
-        draft.unphotographed = dict(self.unphotographed)
+        for eye, why in self.unphotographed.items():
+            draft.mark(eye, why)
         return draft
+
+    def _successor(self) -> "Draft":
+        draft = Draft(self._screener, self._store, self.patient.id, self._actor, self._guard)
+        draft.started, draft.retake_of = self.started, self.id
+        return draft
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self._check_changeable()
+        yield
+
+    def _removed(self, shot: Shot) -> None:
+        """Within the change that removes it."""
+
+    def _saving(self, db: sqlite3.Connection) -> None:
+        """Within the transaction that stores the visit."""
 
     def _check_changeable(self) -> None:
         self._guard()
@@ -235,10 +264,22 @@ class Draft:
             raise RecordsError(_("this visit is saved and cannot change; start a retake instead"))
 
     def _remarks(self, eye: Eye) -> list[list[Remark]]:
-        return [shot.coded_remarks(eye) for shot in self.shots[eye]]
+        return [shot.coded_remarks(eye, self.patient) for shot in self.shots[eye]]
 
     def _all(self) -> list[Shot]:
         return [shot for shots in self.shots.values() for shot in shots]
+
+
+def patient_and_eye(file: PhotoFile) -> tuple[str, Eye]:
+    """Of a DICOM file that is to start a visit."""
+    tags = tags_of(file)
+    if tags is None or not tags.patient_id:
+        cause = _("{name}: it names no patient; enter the ID first")
+    elif eye := tags.eye or eye_in_name(file.name):
+        return tags.patient_id, eye
+    else:
+        cause = _("{name}: it does not say which eye it shows; enter the ID first")
+    raise RecordsError(cause.format(name=file.name))
 
 
 def _check_identity(file: PhotoFile, named: Patient, patient: Patient) -> None:

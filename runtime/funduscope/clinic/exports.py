@@ -1,49 +1,58 @@
-"""Export stored visits. Each export is entered in the audit log before it is made."""
+"""Export stored visits. Each export that succeeds is one entry in the audit log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
 from funduscope.records.roles import Right, require
-from funduscope.records.settings import load_settings
 from funduscope.records.store import Store
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
 from funduscope.reports.training_set import Exported, export_training_set
+from funduscope.system.storage import write_atomically
 
 
-def pdf(store: Store, visit_id: str, actor: str) -> bytes:
-    visit = archive.load(store, visit_id)
-    _log(store, [visit_id], "pdf", actor)
-    return pdf_report(visit, archive.StoredFiles(store, visit_id), load_settings(store).clinic_name)
+def pdf(store: Store, visit_id: str, actor: str, out: Path | None = None) -> bytes:
+    visit, files = archive.load(store, visit_id), archive.StoredFiles(store, visit_id)
+    with _logged(store, [visit_id], "pdf", actor):
+        return _written(out, pdf_report(visit, files, archive.clinic_of(store, visit_id)))
 
 
-def fhir(store: Store, visit_id: str, actor: str) -> bytes:
-    visit = archive.load(store, visit_id)
-    _log(store, [visit_id], "fhir", actor)
-    return fhir_json(visit, load_settings(store).clinic_name)
+def fhir(store: Store, visit_id: str, actor: str, out: Path | None = None) -> bytes:
+    with _logged(store, [visit_id], "fhir", actor):
+        visit = archive.load(store, visit_id)
+        return _written(out, fhir_json(visit, archive.clinic_of(store, visit_id)))
 
 
-def csv(store: Store, query: Query, actor: str) -> bytes:
+def csv(store: Store, query: Query, actor: str, out: Path | None = None) -> bytes:
     chosen = history.matching_ids(store, query)
-    _log(store, chosen, "csv", actor, Right.EXPORT)
-    return visits_csv(archive.load_each(store, chosen))
+    with _logged(store, chosen, "csv", actor, Right.EXPORT):
+        return _written(out, visits_csv(archive.load_each(store, chosen)))
 
 
 def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:
     chosen = history.matching_ids(store, replace(query, signed_only=True))
-    _log(store, chosen, "training-set", actor, Right.EXPORT)
-    return export_training_set(store, chosen, out)
+    with _logged(store, chosen, "training-set", actor, Right.EXPORT):
+        return export_training_set(store, chosen, out)
 
 
-def _log(
+def _written(out: Path | None, data: bytes) -> bytes:
+    if out:
+        write_atomically(out, data, private=True)
+    return data
+
+
+@contextmanager
+def _logged(
     store: Store, visit_ids: Sequence[str], form: str, actor: str, right: Right | None = None
-) -> None:
-    with store.writing() as db:
-        if right:
+) -> Iterator[None]:
+    if right:
+        with store.reading() as db:
             require(db, actor, right)
-        for visit_id in visit_ids:
-            audit.append(db, actor, audit.Action.EXPORTED, f"visit:{visit_id} as {form}")
+    yield
+    subject = f"visit{'' if len(visit_ids) == 1 else 's'}:{','.join(visit_ids)} as {form}"
+    audit.note_if_possible(store, actor, audit.Action.EXPORTED, subject)

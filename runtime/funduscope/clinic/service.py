@@ -2,34 +2,44 @@
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from funduscope.clinic import exports
 from funduscope.clinic.access import Access
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.draft import patient_and_eye
+from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinical import Eye
-from funduscope.errors import FunduscopeError
+from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
 from funduscope.photo.source import PhotoFile
 from funduscope.records import (
     accounts,
     archive,
     audit,
+    audit_search,
     backup,
+    drafts,
     history,
+    moving,
     registry,
     review,
+    told,
     verification,
 )
 from funduscope.records.accounts import Account
 from funduscope.records.audit import Action
+from funduscope.records.audit_search import AuditPage, AuditQuery
+from funduscope.records.drafts import ReviewDraft, UnderWay
 from funduscope.records.history import Page, Period, Query
-from funduscope.records.patient import Patient
+from funduscope.records.moving import Move
+from funduscope.records.patient import Patient, id_key
 from funduscope.records.roles import Right, Role
 from funduscope.records.settings import Settings, change_settings, load_settings
 from funduscope.records.store import Store
+from funduscope.records.told import Telling
 from funduscope.records.visit import Files, Visit
 from funduscope.reports.training_set import Exported
 from funduscope.result.answer import Answer
@@ -67,7 +77,19 @@ class Clinic:
         return clinic
 
     def lock(self) -> None:
-        self._access.locked = True
+        self._access.lock(Action.LOCKED)
+
+    def log_out(self) -> None:
+        """Work under way stays in the store."""
+        self._access.lock(Action.LOGGED_OUT)
+
+    def change_own_password(self, old: str, new: str) -> None:
+        self.stay_active()
+        if self.account is None:
+            raise AccessError(_("log in first"))
+        self._access.account = accounts.change_own_password(
+            self._store, self.account.login, old, new
+        )
 
     @property
     def account(self) -> Account | None:
@@ -84,10 +106,27 @@ class Clinic:
         """Put off the idle lock, as every use case does. It raises if a login is due."""
         self._access.check()
 
+    @contextmanager
+    def passively(self) -> Iterator[None]:
+        """For what no person asked for, such as a screen that refreshes: it is not activity."""
+        access, last_active = self._access, self._access.last_active
+        try:
+            yield
+        finally:
+            access.last_active = last_active
+
+    def last_change(self) -> int:
+        """It rises when anything stored has changed, so that a screen knows to refresh."""
+        return audit.last_change(self._store)
+
     @property
     def name(self) -> str:
         """The clinic's, which shows before a login too."""
         return load_settings(self._store).clinic_name
+
+    @property
+    def idle_minutes(self) -> float:
+        return load_settings(self._store).idle_minutes
 
     def _actor(self, right: Right | None = None) -> str:
         self._access.check(right)
@@ -99,26 +138,73 @@ class Clinic:
         actor, now = self._actor(right), time.monotonic()
         self._looked = {key: then for key, then in self._looked.items() if now - then < _SAME_LOOK}
         if (subject, at) not in self._looked:
-            audit.note(self._store, actor, action, subject)
+            audit.note_if_possible(self._store, actor, action, subject)
             self._looked[subject, at] = now
 
-    # A visit
+    # Work under way
 
-    def start_visit(self, patient: str | PhotoFile) -> Draft:
-        """For a patient's ID, or for the patient that a DICOM file names, with that file added."""
+    def start_visit(self, patient: str | PhotoFile) -> KeptDraft:
+        """For a patient's ID, or for the patient that a DICOM file names, with that file added.
+
+        If this user already has a visit under way for them, it is that one.
+        """
+        key = id_key(patient if isinstance(patient, str) else patient_and_eye(patient)[0])
+        for each in self.visits_under_way():
+            if self.is_own(each) and id_key(each.patient.id) == key:
+                draft = self.resume_visit(each.visit_id)
+                if isinstance(patient, PhotoFile):
+                    draft.add_dicom(patient)
+                return draft
+        return KeptDraft.begin(
+            self._screening(), self._store, patient, self._actor(), self.stay_active
+        )
+
+    def visits_under_way(self) -> list[UnderWay]:
+        """Everybody's, the latest first."""
+        self.stay_active()
+        return drafts.visits_under_way(self._store)
+
+    def is_own(self, work: UnderWay) -> bool:
+        """What was begun with no account is anybody's."""
+        return work.owner == self._access.actor or not work.owner_name
+
+    def resume_visit(self, visit_id: str, take_over: bool = False) -> KeptDraft:
+        """A clinician or an admin may `take_over` somebody else's."""
+        if any(w.visit_id == visit_id and not self.is_own(w) for w in self.visits_under_way()):
+            if not take_over:
+                raise AccessError(_("this visit is somebody else's"))
+            self._access.check(Right.CORRECT)
+        return KeptDraft.resume(
+            self._screening(), self._store, visit_id, self._actor(), self.stay_active
+        )
+
+    def keep_review(self, visit_id: str, review: ReviewDraft | None) -> None:
+        """Hold this user's half-written review until it is signed, or with None, discard it."""
+        drafts.keep_review(self._store, visit_id, self._actor(Right.SIGN), review)
+
+    def kept_review(self, visit_id: str) -> ReviewDraft | None:
+        return drafts.review_of(self._store, visit_id, (self._actor(Right.SIGN), audit.KIOSK))
+
+    def reviews_under_way(self) -> list[UnderWay]:
+        self.stay_active()
+        return drafts.reviews_under_way(self._store)
+
+    def _screening(self) -> Screener:
         if self._screener is None:
             raise FunduscopeError(_("open the clinic with a screener to start a visit"))
-        if isinstance(patient, PhotoFile):
-            return Draft.from_dicom(
-                self._screener, self._store, patient, self._actor(), self.stay_active
-            )
-        return Draft(self._screener, self._store, patient, self._actor(), self.stay_active)
+        return self._screener
+
+    # A saved visit
 
     def visit(self, visit_id: str) -> Visit:
         self.stay_active()
         visit = archive.load(self._store, visit_id)
         self._look(Action.VIEWED, f"visit:{visit.id}")
         return visit
+
+    def has_visit(self, visit_id: str) -> bool:
+        self.stay_active()
+        return archive.exists(self._store, visit_id)
 
     def files(self, visit_id: str) -> Files:
         """Its photographs and crops, by the names that its record gives them."""
@@ -140,16 +226,21 @@ class Clinic:
     ) -> Visit:
         """An account signs with its own name, so `name` counts only while there are none."""
         actor, current = self._actor(Right.SIGN), archive.load(self._store, seen.id)
-        # Of the caller's copy, only the reviews that they have seen are trusted.
-        stored = current.model_copy(update={"reviews": seen.reviews})
+        # The caller's copy only says which patient and which signatures they saw.
+        stored = current.model_copy(update={"reviews": seen.reviews, "patient": seen.patient})
         return review.sign(self._store, stored, answers, note, name, actor, refer_anyway)
 
     def must_be_told(self, visit_id: str) -> bool:
         self.stay_active()
         return history.must_be_told(self._store, visit_id)
 
-    def mark_told(self, visit_id: str) -> None:
-        review.mark_told(self._store, visit_id, self._actor())
+    def mark_told(self, seen: Visit) -> None:
+        review.mark_told(self._store, seen.id, self._actor(), seen)
+
+    def tellings(self, visit_id: str) -> list[Telling]:
+        self.stay_active()
+        with self._store.reading() as db:
+            return told.tellings(db, visit_id)
 
     # Lists
 
@@ -185,14 +276,14 @@ class Clinic:
 
     # Exports
 
-    def pdf(self, visit_id: str) -> bytes:
-        return exports.pdf(self._store, visit_id, self._actor())
+    def pdf(self, visit_id: str, out: Path | None = None) -> bytes:
+        return exports.pdf(self._store, visit_id, self._actor(), out)
 
-    def fhir(self, visit_id: str) -> bytes:
-        return exports.fhir(self._store, visit_id, self._actor())
+    def fhir(self, visit_id: str, out: Path | None = None) -> bytes:
+        return exports.fhir(self._store, visit_id, self._actor(), out)
 
-    def csv(self, query: Query) -> bytes:
-        return exports.csv(self._store, query, self._actor(Right.EXPORT))
+    def csv(self, query: Query, out: Path | None = None) -> bytes:
+        return exports.csv(self._store, query, self._actor(Right.EXPORT), out)
 
     def training_set(self, query: Query, out: Path) -> Exported:
         return exports.training_set(self._store, query, out, self._actor(Right.EXPORT))
@@ -202,15 +293,21 @@ class Clinic:
     def patient(self, patient_id: str) -> Patient | None:
         return registry.find(self._store, patient_id, self._actor())
 
-    def correct_patient(self, patient_id: str, corrected: Patient) -> None:
-        registry.correct(self._store, patient_id, corrected, self._actor(Right.CORRECT))
+    def correct_patient(self, seen: Patient, corrected: Patient) -> None:
+        registry.correct(self._store, seen.id, corrected, self._actor(Right.CORRECT), seen)
 
-    def move_visit(self, visit_id: str, patient_id: str) -> None:
-        archive.move(self._store, visit_id, patient_id, self._actor(Right.CORRECT))
+    def plan_move(self, visit_id: str, patient_id: str) -> Move:
+        """Whom the visit would go to. Nothing changes until `move_visit`."""
+        self._access.check(Right.CORRECT)
+        self.patient(patient_id)  # their details are about to be seen
+        return moving.plan(self._store, visit_id, patient_id)
 
-    def erase_patient(self, patient_id: str) -> int:
+    def move_visit(self, seen: Move) -> None:
+        moving.move(self._store, seen.visit.id, seen.to.id, self._actor(Right.CORRECT), seen)
+
+    def erase_patient(self, seen: Patient) -> int:
         """Returns how many visits went with them."""
-        return registry.erase(self._store, patient_id, self._actor(Right.ADMINISTER))
+        return registry.erase(self._store, seen.id, self._actor(Right.ADMINISTER), seen)
 
     # Administration
 
@@ -218,8 +315,8 @@ class Clinic:
         self.stay_active()
         return load_settings(self._store)
 
-    def change_settings(self, **changes: Any) -> Settings:
-        return change_settings(self._store, self._actor(Right.ADMINISTER), **changes)
+    def change_settings(self, seen: Settings | None = None, **changes: Any) -> Settings:
+        return change_settings(self._store, self._actor(Right.ADMINISTER), seen, **changes)
 
     def accounts(self) -> list[Account]:
         self._access.check(Right.ADMINISTER)
@@ -236,14 +333,20 @@ class Clinic:
         password: str | None = None,
         role: Role | None = None,
         active: bool | None = None,
+        name: str | None = None,
+        seen: Account | None = None,
     ) -> None:
         actor = self._actor(Right.ADMINISTER)
-        accounts.change_account(self._store, login, actor, password, role, active)
+        accounts.change_account(self._store, login, actor, password, role, active, name, seen)
 
     def audit_log(self, latest: int | None = None) -> list[audit.Entry]:
         """Oldest first."""
         self._access.check(Right.ADMINISTER)
         return audit.entries(self._store, latest)
+
+    def search_audit_log(self, query: AuditQuery, page: int | None = 0) -> AuditPage:
+        self._access.check(Right.ADMINISTER)
+        return audit_search.search(self._store, query, page)
 
     def back_up(self, out: Path) -> list[str]:
         """Returns a line for each fault that it met."""

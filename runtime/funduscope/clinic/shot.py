@@ -2,19 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from pathlib import PurePath
 
+from funduscope.clinic.identity import in_doubt, named_patient
 from funduscope.clinical import Eye
-from funduscope.photo.dicom import DicomTags
+from funduscope.intervals import FRESH_FOR
+from funduscope.photo.dicom_header import DicomTags
 from funduscope.photo.names import AmbiguousEyeError, parse_name
 from funduscope.photo.source import PhotoFile
 from funduscope.records.patient import Patient
 from funduscope.records.remarks import Doubt, Remark
 from funduscope.screening.examiner import Examined
-
-FRESH_FOR = timedelta(days=14)
-"""Long enough for a patient to come back and have the other eye dilated."""
 
 
 def eye_in_name(name: str) -> Eye | None:
@@ -32,23 +31,29 @@ class Shot:
     used_on: date | None  # in an earlier visit of this patient
 
     @property
+    def sha256(self) -> str:
+        assert self.examined.result.sha256  # an unreadable file is never kept
+        return self.examined.result.sha256
+
+    @property
     def shows_disease(self) -> bool:
         return any(finding.refers for finding in self.examined.result.findings.values())
 
-    def remarks(self, eye: Eye) -> list[str]:
-        return [str(remark) for remark in self.coded_remarks(eye)]
+    def remarks(self, eye: Eye, patient: Patient | None = None) -> list[str]:
+        return [str(remark) for remark in self.coded_remarks(eye, patient)]
 
-    def coded_remarks(self, eye: Eye) -> list[Remark]:
+    def coded_remarks(self, eye: Eye, patient: Patient | None = None) -> list[Remark]:
         """Reasons to doubt that it shows this eye as it is today."""
         claims = {
             Doubt.TAGGED_OTHER_EYE: self.tags.eye if self.tags else None,
             Doubt.NAMED_OTHER_EYE: eye_in_name(self.file.name),
         }
         found = [Remark(doubt, claim) for doubt, claim in claims.items() if claim is eye.fellow]
+        if patient and in_doubt(named_patient(self.tags), patient):
+            found.append(Remark(Doubt.OTHER_NAME_AND_SEX))
         if self.used_on and self.used_on != date.today():
             found.append(Remark(Doubt.USED_BEFORE, day=self.used_on))
-        with suppress(ValueError):  # only a remark, since a camera's clock may be wrong
-            taken = date.fromisoformat(self.tags.study_date if self.tags else "")
-            if date.today() - taken > FRESH_FOR:
-                found.append(Remark(Doubt.TAKEN_LONG_AGO, day=taken))
+        taken = self.examined.result.taken
+        if taken and date.today() - taken > FRESH_FOR:  # no more, as a camera's clock may be wrong
+            found.append(Remark(Doubt.TAKEN_LONG_AGO, day=taken))
         return found

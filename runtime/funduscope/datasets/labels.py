@@ -1,26 +1,30 @@
 """Read a data set's labels, in whichever layout it has. docs/data.md describes them."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from funduscope.datasets import odir
+from funduscope.datasets import headers, odir
 from funduscope.datasets.class_folders import read_class_folders
 from funduscope.datasets.files import AmbiguousNameError, Files
 from funduscope.datasets.published import Cells, layout_of, part_of
-from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row
+from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row, words
 from funduscope.datasets.splits import Split, seeded_split
 from funduscope.datasets.tables import SUFFIXES, Table, read_table
 from funduscope.errors import DataError, one_line
 from funduscope.photo.names import AmbiguousEyeError
+from funduscope.photo.pairing import patients_and_eyes
 
 __all__ = ["Framing", "Row", "read_all_labels", "read_labels"]
 
 _PATHS = ("image", "attention_map", "lesion_mask")
 _LABELS = (*LABEL_COLUMNS, "eye")
-_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-"}  # what other programs write for no value
+_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "unknown"}  # written for no value
+_UNGRADABLE = re.compile(r"u|(un|non ?|not )(grade?able|assessable|readable)")
+_WHO = ("patient", "eye", "split")
 _NOT_LABELS = "submission"  # Kaggle's samples have a label file's header, and zero for every grade
 
 
@@ -37,7 +41,13 @@ def read_labels(folder: Path) -> list[Row]:
     files = Files(folder)
     own = _own_table(folder)
     if own and _is_ours(own.header):
-        return _checked(folder, list(_own_entries(own, files)), own.file)
+        own = headers.renamed(own)
+        entries = list(_own_entries(own, files))
+        _add_patients_and_eyes(entries, own.columns)
+        rows = _checked(folder, entries, own.file)
+        headers.name_ignored(own)
+        return rows
+    own = own and headers.renamed(own, _WHO)
     entries = _published_entries([own] if own else _published_tables(files), files) or [
         _Entry(str(folder / cells["image"]), cells) for cells in read_class_folders(files)
     ]
@@ -56,13 +66,16 @@ def read_all_labels(folders: Iterable[Path]) -> list[Row]:
 
 
 def _is_ours(header: Collection[str]) -> bool:
-    return "image" in header and (not layout_of(header) or bool({*LABEL_COLUMNS} & {*header}))
+    layout = layout_of(header)
+    return not layout or ("image" in header and bool({*LABEL_COLUMNS} & {*header}))
+
+
+def _columns(header: Collection[str]) -> set[str]:
+    return {*header, *headers.our_names(header).values()} & {*headers.COLUMNS}
 
 
 def _names_two_columns(header: Collection[str]) -> bool:
-    return bool(layout_of(header)) or (
-        "image" in header and len({*header} & {*Row.model_fields}) > 1
-    )
+    return bool(layout_of(header)) or {"image"} < _columns(header)
 
 
 def _own_table(folder: Path) -> Table | None:
@@ -74,28 +87,46 @@ def _own_table(folder: Path) -> Table | None:
     if not found:
         return None
     # A title may hold the word "image" too, so a row that also names another column comes first.
-    table = read_table(found[0], _names_two_columns) or read_table(found[0], lambda h: "image" in h)
+    table = read_table(found[0], _names_two_columns)
+    table = table or read_table(found[0], lambda header: "image" in _columns(header))
     if table is None:
         raise DataError(f"{found[0]}: no row near the top names an 'image' column")
     return table
 
 
 def _own_entries(table: Table, files: Files) -> Iterator[_Entry]:
-    for name in Row.model_fields:
-        if table.header.count(name) > 1:
+    for name in headers.COLUMNS:
+        if table.columns.count(name) > 1:
             raise DataError(f"{table.file}: two columns are named '{name}'")
     for number, written in table.rows():
         place = f"{table.file}, row {number}"
         cells = {
             name: cell
             for name, cell in written.items()
-            if name in Row.model_fields and (name == "patient" or cell.lower() not in _EMPTY)
+            if name in headers.COLUMNS and cell.lower() not in _EMPTY
         }
+        for name in LABEL_COLUMNS:
+            if _UNGRADABLE.fullmatch(words(cells.get(name, ""))):
+                del cells[name]
+                cells = ({"good_quality": "0"} if name == "dr_grade" else {}) | cells
         try:
             cells |= {name: files.find(cells[name]) for name in _PATHS if name in cells}
         except AmbiguousNameError as error:
             raise DataError(f"{place}: {error}") from error
         yield _Entry(place, cells)
+
+
+def _add_patients_and_eyes(entries: list[_Entry], columns: Collection[str]) -> None:
+    """From the files' names, where there is no column, so that fellow eyes stay in one split."""
+    if "patient" in columns and "eye" in columns:
+        return
+    named = patients_and_eyes(entry.cells["image"] for entry in entries if "image" in entry.cells)
+    for entry in entries:
+        if (
+            found := named.get(entry.cells.get("image", ""))
+        ) and "disc" not in entry.cells.values():
+            own = dict(zip(("patient", "eye"), found, strict=True))
+            entry.cells.update({name: cell for name, cell in own.items() if name not in columns})
 
 
 def _published_tables(files: Files) -> list[Table]:
@@ -120,6 +151,7 @@ def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
             place = f"{table.file}, row {number}"
             try:
                 cells = {"split": split, **layout.translate(written)}
+                cells = {name: cell for name, cell in cells.items() if cell.lower() not in _EMPTY}
                 if "image" in cells:
                     cells["image"] = files.find_published(cells["image"], table.file, part)
             except AmbiguousNameError as error:

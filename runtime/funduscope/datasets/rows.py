@@ -15,10 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from funduscope.clinical import EYE_WORDS, Eye, Grade
+from funduscope.clinical import Eye, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
 from funduscope.datasets.splits import Split
+from funduscope.photo.names import VIEW, eye_of
 
 
 class Framing(StrEnum):
@@ -31,7 +32,7 @@ GRADE_WORDS = {
     **dict.fromkeys((*_HEALTHY, "no", "no apparent"), Grade.NONE),
     "mild": Grade.MILD,
     "moderate": Grade.MODERATE,
-    "severe": Grade.SEVERE,
+    **dict.fromkeys(("severe", "very severe"), Grade.SEVERE),
     **dict.fromkeys(("proliferative", "proliferate", "pdr"), Grade.PROLIFERATIVE),
 }
 _YES_NO_WORDS = {
@@ -59,9 +60,23 @@ def words(text: str) -> str:
 
 
 def grade_in(text: str) -> Grade | None:
-    """The grade that a digit or a name such as "Mild NPDR" stands for."""
+    """The grade that a digit, a name such as "Mild NPDR", or both together stand for."""
     name = " ".join(_GRADE_FILLER.sub("", words(text)).split())
+    if found := re.fullmatch(r"([0-4])\W+([a-z ]+?)\W*|([a-z ]+?)\W+([0-4])\W*", name):
+        one, two = (grade_in(part) for part in found.groups() if part)
+        return one if one is two else None
     return Grade(int(name)) if re.fullmatch("[0-4]", name) else GRADE_WORDS.get(name)
+
+
+def eye_in(text: str) -> Eye | None:
+    """The eye that text such as "OI", "Left eye" or "Right (OD)" stands for."""
+    said = re.findall(r"\w+", VIEW.sub("", words(text).replace(".", "")))
+    eyes = {eye_of(word) for word in said}
+    return eyes.pop() if len(eyes) == 1 else None
+
+
+def _eye(value: Any) -> Any:
+    return (eye_in(value) or value) if isinstance(value, str) else value
 
 
 def _number(value: Any) -> Any:
@@ -121,7 +136,7 @@ class Row(_Flags):
     split: Annotated[Split, _one_of(SPLIT_WORDS)]
     split_drawn: bool = False  # by us, as the data set gave none
     patient: str | None = None
-    eye: Annotated[Eye | None, _one_of(EYE_WORDS)] = None
+    eye: Annotated[Eye | None, BeforeValidator(_eye)] = None
     camera: str | None = None
     sex: Annotated[str | None, _one_of({"f": "female", "m": "male"}), BeforeValidator(_lower)] = (
         None

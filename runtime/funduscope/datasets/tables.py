@@ -4,8 +4,8 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import charset_normalizer
@@ -33,6 +33,11 @@ class Table:
     header: list[str]  # in lower case, with underscores between words
     header_row: int  # counted from 1, as a spreadsheet does
     body: pl.DataFrame
+    names: Mapping[str, str] = field(default_factory=dict)  # by which `rows` calls some columns
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.names.get(name, name) for name in self.header]
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         """The number and the filled cells of each row that has any."""
@@ -46,7 +51,7 @@ class Table:
             filled = {name: cell for name, cell in zip(self.header, cells, strict=False) if cell}
             # Files that were joined end to end repeat their header.
             if any(_name(cell) != name for name, cell in filled.items()):
-                yield number, filled
+                yield number, {self.names.get(name, name): cell for name, cell in filled.items()}
 
 
 def read_table(file: Path, is_header: IsHeader) -> Table | None:

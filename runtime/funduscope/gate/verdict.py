@@ -44,6 +44,7 @@ class Verdict:
     disc_problem: Problem | None  # stops any judgement of the disc
     shows_macula: bool = False
     legible: bool = False  # clear, or nearly: severe disease would still show
+    unseen: bool = False  # it may show a retina, but not in a form that can be judged
 
 
 def judge(
@@ -54,9 +55,10 @@ def judge(
     limits: GateLimits,
 ) -> Verdict:
     if not field.alone:  # grading one of two retinas would leave the other unseen
-        return Verdict(Problem.NOT_FUNDUS, Problem.NOT_FUNDUS)
+        return Verdict(Problem.NOT_FUNDUS, Problem.NOT_FUNDUS, unseen=True)
     if problem := _fatal_problem(reading, measured, diameter, limits):
-        return Verdict(problem, problem)
+        unseen = problem is Problem.NOT_FUNDUS and _in_retinal_colours(measured)
+        return Verdict(problem, problem, unseen=unseen)
     disc = reading.disc
     disc_clear = (
         disc.confidence >= limits.disc
@@ -90,7 +92,7 @@ def _fatal_problem(
     if measured.green > _WHITE and measured.detail < _PRINTED:
         return Problem.TOO_BRIGHT
     anchored = reading.disc.confidence >= limits.disc or reading.fovea.confidence >= limits.fovea
-    coloured = measured.chroma >= _GREY and measured.red >= _NOT_RED
+    coloured = _in_retinal_colours(measured)
     if reading.fundus < limits.fundus or not coloured or (not anchored and measured.detail > _BUSY):
         return Problem.NOT_FUNDUS
     if diameter < limits.diameter:
@@ -101,6 +103,10 @@ def _fatal_problem(
         clear = reading.field_clear >= limits.field_clear
         return Problem.MACULA_NOT_VISIBLE if clear else _cause(measured)
     return None
+
+
+def _in_retinal_colours(measured: Measurements) -> bool:
+    return measured.chroma >= _GREY and measured.red >= _NOT_RED
 
 
 def _shows_macula(

@@ -1,8 +1,8 @@
-"""DICOM ophthalmic photographs: their pixels, and the tags that say whose eye they show."""
+"""The pixels of a DICOM photograph."""
 
 import io
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from dataclasses import replace
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -11,106 +11,29 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import get_frame
-from pydicom.filereader import read_dataset
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
-from funduscope.clinical import EYE_WORDS, Eye
-from funduscope.photo.formats import SNIFF_LENGTH
-from funduscope.photo.jpeg import decode_jpeg
+from funduscope.photo.dicom_header import read_dicom, taken, ungraded
+from funduscope.photo.jpeg import decode_jpeg, decode_jpeg_ls
 from funduscope.photo.picture import Picture, from_samples
-from funduscope.photo.source import check_dimensions, printable, room_for
+from funduscope.photo.source import NoPhotographError, check_dimensions, room_for
 
-_ACCEPTED = {
-    uid.OphthalmicPhotography8BitImageStorage,
-    uid.OphthalmicPhotography16BitImageStorage,
-    uid.VLPhotographicImageStorage,
-    uid.SecondaryCaptureImageStorage,
-    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
-}
-_REFUSED = {
-    uid.OphthalmicTomographyImageStorage: "an OCT scan",
-    uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage: "a wide-field image",
-    uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage: "a wide-field image",
-}
-
-
-@dataclass(frozen=True)
-class DicomTags:
-    """Empty text stands for a tag that is absent."""
-
-    patient_id: str
-    patient_name: str
-    birth_date: str
-    study_date: str
-    study_uid: str
-    eye: Eye | None
-    sex: str = ""
-
-
-def read_tags(file: BinaryIO) -> DicomTags | None:
-    """The identifying tags, without the pixels. None if the header cannot be read."""
-    try:
-        header = _read(file, stop_before_pixels=True)
-
-        def text(keyword: str) -> str:
-            return printable(str(header.get(keyword) or "")).strip()
-
-        sides = (EYE_WORDS.get(text(tag).lower()) for tag in ("ImageLaterality", "Laterality"))
-        return DicomTags(
-            text("PatientID"),
-            text("PatientName"),
-            text("PatientBirthDate"),
-            text("StudyDate") or text("ContentDate") or text("AcquisitionDateTime")[:8],
-            text("StudyInstanceUID"),
-            next(filter(None, sides), None),
-            text("PatientSex"),
-        )
-    except Exception:  # decoding the same file reports the cause
-        return None
+_LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_OTHER_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEG2000TransferSyntaxes)
 
 
 def decode_dicom(data: bytes, short_side: int) -> Picture:
-    header = _read(io.BytesIO(data), stop_before_pixels=True)
+    header = read_dicom(io.BytesIO(data), stop_before_pixels=True)
     _check_header(header)
     with room_for(header.Columns, header.Rows):
-        return _decode_pixels(_read(io.BytesIO(data), stop_before_pixels=False), short_side)
-
-
-def _decode_pixels(dataset: pydicom.Dataset, short_side: int) -> Picture:
-    if "PixelData" not in dataset:
-        raise ValueError("its pixel data is missing or cut short")
-    syntax = dataset.file_meta.TransferSyntaxUID
-    colours = str(dataset.PhotometricInterpretation)
-    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
-        return decode_jpeg(get_frame(dataset.PixelData, 0, number_of_frames=1), short_side)
-    if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEG2000TransferSyntaxes):
-        samples = _decode_frame(dataset)
-        if colours.startswith("YBR_FULL"):  # JPEG 2000's own YBR_RCT and YBR_ICT decode to RGB
-            samples = convert_color_space(samples, "YBR_FULL", "RGB")
-    elif not syntax.is_compressed or syntax == uid.RLELossless:
-        samples = pixel_array(dataset)  # converts YBR to RGB itself
-    else:
-        raise ValueError(f"{syntax.name} is not supported; export it as JPEG or uncompressed")
-    if colours == "PALETTE COLOR":
-        samples = apply_color_lut(samples, dataset)
-    return from_samples(samples, short_side)
-
-
-def _read(file: BinaryIO, stop_before_pixels: bool) -> pydicom.Dataset:
-    # pydicom inflates a deflated file whole, whatever its size, before it reads any tag.
-    file.seek(SNIFF_LENGTH)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
-    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        raise ValueError("deflated DICOM is not supported; export it as JPEG or uncompressed")
-    file.seek(0)
-    return pydicom.dcmread(file, stop_before_pixels=stop_before_pixels)
+        picture = _decode_pixels(read_dicom(io.BytesIO(data), False), short_side)
+    return replace(picture, taken=taken(header))
 
 
 def _check_header(header: pydicom.Dataset) -> None:
-    kind = uid.UID(str(header.get("SOPClassUID") or "an unknown kind"))
-    if kind not in _ACCEPTED:
-        raise ValueError(f"it holds {_REFUSED.get(kind, kind.name)}, not a fundus photograph")
+    if why := ungraded(header):
+        raise (NoPhotographError if why.harmless else ValueError)(why.cause)
     if not header.get("Rows") or not header.get("Columns"):
         raise ValueError("its header is cut short or holds no picture")
     if (frames := int(header.get("NumberOfFrames") or 1)) != 1:
@@ -119,16 +42,65 @@ def _check_header(header: pydicom.Dataset) -> None:
         raise ValueError("only 8 or 16 bits in one or three channels are supported")
 
 
+def _decode_pixels(dataset: pydicom.Dataset, short_side: int) -> Picture:
+    if "PixelData" not in dataset:
+        raise ValueError("its pixel data is missing or cut short")
+    syntax = dataset.file_meta.TransferSyntaxUID
+    colours = str(dataset.PhotometricInterpretation)
+    if syntax in _LOSSY_JPEG:
+        picture = decode_jpeg(_frame(dataset), short_side)
+        red, green, _ = np.median(_some(picture.pixels), axis=0)
+        # libjpeg goes by the stream's markers. Where those mislead it, red and black turn green.
+        if green < red + 32 and not _is_ycbcr(picture.pixels, False):
+            return picture
+    if syntax in (*_LOSSY_JPEG, *_OTHER_JPEG, *uid.JPEGLSTransferSyntaxes):
+        samples = _decode_frame(dataset)
+    elif not syntax.is_compressed or syntax == uid.RLELossless:
+        samples = pixel_array(dataset, raw=True)
+    else:
+        raise ValueError(f"{syntax.name} is not supported; export it as JPEG or uncompressed")
+    if colours == "PALETTE COLOR":
+        samples = apply_color_lut(samples, dataset)
+    elif samples.ndim == 3 and _is_ycbcr(samples, colours.startswith("YBR_FULL")):
+        samples = convert_color_space(samples, "YBR_FULL", "RGB")
+    return from_samples(samples, short_side)
+
+
+def _is_ycbcr(samples: NDArray[Any], tagged: bool) -> bool:
+    """Converters often leave the tag wrong, so it decides only where the samples do not.
+
+    In YCbCr, a retina and any neutral surround have Cr at or above the middle, and Cb at or below.
+    """
+    if samples.dtype != np.uint8:
+        return tagged
+    some = _some(samples).astype(int)
+    _, second, third = some[np.abs(some - 128).max(axis=1) > 8].T  # mid-grey is the same in both
+    share = ((third >= 120) & (second <= 136) & (second >= 40)).sum() / max(1, len(third))
+    return bool(share > (0.15 if tagged else 0.6))
+
+
+def _some(samples: NDArray[Any]) -> NDArray[Any]:
+    step = max(1, len(samples) // 64)
+    return samples[::step, ::step].reshape(-1, 3)
+
+
+def _frame(dataset: pydicom.Dataset) -> bytes:
+    return get_frame(dataset.PixelData, 0, number_of_frames=1)
+
+
 def _decode_frame(dataset: pydicom.Dataset) -> NDArray[Any]:
-    """Lossless JPEG or JPEG 2000, in colour at up to 16 bits, which Pillow cannot do."""
-    frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    """The samples as they are stored, in colour at up to 16 bits, which Pillow cannot give."""
+    frame, syntax = _frame(dataset), dataset.file_meta.TransferSyntaxUID
     if b"\xff\xd9" not in frame[-16:]:
         raise ValueError("the picture is cut short")
-    if dataset.file_meta.TransferSyntaxUID in uid.JPEG2000TransferSyntaxes:
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return decode_jpeg_ls(frame)
+    if syntax in uid.JPEG2000TransferSyntaxes:
         check_dimensions(*Image.open(io.BytesIO(frame), formats=["JPEG2000"]).size)
         return imagecodecs.jpeg2k_decode(frame)
     # Decoding into our own array rejects a stream that is larger than the header declared.
     shape = (dataset.Rows, dataset.Columns, dataset.SamplesPerPixel)
     samples = np.zeros(shape, np.uint8 if dataset.BitsStored <= 8 else np.uint16)
     space = "RGB" if dataset.SamplesPerPixel == 3 else None  # so that libjpeg converts nothing
-    return imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space, out=samples)
+    decoded = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space, out=samples)
+    return decoded if space else decoded.reshape(shape[:2])

@@ -11,13 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from funduscope.photo import ellipses, page
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.percentiles import percentiles
 
 _THUMBNAIL = 256
-_ON_RIM = 1.5  # thumbnail pixels between an outline point and an ellipse that it lies on
-_MAX_STRETCH = 1.9  # a 16:9 frame squeezed into a square is 1.78
-_MIN_RIM_SHARE = 0.08  # of the circumference; a tight crop shows only its four corners
 _MIN_LIT_SHARE = 0.02  # of the frame
 # Shares of the retina's brightness. The low level keeps a dark periphery; the others cut off the
 # halo that a flare throws into the surround.
@@ -25,7 +23,6 @@ _LIT_LEVELS = (0.12, 0.25, 0.45, 0.7)
 _SOFT_EDGE = 0.12
 _SHARP_EDGE = 0.75  # a rim this sharp ends the search
 _CLEAR_EDGE = 0.5  # and so does this one, once a higher level makes it no sharper
-_RIDGE = 1e-6 * np.eye(4)  # keeps a fit solvable when its points coincide
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class FieldOfView:
     radius_y: float
     box: tuple[float, float, float, float]  # left, top, right, bottom
     rim_visible: bool = True
-    alone: bool = True  # False if something as large lies beside it, as in a montage of two eyes
+    alone: bool = True  # False if the picture holds another retina too
 
     @property
     def diameter(self) -> float:
@@ -60,12 +57,38 @@ class FieldOfView:
 
 def find_field(pixels: Pixels) -> FieldOfView:
     """The field of view. Where no rim shows, the lit area is taken as a tight crop of one."""
+    thumbnail = _thumbnail(pixels)
+    ground = page.ground_of(thumbnail)
+    field = _locate(pixels, thumbnail)
+    if ground.is_varied:
+        bare = ground.painted_black(pixels)
+        other = _locate(bare, _thumbnail(bare))
+        moved = np.abs(np.subtract(_edges_of(other), _edges_of(field))).max()
+        if ground.is_coloured or (other.rim_visible and moved > 0.02 * other.diameter):
+            field = other
+    shrink = len(thumbnail) / len(pixels)
+    ellipse = np.array([field.x, field.y, field.radius_x, field.radius_y]) * shrink
+    return replace(field, alone=page.is_alone(thumbnail, ground, ellipse, field.rim_visible))
+
+
+def _edges_of(field: FieldOfView) -> Floats:
+    """Left, top, right and bottom of what is in view."""
+    centre, radii = np.array([field.x, field.y]), np.array([field.radius_x, field.radius_y])
+    corners = np.maximum(centre - radii, field.box[:2]), np.minimum(centre + radii, field.box[2:])
+    return np.concatenate(corners)
+
+
+def _thumbnail(pixels: Pixels) -> Pixels:
     height, width = pixels.shape[:2]
     shrink = min(1.0, _THUMBNAIL / max(height, width))
     size = (max(1, round(width * shrink)), max(1, round(height * shrink)))
-    thumbnail = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
-    scale = (width / size[0], height / size[1])
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
 
+
+def _locate(pixels: Pixels, thumbnail: Pixels) -> FieldOfView:
+    height, width = pixels.shape[:2]
+    size = thumbnail.shape[1], thumbnail.shape[0]
+    scale = (width / size[0], height / size[1])
     surround, noise = _surround(thumbnail)
     if surround is None:
         return _tight_crop((0, 0, width, height))
@@ -81,7 +104,7 @@ def find_field(pixels: Pixels) -> FieldOfView:
 
     x, y, radius_x, radius_y = map(float, ellipse)
     box = _clipping_box(outline, ellipse, size)
-    rough = FieldOfView(x, y, radius_x, radius_y, box, alone=_is_alone(contrast, ellipse))
+    rough = FieldOfView(x, y, radius_x, radius_y, box)
     field = _refine_rim(pixels, surround, rough.mapped(scale))
     return _refine_box(pixels, surround, field, max(scale))
 
@@ -92,16 +115,8 @@ def _inside_mount(pixels: Pixels, lit: FieldOfView) -> FieldOfView:
     inner = pixels[max(0, top) : bottom, max(0, left) : right]
     if not 0.05 < inner.size / pixels.size < 0.98:
         return lit
-    found = find_field(inner)
+    found = _locate(inner, _thumbnail(inner))
     return found.mapped((1, 1), (max(0, left), max(0, top))) if found.rim_visible else lit
-
-
-def _is_alone(contrast: Floats, ellipse: Floats) -> bool:
-    y, x = (np.arange(length) + 0.5 for length in contrast.shape)
-    reach = ((x - ellipse[0]) / ellipse[2]) ** 2 + ((y[:, None] - ellipse[1]) / ellipse[3]) ** 2
-    inside = contrast[reach < 1]
-    level = 0.3 * inside.sum() / np.float64(max(1, inside.size))
-    return bool((contrast[reach > 1.15**2] > level).sum() < 0.3 * (inside > level).sum())
 
 
 def _tight_crop(box: tuple[float, ...]) -> FieldOfView:
@@ -150,7 +165,7 @@ def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None
         if 0.985 * extent < cv2.contourArea(outline.astype(np.float32)) < 0.95 * contrast.size:
             return (outline, None) if best[1] is None else best  # a rectangle on a mount
         inside_frame = ((outline > 1) & (outline < np.array(contrast.shape[::-1]) - 1)).all(axis=1)
-        ellipse = _consensus_ellipse(outline[inside_frame], outline)
+        ellipse = ellipses.consensus_ellipse(outline[inside_frame], outline)
         if ellipse is None and best[0] is not None:
             continue
         # A shadow that a high level outlines has a soft edge, so it does not pass for a rim.
@@ -183,73 +198,12 @@ def _outline(lit: NDArray[np.bool_]) -> Floats | None:
     return np.asarray(largest, np.float64).reshape(-1, 2) + 0.5
 
 
-def _fit(points: Floats, circle: bool) -> Floats:
-    """Least-squares (x, y, radius_x, radius_y) of each point set in (..., n, 2). NaN if none."""
-    # (x^2 + y^2) = p0 x + p1 y + p2 + p3 (x^2 - y^2); a circle has p3 = 0.
-    terms = np.ones((*points.shape[:-2], 5, points.shape[-2]))  # those four, then the left side
-    offsets = terms[..., :2, :]
-    offsets[...] = points.swapaxes(-1, -2)
-    origin = offsets.mean(axis=-1, keepdims=True)
-    offsets -= origin
-    terms[..., 3:, :] = np.array([[0.0, 0] if circle else [1, -1], [1, 1]]) @ offsets**2
-    sums = terms[..., :4, :] @ terms.swapaxes(-1, -2)
-    p = np.linalg.solve(sums[..., :4] + _RIDGE, sums[..., 4:])[..., 0]
-    with np.errstate(all="ignore"):
-        weights = 1 + p[..., 3:] * (-1, 1)
-        centre = p[..., :2] / (2 * weights)
-        level = p[..., 2:3] + (weights * centre**2).sum(-1, keepdims=True)
-        return np.concatenate([centre + origin[..., 0], np.sqrt(level / weights)], -1)
-
-
-def _beyond_rim(points: Floats, ellipse: Floats) -> Floats:
-    """How far each of n points lies outside the ellipse."""
-    x, y, radius_x, radius_y = ellipse
-    reach = np.sqrt(((points[:, 0] - x) / radius_x) ** 2 + ((points[:, 1] - y) / radius_y) ** 2)
-    return np.asarray((reach - 1) * min(radius_x, radius_y))
-
-
-def _reach(points: Floats, ellipses: Floats) -> Floats:
-    """(m, n): each point's squared distance from each centre, in radii."""
-    centres, weights = ellipses[:, :2], ellipses[:, 2:] ** -2.0
-    factors = [weights, -2 * weights * centres, (weights * centres**2).sum(axis=1, keepdims=True)]
-    terms = np.vstack([points.T**2, points.T, np.ones(len(points))])
-    return (np.hstack(factors)[:, None] @ terms)[:, 0]  # row by row, or BLAS would start threads
-
-
-def _consensus_ellipse(rim: Floats, outline: Floats) -> Floats | None:
-    """The ellipse that most of `rim` lies on and that holds `outline`; a circle if one will do."""
-    if len(rim) < 20:
-        return None
-    extent = np.ptp(outline, axis=0).max()
-    picks = np.random.default_rng(0).integers(len(rim), size=(192, 5))
-    best, best_score = None, 0.0
-    for circle, handicap in ((True, 1.0), (False, 0.85)):
-        if best_score >= handicap * len(rim[::2]):
-            break
-        guesses = _fit(rim[picks[:, : 3 if circle else 5]], circle)
-        small, large = guesses[:, 2:].min(axis=1), guesses[:, 2:].max(axis=1)
-        guesses = guesses[(small > 8) & (large < _MAX_STRETCH * small) & (large < extent)]
-        if not len(guesses):
-            continue
-        band, reach = _ON_RIM / guesses[:, 2:].min(axis=1, keepdims=True), _reach(rim[::2], guesses)
-        on_rim = (reach > (1 - band) ** 2) & (reach < (1 + band) ** 2)
-        spilt = _reach(outline[::2], guesses) > (1 + 2 * band) ** 2
-        scores = handicap * (on_rim.sum(axis=1, dtype=np.int32) - spilt.sum(axis=1, dtype=np.int32))
-        if scores.max() > best_score:
-            support = rim[::2][on_rim[scores.argmax()]]
-            best, best_score = _fit(support, circle), float(scores.max())
-    if best is None or not np.isfinite(best).all() or best[2:].max() > extent:
-        return None
-    seen = (np.abs(_beyond_rim(rim, best)) < _ON_RIM).sum()
-    return best if seen > _MIN_RIM_SHARE * np.pi * best[2:].sum() else None
-
-
 def _clipping_box(
     outline: Floats, ellipse: Floats, size: tuple[int, int]
 ) -> tuple[float, float, float, float]:
     """The frame, drawn in on each side where the lit area ends in a straight cut."""
     box = [0.0, 0.0, float(size[0]), float(size[1])]
-    cut = outline[_beyond_rim(outline, ellipse) < -_ON_RIM]
+    cut = outline[ellipses.beyond_rim(outline, ellipse) < -ellipses.ON_RIM]
     for side in range(4):
         axis, sign = side % 2, (-1 if side < 2 else 1)
         extreme = sign * (sign * outline[:, axis]).max()
@@ -287,11 +241,11 @@ def _refine_rim(pixels: Pixels, surround: Floats, field: FieldOfView) -> FieldOf
     circle = abs(field.radius_x / field.radius_y - 1) < 0.01
     ellipse = np.array([field.x, field.y, field.radius_x, field.radius_y])
     for tolerance in (0.03, 0.012, 0.006):
-        support = points[np.abs(_beyond_rim(points, ellipse)) < tolerance * field.radius_x]
+        support = points[np.abs(ellipses.beyond_rim(points, ellipse)) < tolerance * field.radius_x]
         if len(support) < 40:
             break
         # Half a rim pins down a circle but not an ellipse.
-        ellipse = _fit(support, circle and len(support) < 200)
+        ellipse = ellipses.fit(support, circle and len(support) < 200)
     x, y, radius_x, radius_y = map(float, ellipse)
     moved = np.abs(ellipse - (field.x, field.y, field.radius_x, field.radius_y)).max()
     if not moved < 0.05 * field.radius_x:

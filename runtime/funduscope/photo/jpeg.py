@@ -5,9 +5,12 @@ simplejpeg reports it.
 """
 
 import io
+import struct
+from typing import Any
 
 import numpy as np
 import simplejpeg
+from numpy.typing import NDArray
 from PIL import Image
 
 from funduscope.photo.picture import Picture, reduction_for
@@ -44,3 +47,26 @@ def decode_jpeg(data: bytes, short_side: int) -> Picture:
     if (pixels[-1, -8:] == 128).all() and (pixels[0, :8] != 128).any():
         raise ValueError(_CUT_SHORT)  # only the first warning is reported, so look for the grey too
     return Picture(pixels, round(width / pixels.shape[1]))
+
+
+def jpeg_ls_size(data: bytes) -> tuple[int, int] | None:
+    """The width and height, if this JPEG stream is JPEG-LS."""
+    at = 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xf7", b"\xda"):
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    if data[at : at + 2] != b"\xff\xf7":
+        return None
+    height, width = struct.unpack_from(">HH", data, at + 5)
+    return width, height
+
+
+def decode_jpeg_ls(data: bytes) -> NDArray[Any]:
+    import imagecodecs
+
+    if (size := jpeg_ls_size(data)) is None or not all(size):
+        raise ValueError("its JPEG-LS header is damaged")
+    if b"\xff\xd9" not in data[-16:]:
+        raise ValueError(_CUT_SHORT)
+    check_dimensions(*size)
+    samples: NDArray[Any] = imagecodecs.jpegls_decode(data)
+    return samples if samples.shape[:2] == size[::-1] else np.moveaxis(samples, 0, -1)

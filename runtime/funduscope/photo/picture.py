@@ -1,6 +1,7 @@
 """Decoded pixels, and the steps that bring every format to the same 8-bit RGB."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import cv2
@@ -16,6 +17,7 @@ class Picture:
 
     pixels: Pixels
     reduction: float
+    taken: date | None = None  # by the file's own account
 
 
 def reduction_for(width: int, height: int, short_side: int) -> int:
@@ -33,20 +35,38 @@ def from_samples(samples: NDArray[Any], short_side: int) -> Picture:
     if channels > 4:
         raise ValueError(f"unsupported number of channels: {channels}")
     colour = slice(3 if channels >= 3 else 1)
-    # Sensors fill 10, 12 or 14 of the 16 bits, and files seldom say which.
-    peak = int(samples[..., colour].max())
-    white = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if peak < 2**bits)
+    white = _white(samples[..., colour])
 
     reduction = reduction_for(width, height, short_side)
     if reduction > 1:
         whole = samples[: height - height % reduction, : width - width % reduction]
         size = (width // reduction, height // reduction)
         samples = np.atleast_3d(cv2.resize(whole, size, interpolation=cv2.INTER_AREA))
-    scaled = samples[..., colour] * np.float32(255 / white)
+    scaled = np.minimum(samples[..., colour] * np.float32(255 / white), 255)
     if channels in (2, 4):  # what is transparent becomes black surround
         scaled *= samples[..., -1:] / np.float32(max(samples[..., -1].max(), 1))
     rgb = np.broadcast_to(scaled.round().astype(np.uint8), (*scaled.shape[:2], 3))
     return Picture(np.ascontiguousarray(rgb), reduction)
+
+
+def _white(samples: NDArray[Any]) -> int:
+    """Sensors fill 10, 12 or 14 of the 16 bits, and files seldom say which.
+
+    Burnt-in text may lie far above that range. Unlike a picture, it leaves a gap below itself.
+    """
+    peak, some = int(samples.max()), samples[::4, ::4]
+
+    def count(low: float, high: float) -> int:
+        return int(np.count_nonzero((some >= low) & (some < high)))
+
+    def fits(top: int) -> bool:
+        return peak < top or (
+            peak >= 2 * top
+            and count(top, 2 * top) <= count(top, peak + 1) / 4
+            and count(top, 0.95 * peak) < count(top / 16, top) / 20
+        )
+
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if fits(2**bits))
 
 
 def upright(picture: Picture, orientation: object) -> Picture:

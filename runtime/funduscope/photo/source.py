@@ -18,6 +18,10 @@ _LARGE_PIXELS = 25_000_000  # decoding takes up to ten bytes for each
 _large_decode = threading.Lock()
 
 
+class NoPhotographError(ValueError):
+    """A whole file that holds something else than a fundus photograph, such as an OCT scan."""
+
+
 @dataclass(frozen=True)
 class PhotoFile:
     """The bytes of a photograph and the name to report it by."""

@@ -3,13 +3,13 @@
 import math
 import sqlite3
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
-from funduscope.errors import RecordsError
+from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
 from funduscope.records import audit
 from funduscope.records.audit import Action
@@ -56,7 +56,7 @@ def add_account(store: Store, login: str, name: str, role: Role, password: str, 
         row = (opaque, id_key(login), login, name or login, role, hashed)
         db.execute("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, 1)", row)
         _keep_an_admin(db, _("the first account must be an admin"))
-        audit.append(db, actor, Action.CHANGED, f"account:{opaque}")
+        audit.append(db, actor, Action.CHANGED, f"account:{opaque} added as {role}")
 
 
 def change_account(
@@ -66,27 +66,56 @@ def change_account(
     password: str | None = None,
     role: Role | None = None,
     active: bool | None = None,
+    name: str | None = None,
+    seen: Account | None = None,
 ) -> None:
     """Accounts are disabled and never deleted, so that the audit log keeps its names."""
     hashed = None if password is None else _hash(password)
+    if name is not None and not 0 < len(name := plain_line(name)) <= 100:
+        raise RecordsError(_("a name needs 1 to 100 characters"))
     with store.writing() as db:
         require(db, actor, Right.ADMINISTER)
         if (account := _find(db, login)) is None:
             raise RecordsError(_("{login}: no such account").format(login=login))
+        if seen and seen != account:
+            raise StaleError(_("someone else has just changed this account, so nothing was saved"))
         db.execute(
             """UPDATE accounts SET password_hash = coalesce(?, password_hash),
-            role = coalesce(?, role), active = coalesce(?, active) WHERE id = ?""",
-            (hashed, role, active, account.id),
+            role = coalesce(?, role), active = coalesce(?, active), name = coalesce(?, name)
+            WHERE id = ?""",
+            (hashed, role, active, name, account.id),
         )
         _keep_an_admin(
             db, _("{login}: this is the last admin; add another first").format(login=login)
         )
         if hashed:
             db.execute("DELETE FROM failed_logins WHERE key = ?", (_tried(login),))
-        audit.append(db, actor, Action.CHANGED, f"account:{account.id}")
+        changes = {
+            "password": hashed,
+            f"role from {account.role} to {role}": role not in (None, account.role),
+            "enabled" if active else "disabled": active not in (None, account.active),
+            f"name from '{account.name}' to '{name}'": name not in (None, account.name),
+        }
+        said = "; ".join(what for what, changed in changes.items() if changed)
+        audit.append(db, actor, Action.CHANGED, f"account:{account.id} {said}".strip())
+
+
+def change_own_password(store: Store, login: str, old: str, new: str) -> Account:
+    """A wrong `old` one counts as a failed login."""
+    hashed, account = _hash(new), _authenticate(store, login, old)
+    with store.writing() as db:
+        db.execute("UPDATE accounts SET password_hash = ? WHERE id = ?", (hashed, account.id))
+        audit.append(db, account.id, Action.CHANGED, f"account:{account.id} password")
+    return replace(account, password_hash=hashed)
 
 
 def log_in(store: Store, login: str, password: str) -> Account:
+    account = _authenticate(store, login, password)
+    audit.note(store, account.id, Action.LOGGED_IN, f"account:{account.id}")
+    return account
+
+
+def _authenticate(store: Store, login: str, password: str) -> Account:
     """An unknown login fails like a wrong password: with the same words, delay and slowing."""
     key = _tried(login)
     with store.writing() as db:
@@ -107,7 +136,6 @@ def log_in(store: Store, login: str, password: str) -> Account:
     with store.writing() as db:
         if account and account.active and matches:
             db.execute("DELETE FROM failed_logins WHERE key = ?", (key,))
-            audit.append(db, account.id, Action.LOGGED_IN, f"account:{account.id}")
             return account
         audit.append(
             db, audit.KIOSK, Action.LOGIN_FAILED, f"account:{account.id if account else 'unknown'}"

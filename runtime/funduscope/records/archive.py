@@ -1,30 +1,39 @@
-"""Save, load and move visits."""
+"""Save and load visits."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from funduscope.clinical import Outcome
-from funduscope.errors import RecordsError, one_line
+from funduscope.errors import RecordsError, StaleError, one_line
 from funduscope.locale import _
 from funduscope.records import audit, registry
 from funduscope.records.audit import Action
-from funduscope.records.patient import Patient, id_key, new_patient
-from funduscope.records.roles import Right, require
+from funduscope.records.patient import Patient, id_key
+from funduscope.records.settings import read_settings
 from funduscope.records.store import Store
 from funduscope.records.visit import Files, Review, Screening, Visit
 from funduscope.system.storage import sha256
 
 
 def save(
-    store: Store, visit: Visit, files: Files, actor: str, retake_of: str | None = None
+    store: Store,
+    visit: Visit,
+    files: Files,
+    actor: str,
+    retake_of: str | None = None,
+    with_it: Callable[[sqlite3.Connection], None] = lambda db: None,
 ) -> Visit:
-    """Store a visit whole or not at all. Saving the same ID again changes nothing."""
+    """Store a visit whole or not at all. Saving the same ID again changes nothing.
+
+    `with_it` runs in the same transaction, and raises to refuse the save.
+    """
     checksums = {name: sha256(data) for name, data in files.items()}
     try:
         with store.writing() as db:
             if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit.id,)).fetchone():
+                with_it(db)
                 for eye in visit.screening.eyes.values():
                     for photo in eye.photos:
                         _refuse_anothers(db, visit.patient.id, photo.name, photo.sha256)
@@ -59,8 +68,8 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
     db.execute("UPDATE visits SET latest = 0 WHERE patient = ?", (patient,))
     db.execute(
         """INSERT INTO visits
-        (id, patient, time, outcome, model_outcome, ungradable, to_review, due)
-        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7)""",
+        (id, patient, time, outcome, model_outcome, ungradable, to_review, due, clinic)
+        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8)""",
         (
             visit.id,
             patient,
@@ -69,6 +78,7 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
             ungradable,
             to_review,
             visit.due and visit.due.isoformat(),
+            read_settings(db).clinic_name,
         ),
     )
     db.execute("INSERT INTO screenings VALUES (?, ?)", (visit.id, screening.model_dump_json()))
@@ -102,6 +112,11 @@ def _refuse_anothers(
 def load(store: Store, visit_id: str) -> Visit:
     with store.reading() as db:
         return read(db, visit_id)
+
+
+def exists(store: Store, visit_id: str) -> bool:
+    with store.reading() as db:
+        return bool(db.execute("SELECT 1 FROM visits WHERE id = ?", (visit_id,)).fetchone())
 
 
 def load_each(store: Store, visit_ids: Sequence[str]) -> Iterator[Visit]:
@@ -138,6 +153,22 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
         ) from error
 
 
+def check_current(db: sqlite3.Connection, seen: Visit) -> None:
+    """Raise unless the visit is stored as the caller saw it."""
+    stored = read(db, seen.id)
+    if stored.reviews != seen.reviews:
+        raise StaleError(_("someone else has just signed this visit; open it again to see"))
+    if stored.patient != seen.patient:
+        raise StaleError(_("this visit's patient has just been changed; open it again to see"))
+
+
+def clinic_of(store: Store, visit_id: str) -> str:
+    """The clinic's name on the day of the visit."""
+    with store.reading() as db:
+        row = db.execute("SELECT clinic FROM visits WHERE id = ?", (visit_id,)).fetchone()
+    return str(row[0]) if row else ""
+
+
 class StoredFiles(Mapping[str, bytes]):
     """A visit's files, read when asked for and checked against their checksums."""
 
@@ -162,33 +193,3 @@ class StoredFiles(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return len(self._checksums)
-
-
-def move(store: Store, visit_id: str, patient_id: str, actor: str) -> None:
-    """Give a visit that was saved under the wrong ID to another patient, known or new.
-
-    Retakes that share a photograph with it go too. A patient left with no visit is removed.
-    """
-    with store.writing() as db:
-        require(db, actor, Right.CORRECT)
-        wrong = registry.register(db, read(db, visit_id).patient, actor)
-        right = registry.register(db, new_patient(id=patient_id), actor)
-        moved = db.execute(
-            """WITH RECURSIVE linked (id) AS (
-                SELECT ? UNION SELECT b.visit FROM linked JOIN files AS a ON a.visit = linked.id
-                JOIN files AS b ON b.sha256 = a.sha256 AND a.name NOT GLOB '*-*-*'  -- not crops
-            ) UPDATE visits SET patient = ? WHERE patient = ? AND id IN linked RETURNING id""",
-            (visit_id, right, wrong),
-        ).fetchall()
-        db.execute(
-            """UPDATE visits SET latest = number = (
-                SELECT max(number) FROM visits AS own WHERE own.patient = visits.patient
-            ) WHERE patient IN (?, ?)""",
-            (wrong, right),
-        )
-        db.execute(
-            "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)",
-            (wrong,),
-        )
-        for (each,) in moved:
-            audit.append(db, actor, Action.CHANGED, f"visit:{each} to patient:{right}")

@@ -1,14 +1,18 @@
 """Who did what. Entries hold opaque IDs only, so erasing a patient leaves nothing personal here."""
 
 import getpass
+import logging
 import sqlite3
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from funduscope.errors import UnwritableError
 from funduscope.records.store import Store
 from funduscope.records.visit import now
 from funduscope.system.storage import sha256
+
+log = logging.getLogger("funduscope")
 
 KIOSK = "kiosk"
 """The actor while there are no accounts."""
@@ -27,6 +31,9 @@ class Action(StrEnum):
     LOGIN_FAILED = "login_failed"
     BACKED_UP = "backed_up"
     RESTORED = "restored"
+    LOGGED_OUT = "logged_out"
+    LOCKED = "locked"
+    DISCARDED = "discarded"
 
 
 class Entry(NamedTuple):
@@ -57,6 +64,24 @@ def append(db: sqlite3.Connection, actor: str, action: Action, subject: str) -> 
 def note(store: Store, actor: str, action: Action, subject: str) -> None:
     with store.writing() as db:
         append(db, actor, action, subject)
+
+
+def note_if_possible(store: Store, actor: str, action: Action, subject: str) -> None:
+    """For reading and locking, which a full disk must not stop."""
+    try:
+        note(store, actor, action, subject)
+    except UnwritableError:
+        log.warning("%s: its disk takes no more, so the audit log lacks an entry", store.folder)
+
+
+def last_change(store: Store) -> int:
+    """It rises whenever a stored visit, patient, account or setting changes."""
+    with store.reading() as db:
+        row = db.execute(
+            "SELECT number FROM audit WHERE action IN (?, ?, ?, ?) ORDER BY number DESC",
+            (Action.CHANGED, Action.ERASED, Action.SIGNED, Action.TOLD),
+        ).fetchone()
+    return int(row[0]) if row else 0
 
 
 def entries(store: Store, latest: int | None = None) -> list[Entry]:

@@ -6,10 +6,11 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from funduscope.errors import RecordsError, one_line
+from funduscope.errors import RecordsError, UnwritableError, one_line
 from funduscope.records import audit
 from funduscope.records.store import (
     DATABASE,
@@ -22,6 +23,8 @@ from funduscope.records.verification import verify
 from funduscope.system.progress import track
 from funduscope.system.storage import atomic_file, sha256
 
+_RESTORING = ".restore-"
+_ON_EMPTY_DISKS = {"lost+found", "System Volume Information", "$RECYCLE.BIN"}
 _VISIT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*")
 
 
@@ -35,13 +38,11 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
     store.remove_snapshots()
     faults = []
     with (
-        tempfile.TemporaryDirectory(prefix=SNAPSHOT_PREFIX, dir=store.folder) as scratch,
         atomic_file(out, private=True) as file,
+        _snapshot(store, out.parent) as snapshot,
         zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
     ):
-        snapshot = Path(scratch, DATABASE)
-        with store.connection() as db, closing(sqlite3.connect(snapshot)) as copy:
-            db.backup(copy)
+        with closing(sqlite3.connect(snapshot)) as copy:
             rows = copy.execute("SELECT visit, name, sha256 FROM files").fetchall()
         archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED)
         for visit, name, checksum in track(rows, "Backing up", len(rows)):
@@ -54,17 +55,56 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
             if sha256(data) != checksum:
                 faults.append(f"{path}: it has changed since it was saved")
             archive.writestr(path.relative_to(store.folder).as_posix(), data)
-    audit.note(store, actor, audit.Action.BACKED_UP, "records")
+    audit.note_if_possible(store, actor, audit.Action.BACKED_UP, "records")
     return faults
+
+
+@contextmanager
+def _snapshot(store: Store, elsewhere: Path) -> Iterator[Path]:
+    """Among the records, where an erasure finds one that was left behind, if there is room."""
+    with ExitStack() as cleanup:
+
+        def copy_into(folder: Path) -> Path:
+            scratch = tempfile.TemporaryDirectory(prefix=SNAPSHOT_PREFIX, dir=folder)
+            path = Path(cleanup.enter_context(scratch), DATABASE)
+            with store.connection() as db, closing(sqlite3.connect(path)) as copy:
+                db.backup(copy)
+            return path
+
+        try:
+            snapshot = copy_into(store.folder)
+        except (OSError, UnwritableError):
+            cleanup.close()
+            snapshot = copy_into(elsewhere)
+        yield snapshot
 
 
 def restore(backup: Path, folder: Path, actor: str) -> list[str]:
     """Unpack into an empty or new folder, and return what `verify` finds there."""
     folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or not all(map(_is_negligible, folder.iterdir()))):
         raise RecordsError(f"{folder}: not empty; move it aside, or choose another --data-dir")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".restore-", dir=folder.parent) as scratch:
+    # The folder itself stays, since it may be a mount point or the working directory.
+    with ExitStack() as on_failure:
+        if not folder.exists():
+            make_private_folder(folder)
+            on_failure.callback(folder.rmdir)
+        _fill(folder, backup, actor)
+        on_failure.pop_all()
+    with suppress(PermissionError):  # not every file system has modes
+        folder.chmod(0o700)
+    return verify(Store(folder, create=False))
+
+
+def _is_negligible(path: Path) -> bool:
+    """What an empty disk holds, or a restore that was killed."""
+    return path.name in _ON_EMPTY_DISKS or path.name.startswith(_RESTORING)
+
+
+def _fill(folder: Path, backup: Path, actor: str) -> None:
+    for unfinished in folder.glob(f"{_RESTORING}*"):
+        shutil.rmtree(unfinished)
+    with tempfile.TemporaryDirectory(prefix=_RESTORING, dir=folder) as scratch:
         unpacked = Path(scratch, "records")
         _unpack(backup, unpacked)
         try:
@@ -73,10 +113,8 @@ def restore(backup: Path, folder: Path, actor: str) -> list[str]:
             audit.note(Store(unpacked, create=False), actor, audit.Action.RESTORED, "records")
         except RecordsError as error:
             raise RecordsError(str(error).replace(str(unpacked / DATABASE), str(backup))) from error
-        if folder.exists():
-            folder.rmdir()
-        unpacked.rename(folder)
-    return verify(Store(folder, create=False))
+        for path in sorted(unpacked.iterdir(), key=lambda path: path.name == DATABASE):
+            path.rename(folder / path.name)  # the database last, as it makes them records
 
 
 def _unpack(backup: Path, folder: Path) -> None:

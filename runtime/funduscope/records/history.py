@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from funduscope.clinical import Outcome
+from funduscope.photo.identity import name_words
 from funduscope.records.patient import Patient, id_key, searchable
 from funduscope.records.store import Store
 
@@ -71,7 +72,7 @@ def review_queue(store: Store, page: int = 0) -> Page:
 
 
 def to_tell(store: Store, page: int = 0) -> Page:
-    """Visits whose patient left with a milder outcome than the clinician then signed."""
+    """Visits whose patient has not heard all that now stands."""
     return _page(store, "to_tell", [], "number", page)
 
 
@@ -96,10 +97,12 @@ def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
 
 def _conditions(query: Query) -> tuple[str, list[str]]:
     parts, values = ["1"], []
-    if words := searchable(query.text).split()[:10]:
-        each = " AND ".join(["instr(search, ?)"] * len(words))
-        parts.append(f"patient IN (SELECT id FROM patients WHERE {each})")
-        values += words
+    for word in searchable(query.text).replace(",", " ").split()[:10]:
+        # A name is found in plain letters too, but an ID's signs count.
+        plain = [] if any(map(str.isdigit, word)) else name_words(word)
+        either = " AND ".join(["instr(search, ?)"] * len(plain)) or "0"
+        parts.append(f"patient IN (SELECT id FROM patients WHERE instr(search, ?) OR {either})")
+        values += [word, *plain]
     given = {
         "patient = (SELECT id FROM patients WHERE key = ?)": (
             None if query.patient_id is None else id_key(query.patient_id)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from funduscope.errors import RecordsError, one_line
 from funduscope.locale import _
+from funduscope.photo.identity import name_words
 
 
 class Sex(StrEnum):
@@ -40,6 +41,11 @@ def searchable(text: str) -> str:
     )
 
 
+def search_text(patient_id: str, name: str) -> str:
+    """What a search looks through: the name as it is written, and in plain letters."""
+    return f"{searchable(f'{patient_id} {name}')} {' '.join(name_words(name))}"
+
+
 Line = Annotated[str, AfterValidator(plain_line)]
 
 
@@ -52,6 +58,7 @@ class Patient(Record):
     name: Annotated[Line, Field(max_length=100)] = ""
     birth_date: date | None = None
     sex: Sex | None = None
+    issuer: Annotated[Line, Field(max_length=64)] = ""  # of the ID, where a DICOM file has named it
 
     def completed_from(self, other: "Patient") -> "Patient":
         """These details, with the blanks filled from `other`."""
@@ -75,6 +82,8 @@ def new_patient(**details: Any) -> Patient:
     try:
         patient = Patient(**details)
     except ValidationError as error:
+        if any(fault["loc"] == ("name",) for fault in error.errors()):
+            raise RecordsError(_("a name takes at most 100 characters")) from error
         raise RecordsError(one_line(error)) from error
     if not 0 < len(patient.id) <= MAX_ID_LENGTH:
         raise RecordsError(

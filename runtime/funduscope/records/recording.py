@@ -63,6 +63,7 @@ def record_visit(
         bundle_sha256=result.bundle_sha256,
         calibrated=result.calibrated,
         backend=result.backend,
+        photographed=result.photographed,
         one_side=shows_one_side(result.eyes, result.screened_for)
         or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),
     )

@@ -2,22 +2,27 @@
 
 import sqlite3
 
-from funduscope.errors import RecordsError
+from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
 from funduscope.records import audit
 from funduscope.records.audit import Action
-from funduscope.records.patient import Patient, id_key, new_patient, searchable
+from funduscope.records.patient import Patient, id_key, new_patient, search_text
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 from funduscope.records.visit import new_id
 
 
 def find(store: Store, patient_id: str, actor: str) -> Patient | None:
-    with store.writing() as db:
+    with store.reading() as db:
         if (row := _row(db, patient_id)) is None:
             return None
-        audit.append(db, actor, Action.VIEWED, f"patient:{row['id']}")
+    audit.note_if_possible(store, actor, Action.VIEWED, f"patient:{row['id']}")
     return Patient.model_validate_json(row["details"])
+
+
+def read(db: sqlite3.Connection, patient_id: str) -> Patient | None:
+    row = _row(db, patient_id)
+    return Patient.model_validate_json(row["details"]) if row else None
 
 
 def opaque_id(store: Store, patient_id: str) -> str:
@@ -43,22 +48,25 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     return str(row["id"])
 
 
-def correct(store: Store, patient_id: str, corrected: Patient, actor: str) -> None:
+def correct(
+    store: Store, patient_id: str, corrected: Patient, actor: str, seen: Patient | None = None
+) -> None:
     """Replace a patient's details, the ID included."""
     corrected = new_patient(**dict(corrected))
     with store.writing() as db:
         require(db, actor, Right.CORRECT)
-        opaque = _existing(db, patient_id)
+        opaque = _existing(db, patient_id, seen)
         if (other := _row(db, corrected.id)) and other["id"] != opaque:
             raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
         _update(db, opaque, corrected, actor)
 
 
-def erase(store: Store, patient_id: str, actor: str) -> int:
+def erase(store: Store, patient_id: str, actor: str, seen: Patient | None = None) -> int:
     """Remove a patient with their visits and files, and return how many visits that was."""
     with store.writing() as db:
         require(db, actor, Right.ADMINISTER)
-        opaque = _existing(db, patient_id)
+        opaque = _existing(db, patient_id, seen)
+        db.execute("DELETE FROM drafts WHERE key = ?", (id_key(patient_id),))
         visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
         for (visit,) in visits:
             store.mark(visit)
@@ -85,17 +93,26 @@ def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:
     return row
 
 
-def _existing(db: sqlite3.Connection, patient_id: str) -> str:
+def _existing(db: sqlite3.Connection, patient_id: str, seen: Patient | None = None) -> str:
+    if seen and seen != read(db, patient_id):
+        raise StaleError(
+            _("someone else has just changed this patient; open the visit again to see")
+        )
     if (row := _row(db, patient_id)) is None:
         raise RecordsError(_("{patient_id}: no patient has this ID").format(patient_id=patient_id))
     return str(row["id"])
 
 
 def _update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) -> None:
+    (details,) = db.execute("SELECT details FROM patients WHERE id = ?", (opaque,)).fetchone()
+    before = Patient.model_validate_json(details)
+    changed = ", ".join(
+        name.replace("_", " ") for name, old in before if old != getattr(patient, name)
+    )
     query = "UPDATE patients SET key = ?, search = ?, details = ? WHERE id = ?"
     db.execute(query, (*_columns(patient), opaque))
-    audit.append(db, actor, Action.CHANGED, f"patient:{opaque}")
+    audit.append(db, actor, Action.CHANGED, f"patient:{opaque} {changed}".strip())
 
 
 def _columns(patient: Patient) -> tuple[str, str, str]:
-    return id_key(patient.id), searchable(f"{patient.id} {patient.name}"), patient.model_dump_json()
+    return id_key(patient.id), search_text(patient.id, patient.name), patient.model_dump_json()

@@ -6,14 +6,15 @@ from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import _
-from funduscope.records import archive, audit
+from funduscope.records import archive, audit, told
 from funduscope.records.audit import Action
 from funduscope.records.patient import plain_line
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
-from funduscope.records.visit import Review, Visit, now
+from funduscope.records.visit import Review, Screening, Visit, now
 from funduscope.result.answer import Answer, Answers
-from funduscope.screening.referral import conclude
+from funduscope.result.reasons import Circumstance, Reason
+from funduscope.screening.referral import conclude, dated
 
 MAX_NOTE_LENGTH = 400  # what fits on the one-page report
 MAX_NAME_LENGTH = 100
@@ -35,8 +36,9 @@ def sign(
     with store.writing() as db:
         name = plain_line(require(db, actor, Right.SIGN) or signed_by)
         review = _review(seen, answers, plain_line(note), name, refer_anyway)
-        if archive.read(db, seen.id).reviews != seen.reviews:
-            raise RecordsError(_("someone else has just signed this visit; open it again to see"))
+        archive.check_current(db, seen)
+        owners = (seen.id, actor, audit.KIOSK)
+        db.execute("DELETE FROM review_drafts WHERE visit = ? AND owner IN (?, ?)", owners)
         db.execute(
             "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
         )
@@ -44,21 +46,21 @@ def sign(
         model = seen.screening.outcome
         # An inconclusive model gave no answer to agree with.
         agreed = None if model is Outcome.INCONCLUSIVE else review.outcome is model
-        order = list(Outcome)  # the most urgent first
-        worse = order.index(review.outcome) < order.index(seen.standing.outcome)
         db.execute(
-            """UPDATE visits SET outcome = ?, agreed = ?, to_review = 0, to_tell = to_tell OR ?,
-            due = ? WHERE id = ?""",
-            (review.outcome, agreed, worse, signed.due and signed.due.isoformat(), seen.id),
+            "UPDATE visits SET outcome = ?, agreed = ?, to_review = 0, due = ? WHERE id = ?",
+            (review.outcome, agreed, signed.due and signed.due.isoformat(), seen.id),
         )
+        told.refresh(db, seen.id)
         audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
     return signed
 
 
-def mark_told(store: Store, visit_id: str, actor: str) -> None:
-    """The patient now knows the outcome that a review made more serious."""
+def mark_told(store: Store, visit_id: str, actor: str, seen: Visit | None = None) -> None:
+    """The patient now knows the outcome that stands, which must be the one that was `seen`."""
     with store.writing() as db:
-        db.execute("UPDATE visits SET to_tell = 0 WHERE id = ?", (visit_id,))
+        if seen:
+            archive.check_current(db, seen)
+        told.record(db, visit_id, actor, len(archive.read(db, visit_id).reviews))
         audit.append(db, actor, Action.TOLD, f"visit:{visit_id}")
 
 
@@ -88,8 +90,15 @@ def _review(
     # Grading two photographs of one eye does not examine the other.
     doubted = [eye for eye in Eye if any(photo.side_in_doubt for photo in eyes[eye].photos)]
     decision = conclude(
-        everything, conditions, screening.intervals, screening.one_side, refer_anyway, doubted
+        everything,
+        conditions,
+        screening.intervals,
+        screening.one_side,
+        refer_anyway,
+        doubted,
+        _never_stored(screening),
     )
+    decision = dated(decision, screening.photographed, seen.time.date())
     return Review(
         signed_by=signed_by,
         time=now(),
@@ -102,6 +111,16 @@ def _review(
         reasons=decision.reasons,
         notes=decision.notes,
     )
+
+
+def _never_stored(screening: Screening) -> list[Reason]:
+    """Files that the model left out, and that the clinician cannot have seen either."""
+    shown = {photo.name for eye in screening.eyes.values() for photo in eye.photos if photo.field}
+    return [
+        reason
+        for reason in (*(screening.reasons or ()), *screening.notes)
+        if reason.code is Circumstance.LEFT_OUT and not (reason.files and {*reason.files} <= shown)
+    ]
 
 
 def _completed(given: Answer, standing: Answer, conditions: Sequence[Condition]) -> Answer:

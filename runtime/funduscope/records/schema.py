@@ -1,13 +1,15 @@
 """The database's tables. Its version is the number of migrations applied, so only ever append."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 from funduscope.errors import RecordsError
+from funduscope.records import upgrades
 
 APPLICATION_ID = 0x46554E44  # "FUND"
 
-MIGRATIONS: list[tuple[str, ...]] = [
+MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
     (
         """CREATE TABLE patients (
             id TEXT PRIMARY KEY,            -- opaque
@@ -85,6 +87,42 @@ MIGRATIONS: list[tuple[str, ...]] = [
         # Oedema is part of screening for retinopathy, so it is off where that was switched off.
         """UPDATE settings SET record = json_insert(record, '$.switched_off[#]', 'oedema')
         WHERE 'dr' IN (SELECT value FROM json_each(record, '$.switched_off'))""",
+        "ALTER TABLE visits ADD COLUMN clinic TEXT NOT NULL DEFAULT ''",  # its name on that day
+        """UPDATE visits
+        SET clinic = coalesce((SELECT json_extract(record, '$.clinic_name') FROM settings), '')""",
+        """CREATE TABLE tellings (
+            number INTEGER PRIMARY KEY,
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            reviews INTEGER,                -- signed by then; NULL when it moves to another patient
+            actor TEXT NOT NULL,
+            time TEXT NOT NULL
+        )""",
+        "CREATE INDEX tellings_by_visit ON tellings (visit)",
+        """CREATE TABLE drafts (
+            id TEXT PRIMARY KEY,            -- of the visit that it will become
+            owner TEXT NOT NULL,            -- an actor, as in the audit log
+            key TEXT NOT NULL,              -- the patient's ID, normalised
+            version INTEGER NOT NULL,
+            touched REAL NOT NULL,
+            record TEXT NOT NULL,           -- JSON: DraftRecord
+            camera BLOB                     -- what lay in the camera's folder when it began
+        )""",
+        """CREATE TABLE draft_files (
+            draft TEXT NOT NULL REFERENCES drafts ON DELETE CASCADE,
+            sha256 TEXT NOT NULL,
+            data BLOB NOT NULL,
+            UNIQUE (sha256, draft)
+        )""",
+        """CREATE TABLE review_drafts (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            owner TEXT NOT NULL,
+            touched REAL NOT NULL,
+            record TEXT NOT NULL,           -- JSON: ReviewDraft
+            PRIMARY KEY (visit, owner)
+        )""",
+        "CREATE TABLE ignored_photos (sha256 TEXT PRIMARY KEY) WITHOUT ROWID",
+        upgrades.index_names,
+        upgrades.recover_tellings,
     ),
 ]
 
@@ -107,6 +145,9 @@ def migrate(db: sqlite3.Connection) -> None:
     """Call it inside a transaction, so that a failure leaves the old version whole."""
     for statements in MIGRATIONS[db.execute("PRAGMA user_version").fetchone()[0] :]:
         for statement in statements:
-            db.execute(statement)
+            if callable(statement):
+                statement(db)
+            else:
+                db.execute(statement)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

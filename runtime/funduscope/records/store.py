@@ -1,6 +1,6 @@
 """The records folder, and transactions that cover its database and its files together.
 
-records.sqlite      everything but pictures
+records.sqlite      everything but saved pictures
 visits/ab/abcd.../  one visit's original photographs and crops, which never change
 unsettled/abcd...   an empty mark for a visit whose files are being written or erased
 
@@ -20,12 +20,13 @@ from pathlib import Path
 
 import platformdirs
 
-from funduscope.errors import RecordsError, one_line
+from funduscope.errors import RecordsError, UnwritableError, one_line
 from funduscope.records import schema
 
 DATABASE = "records.sqlite"
 SNAPSHOT_PREFIX = ".backup-"
 _BUSY_SECONDS = 60
+_NO_WRITING = (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC, sqlite3.SQLITE_CANTOPEN)
 
 
 def default_folder() -> Path:
@@ -158,9 +159,11 @@ class Store:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
                 getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             ):
-                raise RecordsError(
+                raise UnwritableError(
                     f"{self.folder}: the disk is full, so nothing was saved; "
                     "free some space and try again"
                 ) from error
             subject = getattr(error, "filename", None) or self.database
-            raise RecordsError(f"{subject}: {one_line(error)}") from error
+            refused = getattr(error, "sqlite_errorcode", None) in _NO_WRITING
+            kind = UnwritableError if refused else RecordsError
+            raise kind(f"{subject}: {one_line(error)}") from error

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from pydantic import Field
 
@@ -118,6 +118,7 @@ class Screening(Conclusion):
     calibrated: bool
     backend: str
     one_side: bool  # both eyes' photographs appear to show the same one
+    photographed: date | None = None  # by the files, where they say
 
     @property
     def scope(self) -> str:
@@ -160,6 +161,11 @@ class Visit(Record):
         return self.screening.eyes[eye].answer
 
     @property
+    def photographed(self) -> date:
+        """The day that intervals run from: the files' own, or else the visit's."""
+        return self.screening.photographed or self.time.date()
+
+    @property
     def due(self) -> date | None:
         """When to screen again. A referred patient is the ophthalmologist's from here on."""
         standing = self.standing
@@ -167,8 +173,7 @@ class Visit(Record):
             return self.time.date()
         if standing.outcome is not Outcome.NO_REFERRAL or standing.interval is None:
             return None
-        months = standing.interval.earliest or standing.interval.latest
-        return self.time.date() + timedelta(days=round(months * 365 / 12))
+        return standing.interval.due(self.photographed)
 
     def file_name(self, suffix: str) -> str:
         """A name for a download, which holds nothing that a user typed."""

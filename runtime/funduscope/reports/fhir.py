@@ -50,10 +50,11 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
     )
     clinic = [add("clinic", "Organization", name=clinic_name)] if clinic_name else []
     signer = [add("signer", "Practitioner", name=[{"text": review.signed_by}])] if review else []
+    taken = visit.time if visit.photographed == visit.time.date() else visit.photographed
     shared = {
         "status": ("preliminary", "final", "amended")[min(len(visit.reviews), 2)],
         "subject": subject,
-        "effectiveDateTime": visit.time.isoformat(),
+        "effectiveDateTime": taken.isoformat(),
         "issued": (review or visit).time.isoformat(),
     }
     results = [

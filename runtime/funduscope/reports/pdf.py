@@ -79,7 +79,10 @@ def _heading(visit: Visit, clinic_name: str) -> Table:
         ),
         _text(patient.details, 10),
     ]
-    when = _text(_("Screened {time}").format(time=f"{visit.time:%Y-%m-%d %H:%M}"), colour=_QUIET)
+    days = [_("Screened {time}").format(time=f"{visit.time:%Y-%m-%d %H:%M}")]
+    if taken := visit.screening.photographed:
+        days.insert(0, _("Photographed {day}").format(day=taken))
+    when = [_text(line, colour=_QUIET) for line in days]
     return _table(
         [[title, when], [who, ""]],
         (0.7, 0.3),

@@ -30,7 +30,9 @@ _FIXED = (
     *("bundle", "bundle_sha256", "backend", "reasons"),
 )
 HEADER = tuple(
-    dict.fromkeys((*_FIXED, *condition_columns("answer", "model_answer", "probability")))
+    dict.fromkeys(
+        (*_FIXED, "photographed", *condition_columns("answer", "model_answer", "probability"))
+    )
 )
 
 
@@ -44,6 +46,7 @@ def _row(visit: Visit) -> dict[str, Cell]:
     row: dict[str, Cell] = {
         "visit": visit.id,
         "time": visit.time.isoformat(),
+        "photographed": str(visit.photographed),
         "patient": patient.id,
         "name": patient.name,
         "birth_date": str(patient.birth_date or ""),

@@ -12,7 +12,7 @@ from PIL import Image
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import seeded_split
-from funduscope.errors import RecordsError
+from funduscope.errors import FunduscopeError, RecordsError
 from funduscope.gate.problems import Caution, Problem
 from funduscope.locale import _
 from funduscope.photo.lettering import has_lettering
@@ -33,13 +33,14 @@ _NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO
 class Exported:
     images: int
     with_lettering: int  # left out
+    faults: tuple[str, ...] = ()  # a line for each photograph that is missing or damaged
 
     def __str__(self) -> str:
         text = _("Wrote {count} labelled photographs.").format(count=self.images)
         left_out = _("Left out {count} that seem to have text over the retina.")
-        return (
-            f"{text} {left_out.format(count=self.with_lettering)}" if self.with_lettering else text
-        )
+        lost = _("Left out {count} that cannot be read.")
+        counts = {left_out: self.with_lettering, lost: len(self.faults)}
+        return " ".join([text, *(line.format(count=n) for line, n in counts.items() if n)])
 
 
 def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
@@ -50,13 +51,13 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
     rows: list[list[Cell]] = []
     aliases: dict[str, str] = {}
     seen: set[str | None] = set()
-    with_lettering = 0
+    with_lettering, faults = 0, []
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         folder = Path(scratch, "set")
         folder.mkdir(mode=0o700)
         (folder / "images").mkdir()
-        # Newest first: a photograph that was kept for a retake takes its later label.
-        for visit in track(archive.load_each(store, visit_ids[::-1]), "Exporting", len(visit_ids)):
+        ordered = _last_signed_first(store, visit_ids)
+        for visit in track(archive.load_each(store, ordered), "Exporting", len(ordered)):
             files = archive.StoredFiles(store, visit.id)
             opaque = registry.opaque_id(store, visit.patient.id)
             alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
@@ -64,7 +65,11 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
                 if photo.original is None or photo.sha256 in seen:
                     continue
                 seen.add(photo.sha256)
-                retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
+                try:
+                    retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
+                except FunduscopeError as error:
+                    faults.append(str(error))
+                    continue
                 crop = retina.crop(min(_SIZE, round(retina.diameter)))
                 if has_lettering(crop):
                     with_lettering += 1
@@ -75,13 +80,22 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
                 side = None if Caution.WRONG_EYE in photo.warnings else eye
                 # By the stored ID, so that a patient keeps their split from export to export.
                 rows.append([name, alias, side, seeded_split(opaque), *labels])
+            # A photograph that this signature could not judge takes no earlier label either.
+            seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
         if not rows:
             raise RecordsError(_("no signed visit has a photograph that can be exported"))
         write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
         if out.exists():
             out.rmdir()
         folder.rename(out)
-    return Exported(len(rows), with_lettering)
+    return Exported(len(rows), with_lettering, tuple(faults))
+
+
+def _last_signed_first(store: Store, visit_ids: Sequence[str]) -> list[str]:
+    """A photograph that was kept for a retake is in two visits, and takes its latest label."""
+    with store.reading() as db:
+        last = dict(map(tuple, db.execute("SELECT visit, max(number) FROM reviews GROUP BY visit")))
+    return sorted((each for each in visit_ids if each in last), key=last.__getitem__, reverse=True)
 
 
 def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, Final
 
 from funduscope.clinical import Eye, Outcome, Unphotographed
@@ -38,6 +39,8 @@ class ScreeningResult:
     precision: str | None = None
     reasons: tuple[Reason, ...] = ()  # for the outcome, the most urgent first
     notes: tuple[Reason, ...] = ()  # what else the advice says
+    photographed: date | None = None
+    skipped: Mapping[str, str] = field(default_factory=dict)  # why, for files that hide no disease
 
     @property
     def photos(self) -> list[PhotoResult]:
@@ -56,6 +59,7 @@ class ScreeningResult:
         return {
             "schema": RESULT_SCHEMA,
             "patient": self.patient,
+            "photographed": self.photographed and self.photographed.isoformat(),
             "screened_for": [condition.value for condition in self.screened_for],
             "outcome": self.outcome.value,
             "advice": self.advice,
@@ -65,6 +69,7 @@ class ScreeningResult:
                 eye.value: result.to_dict() if (result := self.eyes[eye]) else None
                 for eye in (Eye.LEFT, Eye.RIGHT)
             },
+            "skipped": [{"name": name, "cause": why} for name, why in self.skipped.items()],
             "unphotographed": {eye.value: why.value for eye, why in self.unphotographed.items()},
             "interval_months": self.interval.model_dump() if self.interval else None,
             "bundle": {

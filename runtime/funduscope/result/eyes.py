@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Self
 
 from funduscope.clinical import Eye
@@ -28,6 +29,8 @@ class PhotoResult:
     glaucoma: GlaucomaFinding | None = None
     disc_crop: Pixels | None = field(default=None, compare=False, repr=False)
     others: Mapping[Condition, Suspicion] = field(default_factory=dict, hash=False)
+    taken: date | None = None  # by the file's own account
+    unseen: bool = False  # it may show disease, but is unreadable or no single field of view
 
     @property
     def findings(self) -> dict[Condition, Finding]:

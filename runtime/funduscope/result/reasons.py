@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 
 from funduscope.clinical import Eye, Outcome
@@ -21,6 +22,8 @@ class Circumstance(StrEnum):
     BOTH_ABSENT = "both_absent"
     ABSENT = "absent"
     LEFT_OUT = "left_out"
+    TAKEN_EARLIER = "taken_earlier"
+    OVERDUE = "overdue"
 
 
 _SENTENCES = {
@@ -31,7 +34,10 @@ _SENTENCES = {
     Circumstance.SAME_EYE: N_("The photographs appear to show the same eye."),
     Circumstance.BOTH_ABSENT: N_("Both eyes are marked absent."),
     Circumstance.ABSENT: N_("The {eye} eye is absent, so this rests on the {other} eye alone."),
+    Circumstance.TAKEN_EARLIER: N_("That counts from {day}, when the photographs were taken."),
+    Circumstance.OVERDUE: N_("The photographs are from {day}, so that time has passed: act now."),
 }
+_NAMED = 10  # files, in one sentence
 _STEPS = {
     Outcome.REFER_URGENT: N_("Refer urgently to an ophthalmologist, to be seen in {interval}."),
     Outcome.REFER: N_("Refer to an ophthalmologist, to be seen in {interval}."),
@@ -46,12 +52,17 @@ class Reason:
     value: int = 1  # a condition's grade, or how many files were left out
     conditions: tuple[Condition, ...] = ()  # those not judged, where others were
     side_in_doubt: bool = False  # a photograph given for this eye may show the other
+    files: tuple[str, ...] = ()  # that were left out
+    day: date | None = None  # on which the photographs were taken
 
     @property
     def text(self) -> str:
         if isinstance(self.code, Condition):
             assert self.eye
             return self.code.definition.reason(self.value, self.eye)
+        if self.files:
+            names = [*self.files[:_NAMED], *[_("others")] * (len(self.files) > _NAMED)]
+            return _("Not judged, and may be this patient's: {files}.").format(files=listed(names))
         if self.code is Circumstance.LEFT_OUT:
             return ngettext(
                 "{count} more of this patient's files had no clear eye: rename and screen again.",
@@ -63,7 +74,7 @@ class Reason:
             sentence = _("The {eye} eye could not be judged for {conditions}.")
         sides = {"eye": self.eye.word, "other": self.eye.fellow.word} if self.eye else {}
         missing = listed([condition.label for condition in self.conditions], either=True)
-        return sentence.format(conditions=missing, **sides)
+        return sentence.format(conditions=missing, day=self.day, **sides)
 
     @property
     def tag(self) -> str:
@@ -74,20 +85,31 @@ class Reason:
         found: dict[str, object] = {"code": self.code.value, "eye": self.eye and self.eye.value}
         if self.conditions:
             found["conditions"] = [condition.value for condition in self.conditions]
+        if self.files:
+            found["files"] = list(self.files)
         return found | ({"side_in_doubt": True} if self.side_in_doubt else {})
 
 
 def word_advice(
     outcome: Outcome, interval: Interval | None, reasons: Sequence[Reason], notes: Sequence[Reason]
 ) -> str:
+    dated = [note for note in notes if note.day]
     sentences = []
-    for reason in (*reasons, *notes):
+    for reason in (*dated, *reasons, *(note for note in notes if not note.day)):
         sentences.append(reason.text)
         if reason.side_in_doubt and reason.eye:
             doubt = _("A photograph given as the {eye} eye may show the {other}: check both eyes.")
             sentences.append(doubt.format(eye=reason.eye.word, other=reason.eye.fellow.word))
-    if outcome is Outcome.INCONCLUSIVE:
-        sentences.append(_("Retake. If that fails, dilate and retake. If that fails too, refer."))
-    else:
+    codes = {reason.code for reason in reasons}
+    if outcome is Outcome.NO_REFERRAL and any(n.code is Circumstance.OVERDUE for n in dated):
+        now = _("Screen again now: the photographs are from {day}, and that was due in {interval}.")
+        sentences[0] = now.format(day=dated[0].day, interval=interval)
+    elif outcome is not Outcome.INCONCLUSIVE:
         sentences.insert(0, _(_STEPS[outcome]).format(interval=interval))
+    elif Circumstance.BOTH_ABSENT in codes:
+        sentences.append(_("There is nothing to screen. If that is a mistake, start a new visit."))
+    elif Circumstance.LEFT_OUT in codes:
+        sentences.append(_("Rename, export again or remove what was not judged, and screen again."))
+    else:
+        sentences.append(_("Retake. If that fails, dilate and retake. If that fails too, refer."))
     return " ".join(dict.fromkeys(sentences))

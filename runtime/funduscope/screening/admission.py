@@ -36,5 +36,6 @@ def admit(
         problems.append(verdict.disc_problem)
     elif verdict.disc_problem and kept:  # nothing is judged on the disc, so it stops nothing
         warnings.append(Caution.DISC_NOT_VISIBLE)
-    advised = replace(photo, problems=tuple(dict.fromkeys(problems)), warnings=tuple(warnings))
+    distinct = tuple(dict.fromkeys(problems))
+    advised = replace(photo, problems=distinct, warnings=tuple(warnings), unseen=verdict.unseen)
     return advised.with_findings(kept)

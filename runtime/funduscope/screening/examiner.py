@@ -102,13 +102,14 @@ class Examiner:
             checksum = sha256(file.data)
             retina = load_retina(file, max(self.gate.input_size, self.dr.input_size))
         except UnreadablePhotoError as error:
-            return PhotoResult(error.name, checksum, (Problem.UNREADABLE,), cause=error.cause)
+            unreadable = PhotoResult(error.name, checksum, (Problem.UNREADABLE,), cause=error.cause)
+            return replace(unreadable, unseen=not error.harmless)
         sizes = (self.gate.input_size, self.dr.input_size, MEASURED_SIZE)
         crops = {size: retina.crop(size) for size in set(sizes)}
         gate_crop, field_crop, measured_crop = (crops[size] for size in sizes)
         mask = field_mask(retina.field, MEASURED_SIZE)
         return _Prepared(
-            PhotoResult(file.name, checksum, crop=field_crop),
+            PhotoResult(file.name, checksum, crop=field_crop, taken=retina.picture.taken),
             file,
             retina,
             gate_crop,

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError
 from funduscope.gate.problems import Caution
-from funduscope.intervals import STANDARD, Interval, Intervals
+from funduscope.intervals import FRESH_FOR, STANDARD, Interval, Intervals
 from funduscope.result.answer import Answer, Answers
 from funduscope.result.eyes import EyeResult
 from funduscope.result.reasons import Circumstance, Reason, word_advice
@@ -31,30 +32,48 @@ def _decision(
 
 def decide(
     eyes: Mapping[Eye, EyeResult | None],
-    left_out: int = 0,
+    left_out: int | Sequence[str] = 0,
     *,
     conditions: Sequence[Condition] = (Condition.DR,),
     unphotographed: Mapping[Eye, Unphotographed] | None = None,
     intervals: Intervals = STANDARD,
     side_in_doubt: Collection[Eye] = (),
 ) -> Decision:
-    """The outcome and next step. `left_out` photographs were not screened, for want of an eye."""
+    """The outcome and next step. `left_out` names, or counts, files that may be this patient's."""
     exchanged = {
         eye
         for eye, found in eyes.items()
         if found and any(Caution.WRONG_EYE in photo.warnings for photo in found.photos)
     }
-    decision = conclude(
+    return conclude(
         answers_of(eyes, unphotographed),
         conditions,
         intervals,
         shows_one_side(eyes, conditions),
         side_in_doubt={*exchanged, *side_in_doubt},
+        unseen=unseen_files(eyes, left_out),
     )
-    if not left_out:
+
+
+def unseen_files(
+    eyes: Mapping[Eye, EyeResult | None], left_out: int | Sequence[str] = 0
+) -> list[Reason]:
+    """What could hide disease. An eye with no result at all says so by itself."""
+    judged = [found for found in eyes.values() if found and found.findings]
+    files = [photo.name for found in judged for photo in found.photos if photo.unseen]
+    named = (*files, *(() if isinstance(left_out, int) else left_out))
+    reasons = [Reason(Circumstance.LEFT_OUT, value=len(named), files=named)] if named else []
+    counted = isinstance(left_out, int) and left_out
+    return [*reasons, Reason(Circumstance.LEFT_OUT, value=counted)] if counted else reasons
+
+
+def dated(decision: Decision, photographed: date | None, today: date) -> Decision:
+    """An interval runs from the day of the photographs, which the advice names if long past."""
+    if not (photographed and decision.interval) or today - photographed <= FRESH_FOR:
         return decision
-    notes = (*decision.notes, Reason(Circumstance.LEFT_OUT, value=left_out))
-    return _decision(decision.outcome, decision.interval, decision.reasons, notes)
+    late = decision.interval.deadline(photographed) < today
+    note = Reason(Circumstance.OVERDUE if late else Circumstance.TAKEN_EARLIER, day=photographed)
+    return _decision(decision.outcome, decision.interval, decision.reasons, (*decision.notes, note))
 
 
 def answers_of(
@@ -79,6 +98,7 @@ def conclude(
     one_side: bool = False,
     refer_anyway: bool = False,
     side_in_doubt: Collection[Eye] = (),
+    unseen: Sequence[Reason] = (),
 ) -> Decision:
     """Disease in either eye refers. A patient is cleared only if each eye they have was judged."""
     if not conditions:
@@ -105,7 +125,7 @@ def conclude(
             notes.append(Reason(Circumstance.ABSENT, eye))
     if refer_anyway:
         referrals[Reason(Circumstance.CLINICIAN)] = intervals.other_referral
-    gaps = _gaps(answers, conditions, one_side)
+    gaps = [*_gaps(answers, conditions, one_side), *unseen]
 
     if referrals:
         reasons = sorted(referrals, key=lambda r: (*_soonest(referrals[r]), -r.value))

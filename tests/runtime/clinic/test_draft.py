@@ -10,7 +10,7 @@ from funduscope.clinic.draft import Draft
 from funduscope.clinic.identity import difference
 from funduscope.errors import RecordsError
 from funduscope.intervals import LOW_RESOURCE
-from funduscope.records import archive, history
+from funduscope.records import archive, history, moving
 from funduscope.records.patient import Patient, id_key, new_patient, parse_birth_date
 from funduscope.records.settings import change_settings
 from funduscope.result.answer import Answer
@@ -62,7 +62,7 @@ def test_a_retake_keeps_the_good_eye(start, store):
     again.add(Eye.LEFT, LEFT)
     assert (again.save().standing.outcome, again.started) == ("no_referral", draft.started)
     assert draft.id not in [visit.visit_id for visit in history.review_queue(store).visits]
-    archive.move(store, again.id, "2", "test")
+    moving.move(store, again.id, "2", "test")
     assert archive.load(store, draft.id).patient.id == "2"
 
 

@@ -16,7 +16,7 @@ from funduscope import (
 )
 from funduscope.clinic import exports
 from funduscope.errors import RecordsError
-from funduscope.records import accounts, archive, audit, registry, review
+from funduscope.records import accounts, archive, audit, moving, registry, review
 from funduscope.records.settings import change_settings
 from tests.support.pictures import retina, saved
 
@@ -40,7 +40,7 @@ USE_CASES = {
     "visits": (ALL, "searched", lambda c, v, out: c.visits(Query())),
     "due_for_recall": (ALL, "searched", lambda c, v, out: c.due_for_recall(date.max)),
     "to_tell": (ALL, "searched", lambda c, v, out: c.to_tell()),
-    "mark_told": (ALL, "told_patient", lambda c, v, out: c.mark_told(v.id)),
+    "mark_told": (ALL, "told_patient", lambda c, v, out: c.mark_told(v)),
     "pdf": (ALL, "exported", lambda c, v, out: c.pdf(v.id)),
     "fhir": (ALL, "exported", lambda c, v, out: c.fhir(v.id)),
     "must_be_told": (ALL, None, lambda c, v, out: c.must_be_told(v.id)),
@@ -55,10 +55,10 @@ USE_CASES = {
     "correct_patient": (
         SENIOR,
         "changed",
-        lambda c, v, out: c.correct_patient("1", Patient(id="1", name="A")),
+        lambda c, v, out: c.correct_patient(v.patient, Patient(id="1", name="A")),
     ),
-    "move_visit": (SENIOR, "changed", lambda c, v, out: c.move_visit(v.id, "1")),
-    "erase_patient": (ADMIN, "erased", lambda c, v, out: c.erase_patient("1")),
+    "move_visit": (SENIOR, "changed", lambda c, v, out: c.move_visit(c.plan_move(v.id, "2"))),
+    "erase_patient": (ADMIN, "erased", lambda c, v, out: c.erase_patient(v.patient)),
     "change_settings": (ADMIN, "changed", lambda c, v, out: c.change_settings(clinic_name="A")),
     "add_account": (
         ADMIN,
@@ -130,7 +130,7 @@ def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visi
         lambda: review.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
         lambda: registry.erase(store, "1", actor),
         lambda: registry.correct(store, "1", Patient(id="2"), actor),
-        lambda: archive.move(store, visit.id, "2", actor),
+        lambda: moving.move(store, visit.id, "2", actor),
         lambda: change_settings(store, actor, clinic_name="A"),
         lambda: accounts.change_account(store, "operator", actor, role=Role.ADMIN),
         lambda: accounts.add_account(store, "new", "", Role.ADMIN, PASSWORD, actor),

@@ -2,10 +2,12 @@ import struct
 import subprocess
 import sys
 import zlib
+from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageDraw
 from pydicom import uid
 
 from funduscope import PhotoFile
@@ -13,8 +15,8 @@ from funduscope.errors import UnreadablePhotoError
 from funduscope.photo.decode import decode
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import MAX_BYTES, read
-from tests.support.forms import FORMS
-from tests.support.pictures import dicom, retina, saved
+from tests.support.forms import FORMS, tiff
+from tests.support.pictures import deep, dicom, retina, saved
 
 PICTURE = retina(size=320).crop((0, 20, 320, 260))  # not square, so a missed rotation shows
 
@@ -131,3 +133,41 @@ assert not any(photo.cause for photo in result.photos), result.photos
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_heic_is_read_upright_with_its_date():
+    """The file is PICTURE, stored on its side by libheif 1.23 with a tag to turn it."""
+    data = Path(__file__).with_name("retina.heic").read_bytes()
+    picture = decode(PhotoFile("x", data), 640)
+    assert np.abs(picture.pixels - np.asarray(PICTURE, float)).mean() < 3
+    assert picture.taken == date(2019, 3, 4)
+    assert cause_of(data[: len(data) // 2])
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("ink", [(1, 1, 1), (1, 1, 0)])
+def test_burnt_in_text_does_not_set_the_range(bits, ink):
+    text = Image.new("L", PICTURE.size)
+    ImageDraw.Draw(text).text((4, 4), "DOE, JANE 1961", 255, font_size=24)
+    cover = np.asarray(text)[..., None] / 255
+    samples = (deep(PICTURE, bits) * (1 - cover) + cover * 65535 * np.array(ink)).astype(np.uint16)
+    pixels = decode(PhotoFile("x", tiff(samples)), 640).pixels
+    assert np.abs(pixels - np.asarray(PICTURE, float))[40:].max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ("2019:03:04 10:00:00", date(2019, 3, 4)),
+        ("2000:01:01 00:00:07", None),
+        ("2099:01:01", None),
+    ],
+)
+def test_the_day_is_read_unless_the_clock_is_plainly_wrong(written, day):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = written
+    for data in (
+        saved(PICTURE, exif=exif),
+        dicom(PICTURE, StudyDate=written[:10].replace(":", "")),
+    ):
+        assert decode(PhotoFile("x", data), 640).taken == day

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 from funduscope import PhotoFile
 from funduscope.datasets.labels import read_labels
 from funduscope.photo.crop import crop_field
+from funduscope.photo.decode import decode
 from funduscope.photo.field import find_field
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import read
@@ -112,3 +113,67 @@ def test_one_camera_gives_one_field(real_data, name, radius):
         found = load_retina(read(row.path), 384)
         width = found.picture.pixels.shape[1]
         assert found.field.radius_x / width == pytest.approx(radius, abs=0.015), row.image
+
+
+def page(size, ground):
+    if ground == "gradient":
+        ramp = np.linspace((10, 40, 120), (90, 160, 240), size[1])
+        return Image.fromarray(np.repeat(ramp[:, None], size[0], axis=1).astype(np.uint8))
+    return Image.new("RGB", size, ground)
+
+
+def compressed(image):
+    return decode(PhotoFile("x", saved(image, quality=85)), 4000).pixels
+
+
+GROUNDS = ["black", "white", "grey", "#143c8c", "green", "#c8641e", "gradient"]
+
+
+@pytest.mark.parametrize("ground", GROUNDS)
+@pytest.mark.parametrize("radius", [280, 380])
+@pytest.mark.parametrize("layout", ["two bars", "one bar", "side bar", "mount", "surround"])
+def test_banners_and_coloured_surrounds(ground, radius, layout):
+    size, (x, y) = {
+        "two bars": ((900, 740), (0, 70)),
+        "one bar": ((900, 680), (0, 80)),
+        "side bar": ((1150, 600), (250, 0)),
+        "mount": ((1100, 800), (120, 60)),
+        "surround": ((900, 600), (0, 0)),
+    }[layout]
+    sheet, photograph = page(size, ground), scene(ellipse=(450, 300, radius, radius))
+    lit = Image.fromarray(photograph.max(axis=2) > 40) if layout == "surround" else None
+    sheet.paste(Image.fromarray(photograph), (x, y), lit)
+    ImageDraw.Draw(sheet).text((8, 8), "ID 1001", "white", font_size=30)
+    field = find_field(compressed(sheet))
+    found = field.x, field.y, field.radius_x, field.radius_y
+    assert found == pytest.approx((450 + x, 300 + y, radius, radius), abs=7)
+    assert field.alone
+
+
+@pytest.mark.parametrize("ground", GROUNDS)
+@pytest.mark.parametrize("framed_in_black", [True, False])
+@pytest.mark.parametrize(
+    ("size", "width", "corner"),
+    [
+        ((1320, 680), 600, (680, 40)),
+        ((680, 1320), 600, (40, 680)),
+        ((1260, 680), 600, (625, 40)),
+        ((1000, 680), 600, (360, 40)),
+        ((1000, 680), 300, (680, 40)),
+        ((860, 680), 100, (720, 540)),
+        ((3000, 2000), 600, (2000, 1200)),
+    ],
+    ids=["beside", "below", "touching", "overlapping", "half", "inset", "far"],
+)
+def test_two_retinas_are_never_one(ground, framed_in_black, size, width, corner):
+    sheet = page(size, ground)
+    for photograph, at in ((retina("left", 600), (40, 40)), (retina("right", width), corner)):
+        lit = Image.fromarray(np.asarray(photograph).max(axis=2) > 40)
+        sheet.paste(photograph, at, None if framed_in_black else lit)
+    assert not find_field(compressed(sheet)).alone
+
+
+def test_a_logo_is_no_retina():
+    image = Image.fromarray(scene())
+    ImageDraw.Draw(image).circle((70, 70), 50, "#e06020")
+    assert find_field(compressed(image)).alone

@@ -1,24 +1,22 @@
+import re
+from contextlib import nullcontext
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydicom import Dataset
 
-from funduscope import Eye, FunduscopeError
+from funduscope import Eye, FunduscopeError, PhotoFile
+from funduscope.clinic.identity import difference, named_patient, tags_of
+from funduscope.photo.identity import spoken_name
 from funduscope.photo.names import parse_name
 from funduscope.photo.pairing import read_folder, single_visit
-from tests.support.pictures import dicom, retina
-
-JPEG = b"\xff\xd8\xff"
+from tests.support.folders import JPEG, clearable, read, tagged
 
 
-def tagged(patient, side, date="20260105", **tags):
-    return dicom(retina(size=16), PatientID=patient, ImageLaterality=side, StudyDate=date, **tags)
-
-
-def sort(folder, files):
-    for name, data in (files if isinstance(files, dict) else dict.fromkeys(files, JPEG)).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    contents = read_folder(folder)
+def sort(folder, files, pattern=None):
+    contents = read(folder, files, pattern)
     visits = [
         (v.patient, len(v.photos[Eye.LEFT]), len(v.photos[Eye.RIGHT])) for v in contents.visits
     ]
@@ -39,6 +37,20 @@ def sort(folder, files):
         ("Wright", "Wright", None),
         ("Carlos", "Carlos", None),
         ("12R34", "12R34", None),
+        ("0744_OI", "0744", "left"),
+        ("7-oe", "7", "left"),
+        ("7 OG", "7", "left"),
+        ("10_LeftEye", "10", "left"),
+        ("10 ojo derecho", "10 ojo", "right"),
+        ("van Os_Jan_R", "van Os_Jan", "right"),
+        ("Os_Jan_R", "Os_Jan", "right"),
+        ("OS^JAN_OD", "OS^JAN", "right"),
+        ("OS_JAN_R", "OS_JAN", "right"),
+        ("Jan_Os_OD", "Jan_Os", "right"),
+        ("Oe_Kenji_R", "Oe_Kenji", "right"),
+        ("OG1234_R", "OG1234", "right"),
+        ("Smith_R_OS", "Smith_R", "left"),
+        ("Jan van Os", "Jan van Os", None),
     ],
 )
 def test_names(stem, patient, eye):
@@ -83,6 +95,28 @@ def test_any_id_survives_in_front_of_an_eye(patient, separator, word):
         ("ana/OD_001.jpg ana/OS_002.jpg ana/OS_macula.jpg", [("ana", 2, 1)]),
         ("OD.1001 OS.1002", [("1001", 0, 1), ("1002", 1, 0)]),
         ("1_left 1.OD", [("1", 1, 1)]),
+        (
+            "7_20260105_101500_Color_R_011.jpg 7_20260105_111620_Color_L_012.jpg",
+            [("7_20260105", 1, 1)],
+        ),
+        (
+            "DOE^JO_OD_20260105_101500.jpg DOE^JO_OS_20260105_101620.jpg",
+            [("DOE^JO_20260105", 1, 1)],
+        ),
+        ("Ana_2026-01-05_10.15_R.jpg Ana_2026-01-05_10.17_L.jpg", [("Ana_2026-01-05", 1, 1)]),
+        ("20260105T101500_77_R.jpg 20260105T101620_77_L.jpg", [("77_20260105", 1, 1)]),
+        ("OD_77_20260105_101500.jpg OS_77_20260105_101620.jpg", [("77_20260105", 1, 1)]),
+        ("1001_R_10-15-00.jpg 1001_L_10-16-20.jpg", [("1001", 1, 1)]),
+        ("1001_101500_R.jpg 1001_101620_L.jpg", [("1001", 1, 1)]),
+        ("1001/OD/IMG_0001.jpg 1001/OS/IMG_0002.jpg", [("1001", 1, 1)]),
+        ("Doe/Right/IMG_4711.jpg Doe/LeftEye/IMG_4712.jpg", [("Doe", 1, 1)]),
+        ("OD/77/1.jpg OD/77/2.jpg OS/77/1.jpg OS/77/2.jpg", [("77", 2, 2)]),
+        ("77_OD/IMG_1.jpg 77_OS/IMG_2.jpg", [("77", 1, 1)]),
+        ("77/2026-01-05/OD_0001.jpg 77/2026-01-05/OS_0002.jpg", [("77/2026-01-05", 1, 1)]),
+        ("0744_OD_f_1.jpg 0744_oi_f_2.jpg 0745_OI_f_1.jpg", [("0744", 1, 1), ("0745", 1, 0)]),
+        ("10_L.jpg 10_R.jpg 10_left_nasal.jpg 10_macula_R.jpg", [("10", 2, 2)]),
+        ("OD_ana.jpg OS_ana.jpg OS_bob.jpg", [("ana", 1, 1), ("bob", 1, 0)]),
+        ("20110105_l1.jpg 20110105_l2.jpg 20110105_r1.jpg", [("20110105", 2, 1)]),
         ("1_left.jpg .1_right.jpg Thumbs.db .git/1_right.jpg __MACOSX/1_r.jpg", [("1", 1, 0)]),
     ],
 )
@@ -145,3 +179,113 @@ def test_stated_eyes_of_two_dicom_patients_are_stopped(tmp_path):
     assert single_visit([tmp_path / "a"], []).patient == "P1"
     with pytest.raises(FunduscopeError, match="patient ID differs"):
         single_visit([tmp_path / "a"], [tmp_path / "b"])
+
+
+@pytest.mark.parametrize(
+    ("files", "pattern", "visits"),
+    [
+        (
+            "7/20260105/a_OD.jpg 7/20260105/b_OS.JPG 7/20260705/c_OS.jpg",
+            "{patient}/{date}/*_{eye}.jpg",
+            [("7", 1, 1), ("7", 1, 0)],
+        ),
+        ("x_OD_1.jpg x_OS_1.png x_OS_2.jpg", "*_{eye}_{patient}", [("1", 1, 1), ("2", 1, 0)]),
+        ("Jan_Os_R.jpg Jan_Os_L.jpg", "{patient}_{eye}", [("Jan_Os", 1, 1)]),
+        ("7_a_b_R.jpg 7_c_d_L.jpg", "{patient}_*_{eye}.*", [("7", 1, 1)]),
+        ("may/7_R.jpg june/7_L.jpg", "{patient}_{eye}", [("june/7", 1, 0), ("may/7", 0, 1)]),
+        ("7/a/b/x_R.jpg 7/y_L.jpg", "{patient}\\**\\*", [("7", 1, 1)]),
+    ],
+)
+def test_a_pattern_says_whose_they_are(tmp_path, files, pattern, visits):
+    assert sort(tmp_path, files.split(), pattern) == (visits, {})
+
+
+def test_a_file_outside_the_pattern_is_not_passed_over(tmp_path):
+    contents = read(tmp_path, ["7_OD.jpg", "7_OS.jpg", "7_OS.png"], "{patient}_{eye}.jpg")
+    assert [file.reason for file in contents.unassigned] == ["its path does not fit the pattern"]
+    assert not clearable(contents)
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("{eye}", "needs"), ("{patient}{id}", "unknown")])
+def test_a_wrong_pattern(tmp_path, pattern, cause):
+    with pytest.raises(FunduscopeError, match=cause):
+        read_folder(tmp_path, pattern)
+
+
+def test_an_ambiguous_folder_comes_with_patterns_that_work(tmp_path):
+    contents = read(tmp_path, [f"acme/{eye}_000{n}.jpg" for eye in ("OD", "OS") for n in (1, 2)])
+    assert not clearable(contents)
+    (doubt,) = contents.doubts
+    readings = [read_folder(tmp_path, p) for p in re.findall(r'--pattern "(.*?)"', doubt)]
+    assert [[v.patient for v in clearable(each)] for each in readings] == [
+        ["acme"],
+        ["0001", "0002"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "detail"),
+    [
+        ({"PatientName": "O'Brien^Pat"}, {"PatientName": "OBRIEN^PAT"}, None),
+        ({"PatientName": "Müller^Jörg"}, {"PatientName": "MUELLER^JOERG"}, None),
+        ({"PatientName": "Müller^Jörg"}, {"PatientName": "MULLER^JORG"}, None),
+        ({"PatientName": "Sørensen^Åse"}, {"PatientName": "SOERENSEN^AASE"}, None),
+        ({"PatientBirthDate": "19610423"}, {"PatientBirthDate": "19000101"}, None),
+        ({"IssuerOfPatientID": "A"}, {}, None),
+        ({"IssuerOfPatientID": "A"}, {"IssuerOfPatientID": "B"}, "issuer"),
+        ({"PatientBirthDate": "19610423"}, {"PatientBirthDate": "19700101"}, "birth date"),
+        ({"PatientName": "Doe^Jo"}, {"PatientName": "Roe^Al"}, "name"),
+        ({"PatientName": "王^伟"}, {"PatientName": "王^玮"}, "name"),
+        (
+            {"PatientName": "Doe^Jo", "PatientBirthDate": "19000101"},
+            {"PatientName": "Roe^Al", "PatientBirthDate": "19000101"},
+            "name",
+        ),
+    ],
+)
+def test_files_folders_and_the_kiosk_agree_on_who_is_who(tmp_path, one, two, detail):
+    unicode = {"SpecificCharacterSet": "ISO_IR 192"}
+    files = {"a": tagged("7", "L", **unicode, **one), "b": tagged("7", "R", **unicode, **two)}
+    assert len(read(tmp_path, files).visits) == (2 if detail else 1)
+    patients = (named_patient(tags_of(PhotoFile(*file))) for file in files.items())
+    assert difference(*patients) == detail
+    with pytest.raises(FunduscopeError, match=detail) if detail else nullcontext():
+        single_visit([tmp_path / "a"], [tmp_path / "b"])
+
+
+def test_another_name_and_sex_under_one_id_and_birth_date(tmp_path, caplog):
+    people = {"L": ("Doe^Jo", "F"), "R": ("Roe^Al", "M")}
+    files = {
+        side: tagged("7", side, PatientName=name, PatientSex=sex, PatientBirthDate="19610423")
+        for side, (name, sex) in people.items()
+    }
+    assert not clearable(read(tmp_path, files))
+    single_visit([tmp_path / "L"], [tmp_path / "R"])
+    assert "name and sex differ" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [("Sørensen^Åse", "Åse Sørensen"), ("Wałęsa^Lech", "Lech Wałęsa"), ("王^小明", "王 小明")],
+)
+def test_a_name_keeps_its_order(stored, shown):
+    assert spoken_name(stored) == shown
+
+
+def test_the_eye_as_a_coded_modifier(tmp_path):
+    side, region = Dataset(), Dataset()
+    side.CodeValue, region.AnatomicRegionModifierSequence = "7771000", [side]
+    assert sort(tmp_path, {"a": tagged("7", "", AnatomicRegionSequence=[region])})[0] == [
+        ("7", 1, 0)
+    ]
+
+
+def test_the_table_of_names_in_the_docs(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/screening.md").read_text()
+    rows = page.partition("| Files | Patients |\n|---|---|\n")[2].partition("\n\n")[0].splitlines()
+    assert len(rows) > 10
+    for number, row in enumerate(rows):
+        files, patients = (re.findall("`(.*?)`", cell) for cell in row.split("|")[1:3])
+        contents = read(tmp_path / str(number), files)
+        assert [visit.patient for visit in contents.visits] == patients
+        assert bool(clearable(contents)) is ("not cleared" not in row), row

@@ -4,7 +4,7 @@ import pytest
 
 from funduscope import Eye, Grade, Outcome
 from funduscope.errors import RecordsError
-from funduscope.records import archive, history, registry, review
+from funduscope.records import archive, history, moving, registry, review
 from funduscope.records.history import Query
 from funduscope.records.patient import Patient
 from funduscope.result.answer import Answer
@@ -100,8 +100,8 @@ def test_recall_goes_by_each_patients_latest_visit(store, add_visit):
 def test_a_visit_under_the_wrong_id_can_be_moved(store, add_visit):
     add_visit("1001", days_ago=400)
     wrong, typo = add_visit("1001"), add_visit("typo")
-    archive.move(store, wrong.id, "1010", "test")
-    archive.move(store, typo.id, "1010", "test")
+    moving.move(store, wrong.id, "1010", "test")
+    moving.move(store, typo.id, "1010", "test")
     assert ids(history.search(store, Query())) == ["1010", "1010", "1001"]
     assert ids(history.due_for_recall(store, date.today())) == ["1001"]
     assert ids(history.due_for_recall(store, date.max)) == ["1001", "1010"]

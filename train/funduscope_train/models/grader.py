@@ -20,7 +20,7 @@ from funduscope_train.recipe import GradingRecipe
 
 
 class Grader(Network):
-    outputs = ("probabilities", "evidence")
+    outputs: tuple[str, ...] = ("probabilities", "evidence")
 
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()

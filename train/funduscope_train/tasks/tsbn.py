@@ -33,7 +33,7 @@ _GRADING_SCALE = 13
 
 
 class Tsbn(Task):
-    labels = ("dr_grade",)
+    labels: tuple[str, ...] = ("dr_grade",)
     pair_eyes = True
     network: Grader
     class_weights: Tensor

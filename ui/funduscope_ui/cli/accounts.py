@@ -40,11 +40,14 @@ def change(
     role: Role | None = None,
     active: Annotated[bool | None, typer.Option("--enable/--disable")] = None,
     data_dir: DataDirOption = None,
+    name: Annotated[str | None, typer.Option(help="The corrected full name.")] = None,
 ) -> None:
-    """Change an account's password or role, or disable it."""
-    if not password and role is None and active is None:
-        raise typer.BadParameter("give --password, --role, --enable or --disable")
-    open_clinic(data_dir).change_account(login, _ask_password() if password else None, role, active)
+    """Change an account's password, role or name, or disable it."""
+    if not password and role is None and active is None and name is None:
+        raise typer.BadParameter("give --password, --role, --name, --enable or --disable")
+    open_clinic(data_dir).change_account(
+        login, _ask_password() if password else None, role, active, name
+    )
     show(f"Changed {login}.")
 
 

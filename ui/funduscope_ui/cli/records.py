@@ -1,5 +1,6 @@
 """`funduscope records`: find, export and look after a clinic's visits."""
 
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from funduscope.clinical import Outcome
+from funduscope.errors import RecordsError
 from funduscope.system.console import DataDirOption, JsonOption, complain, new_app, show, show_json
-from funduscope.system.storage import write_atomically
 
 if TYPE_CHECKING:
     from funduscope.clinic.service import Clinic
@@ -22,6 +23,7 @@ PatientOption = Annotated[str | None, typer.Option(metavar="ID", help="Only this
 DayOption = Annotated[
     datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Including that day.")
 ]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 OutcomeOption = Annotated[Outcome | None, typer.Option(help="Only this outcome.")]
 
 
@@ -69,6 +71,7 @@ def list_visits(
                     "patient": who,
                     "outcome": found,
                     "signed": signed,
+                    "photographed": visit.photographed.isoformat(),
                 }
             )
         else:
@@ -79,13 +82,13 @@ def list_visits(
 @app.command()
 def pdf(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit's one-page report."""
-    write_atomically(out, open_clinic(data_dir).pdf(visit), private=True)
+    open_clinic(data_dir).pdf(visit, out)
 
 
 @app.command()
 def fhir(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit as a FHIR R4 Bundle."""
-    write_atomically(out, open_clinic(data_dir).fhir(visit), private=True)
+    open_clinic(data_dir).fhir(visit, out)
 
 
 @app.command()
@@ -98,8 +101,7 @@ def csv(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write one row for each visit."""
-    clinic = open_clinic(data_dir)
-    write_atomically(out, clinic.csv(_query(patient, since, until, outcome)), private=True)
+    open_clinic(data_dir).csv(_query(patient, since, until, outcome), out)
 
 
 @app.command()
@@ -110,7 +112,10 @@ def training_set(
     data_dir: DataDirOption = None,
 ) -> None:
     """Write signed visits as a de-identified data set."""
-    show(str(open_clinic(data_dir).training_set(_query(None, since, until, None), out)))
+    done = open_clinic(data_dir).training_set(_query(None, since, until, None), out)
+    for fault in done.faults:
+        complain(fault)
+    show(str(done))
 
 
 @app.command()
@@ -145,33 +150,54 @@ def move(
     visit: VisitArgument,
     patient: Annotated[str, typer.Argument(help="The right patient's ID.")],
     data_dir: DataDirOption = None,
+    yes: YesOption = False,
 ) -> None:
     """Give a visit that was saved under the wrong ID to the right patient."""
-    open_clinic(data_dir).move_visit(visit, patient)
-    show(f"Moved the visit to patient {patient}.")
+    clinic = open_clinic(data_dir)
+    planned = clinic.plan_move(visit, patient)
+    details = [planned.to.details, "" if planned.known else "new to the records"]
+    whom = f"patient {planned.to.id} ({'; '.join(filter(None, details)) or 'no details'})"
+    if not yes and sys.stdin.isatty():
+        typer.confirm(f"Move the visit to {whom}?", abort=True)
+    clinic.move_visit(planned)
+    show(f"Moved the visit to {whom}.")
 
 
 @app.command()
 def erase(
     patient: Annotated[str, typer.Argument(help="The patient's ID.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: YesOption = False,
     data_dir: DataDirOption = None,
 ) -> None:
     """Erase a patient, with their visits and photographs, for good."""
     clinic = open_clinic(data_dir)
-    if not yes and clinic.patient(patient):  # nobody is asked about a patient who is not there
+    if (seen := clinic.patient(patient)) is None:
+        raise RecordsError(f"{patient}: no patient has this ID")
+    if not yes:
         typer.confirm(f"Erase patient {patient} for good?", abort=True)
-    count = clinic.erase_patient(patient)
+    count = clinic.erase_patient(seen)
     show(
         f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them."
     )
 
 
 @app.command()
-def audit(as_json: JsonOption = False, data_dir: DataDirOption = None) -> None:
+def audit(
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    login: Annotated[str, typer.Option(help="Only what this account did, or was done to it.")] = "",
+    patient: PatientOption = None,
+    since: DayOption = None,
+    until: DayOption = None,
+) -> None:
     """Print the audit log, oldest first."""
-    for entry in open_clinic(data_dir).audit_log():
+    from funduscope.records.audit_search import AuditQuery
+
+    days = _query(None, since, until, None)
+    query = AuditQuery(login, None, patient or "", days.since, days.until)
+    found = open_clinic(data_dir).search_audit_log(query, None)
+    for entry, about in zip(found.entries[::-1], found.about[::-1], strict=True):
         if as_json:
-            show_json(entry._asdict())
+            show_json({**entry._asdict(), "about": about})
         else:
-            print("  ".join(entry))
+            print("  ".join((*entry[:3], about)))

@@ -38,7 +38,8 @@ _FIXED = (
     *(f"{eye}_glaucoma_{column}" for eye in Eye for column in ("probability", "suspect")),
     "reasons",
 )
-CSV_HEADER = tuple(dict.fromkeys((*_FIXED, *condition_columns("probability", "answer"))))
+_FILES = ("photographed", "left_out", "skipped")
+CSV_HEADER = tuple(dict.fromkeys((*_FIXED, *_FILES, *condition_columns("probability", "answer"))))
 
 
 def summary(result: ScreeningResult) -> Group:
@@ -73,6 +74,9 @@ def csv_row(result: ScreeningResult) -> list[Cell]:
         "reasons": ";".join(reason.tag for reason in result.reasons),
         "bundle": result.bundle_name,
         "backend": result.backend,
+        "photographed": str(result.photographed or ""),
+        "left_out": ";".join(name for r in (*result.reasons, *result.notes) for name in r.files),
+        "skipped": ";".join(result.skipped),
     }
     for eye in Eye:
         found = result.eyes[eye] or EyeResult(())

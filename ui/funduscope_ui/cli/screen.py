@@ -1,6 +1,7 @@
 """`funduscope screen`."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -56,12 +57,21 @@ def screen(
         bool, typer.Option("--low-resource", help="Use the longer referral intervals.")
     ] = False,
     precision: PrecisionOption = Precision.AUTO,
+    pattern: Annotated[
+        str | None,
+        typer.Option(help='How the folder names its files, as in "{patient}/{date}/*_{eye}.jpg".'),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the files are paired, and screen nothing.")
+    ] = False,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
         raise typer.BadParameter("give either a FOLDER, or --left and --right")
     if folder is not None and (pdf or fhir or absent or impossible):
         raise typer.BadParameter("--pdf, --fhir, --absent and --impossible are for one patient")
+    if folder is None and pattern:
+        raise typer.BadParameter("--pattern is for a FOLDER")
     excuses = {absent: Unphotographed.ABSENT, impossible: Unphotographed.IMPOSSIBLE}
     unphotographed = {eye: why for eye, why in excuses.items() if eye}
     if (absent and absent is impossible) or any(
@@ -75,36 +85,43 @@ def screen(
     from funduscope.screener import Screener
     from funduscope.system.parallel import ordered_map
     from funduscope.system.progress import track
-    from funduscope.system.spreadsheet import write_csv
-    from funduscope_ui.cli import reports
+    from funduscope.system.spreadsheet import GrowingCsv
+    from funduscope_ui.cli import pairing, reports
 
     if folder is None:
         contents = FolderContents([single_visit(left or [], right or [])], [])
     else:
-        contents = read_folder(folder)
-    for file in contents.unassigned:
-        complain(f"{printable(str(file.path))}: not screened: {file.reason}")
-    if not contents.visits:
+        contents = read_folder(folder, pattern)
+    failed = pairing.report_faults(contents)
+    visits = [*contents.visits, *contents.unpaired]
+    if not visits:
         raise FunduscopeError(f"{folder}: no photograph here could be assigned to an eye")
-    failed = any(file.photograph for file in contents.unassigned)
+    if dry_run:
+        pairing.show_visits(visits, folder, as_json)
+        raise typer.Exit(int(failed))
 
-    rows = []
     with Screener(bundle, backend, precision) as screener, ExitStack() as unfinished:
+        table = csv and unfinished.enter_context(closing(GrowingCsv(csv, reports.CSV_HEADER)))
 
         def screen_visit(visit: Visit) -> tuple[Visit, ScreeningResult]:
-            return visit, screener.screen(
+            result = screener.screen(
                 visit.photos[Eye.LEFT],
                 visit.photos[Eye.RIGHT],
                 patient=visit.patient,
-                left_out=len(visit.left_out),
+                left_out=[pairing.name_of(path, folder) for path in visit.left_out],
                 conditions=only,
                 unphotographed=unphotographed,
                 intervals=LOW_RESOURCE if low_resource else STANDARD,
+                photographed=visit.day,
             )
+            skipped = {pairing.name_of(file.path, folder): file.reason for file in visit.skipped}
+            return visit, replace(result, skipped=skipped)
 
-        screened = ordered_map(screen_visit, contents.visits, _PATIENTS_AT_ONCE)
+        screened = ordered_map(screen_visit, visits, _PATIENTS_AT_ONCE)
         unfinished.callback(screened.close)
-        for visit, result in track(screened, "Screening", len(contents.visits)):
+        for visit, result in track(screened, "Screening", len(visits)):
+            if table:
+                table.add(reports.csv_row(result))
             photos = visit.photos
             for path, photo in zip(
                 photos[Eye.RIGHT] + photos[Eye.LEFT], result.photos, strict=True
@@ -116,13 +133,10 @@ def screen(
                 show_json(result.to_dict())
             else:
                 show(reports.summary(result))
-            rows.append(reports.csv_row(result))
         if not as_json:
             name, precision = screener.bundle.manifest.name, screener.precision
             show(f"Bundle: {name}. Backend: {screener.backend}. Precision: {precision}.")
             show(result.disclaimer)
-    if csv:
-        write_csv(csv, reports.CSV_HEADER, rows)
     if pdf or fhir:
         reports.write_documents(result, [*(left or []), *(right or [])], pdf, fhir)
     if failed:

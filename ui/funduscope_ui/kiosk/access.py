@@ -1,12 +1,14 @@
-"""The login form, and hiding the page once the clinic has locked."""
+"""The login form, and the watch that redraws a page once it is locked or out of date."""
 
+from contextlib import suppress
 from typing import NoReturn
 
 import streamlit as st
 
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
-from funduscope_ui.kiosk import parts
+from funduscope.records.settings import Settings
+from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 
@@ -29,15 +31,39 @@ def require_open(tab: Tab) -> None:
         st.rerun()
 
 
-@st.fragment(run_every=5)
+def state_of(tab: Tab) -> object:
+    """It changes when the page must be drawn again: on a lock, a change elsewhere, or a fault."""
+    try:
+        if tab.draft and tab.page == "Visit" and tab.clinic.is_open():
+            tab.draft.check_current()
+        return tab.clinic.is_open(), tab.clinic.last_change()
+    except FunduscopeError as error:
+        return str(error)
+
+
+@st.fragment(run_every=3)
 def watch() -> None:
-    require_open(this_tab())
+    tab = this_tab()
+    if st.button("Active", "active"):  # hidden; the page presses it while someone works
+        with suppress(FunduscopeError):
+            tab.clinic.stay_active()
+    if state_of(tab) != tab.watched:
+        tab.passive = True
+        st.rerun()
+    idle_minutes = Settings().idle_minutes
+    with suppress(FunduscopeError):
+        idle_minutes = tab.clinic.idle_minutes
+    browser.pulse(idle_minutes)
 
 
 def log_out() -> NoReturn:
-    this_tab().clinic.lock()
-    this_tab().begin(None)
+    tab = this_tab()
+    tab.clinic.log_out()
+    kept = tab.draft and not tab.draft.saved
+    tab.begin(None)
     st.session_state.clear()
+    if kept:
+        this_tab().notices.append(("caution", _("The unsaved visit is kept for your next login.")))
     st.rerun()
 
 
@@ -51,7 +77,7 @@ def show_login(tab: Tab) -> None:
             with parts.errors_shown():
                 clinic = tab.clinic.log_in(login, password)
                 if clinic is not tab.clinic:
-                    tab.begin(None)  # only the same person takes up a visit that was under way
+                    tab.begin(None)  # a visit under way waits in the store for its owner
                     tab.go_to("Visit")
                 tab.clinic = clinic
                 tab.rounds["login"] += 1

@@ -3,6 +3,7 @@
 Nothing uses widget callbacks: they would run before the login is checked.
 """
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import streamlit as st
@@ -10,7 +11,7 @@ import streamlit as st
 from funduscope.conditions import disclaimer
 from funduscope.locale import N_, _
 from funduscope.records.roles import Right
-from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk import access, browser, parts
 from funduscope_ui.kiosk.screens import history, review, settings, status, visit
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab, this_tab
@@ -40,7 +41,17 @@ def _top_bar(tab: Tab, pages: list[str]) -> None:
 def main() -> None:
     st.set_page_config("Funduscope", page_icon=Path(__file__).with_name("icon.svg"), layout="wide")
     st.html(Path(__file__).with_name("style.css"))
+    browser.start()
     tab = this_tab()
+    tab.watched, passive, tab.passive = access.state_of(tab), tab.passive, False
+    tab.shown = tab.shown if passive else []
+    with st.container(key="frame"), tab.clinic.passively() if passive else nullcontext():
+        _show(tab)
+    access.watch()
+    parts.show(disclaimer(shared_screener().conditions), kind="footer")
+
+
+def _show(tab: Tab) -> None:
     with parts.errors_shown():
         allowed = access.admit(tab)
         pages = [
@@ -54,8 +65,7 @@ def main() -> None:
             # Its own container for each page, so that nothing of the last one lingers in it.
             with st.container(key=f"page-{tab.page}"), parts.errors_shown():
                 _PAGES[tab.page if tab.page in pages else "Visit"][0](tab)
-            access.watch()
-    parts.show(disclaimer(shared_screener().conditions), kind="footer")
+        browser.tell("screen", f"{allowed} {tab.screen}")
 
 
 main()

@@ -54,17 +54,19 @@ def chip(outcome: Outcome) -> Markup:
     return tag("span", f"{SIGNS[outcome]} {outcome.label}", kind="chip", style=colours(outcome))
 
 
-def notice(text: str, kind: str = "problem") -> None:
+def notice(text: str, kind: str = "problem", turn: str = "") -> None:
     """`kind` is problem, caution or done."""
     sentence = text[:1].upper() + text[1:] if ":" not in text else text  # a name keeps its case
-    st.html(tag("div", sentence, kind=f"notice {kind}", role="alert"))
+    st.html(tag("div", sentence, kind=f"notice {kind}", role="alert", **{"data-turn": turn}))
 
 
 def show_notices(tab: Tab) -> None:
+    if tab.notices:
+        tab.rounds["notices"] += 1  # so that the page brings even a repeated one into view
+    tab.shown, tab.notices = tab.shown + tab.notices, []
     with st.container(key="notices"):
-        for kind, text in tab.notices:
-            notice(text, kind)
-    tab.notices.clear()
+        for kind, text in tab.shown:
+            notice(text, kind, tab.key("notices"))
 
 
 @contextmanager

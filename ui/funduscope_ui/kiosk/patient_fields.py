@@ -22,6 +22,7 @@ def detail_fields(
             f"name-{key}",
             autocomplete="off",
             disabled=bool(fixed.name),
+            live="600ms",
         ),
         born.text_input(
             _("Birth date"),
@@ -37,6 +38,10 @@ def detail_fields(
     )
 
 
-def entered_patient(patient_id: str, fields: tuple[str, str, Sex | None]) -> Patient:
+def entered_patient(
+    patient_id: str, fields: tuple[str, str, Sex | None], issuer: str = ""
+) -> Patient:
     name, born, sex = fields
-    return new_patient(id=patient_id, name=name, birth_date=parse_birth_date(born), sex=sex)
+    return new_patient(
+        id=patient_id, name=name, birth_date=parse_birth_date(born), sex=sex, issuer=issuer
+    )

@@ -23,7 +23,10 @@ _FULL_SIZE = 2000  # pixels on the short side, at least, where the file has them
 
 
 def show_patient(visit: Visit) -> None:
-    when = tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet")
+    days = [f"{visit.time:%Y-%m-%d %H:%M}"]
+    if visit.photographed != visit.time.date():
+        days.append(_("photographed {day}").format(day=visit.photographed))
+    when = tag("span", ", ".join(days), kind="quiet")
     parts.show(tag("b", visit.patient.id), visit.patient.details, when, kind="patient")
 
 
@@ -49,6 +52,31 @@ def show_stored(tab: Tab, visit: Visit) -> None:
         show_eyes(tab, visit, tab.clinic.files(visit.id))
     with earlier:
         _show_other_visits(tab, visit)
+    _show_events(tab, visit)
+
+
+def _show_events(tab: Tab, visit: Visit) -> None:
+    """Every signature, and each time that the patient was told."""
+    events = [
+        (
+            (number, 0),
+            each.time,
+            _("Signed by {name}: {outcome}.").format(
+                name=each.signed_by, outcome=each.outcome.label
+            ),
+            each.note,
+        )
+        for number, each in enumerate(visit.reviews, start=1)
+    ]
+    events += [
+        ((each.reviews, 1), each.time, _("Patient told by {name}.").format(name=each.by), "")
+        for each in tab.clinic.tellings(visit.id)
+    ]
+    lines = (
+        tag("div", tag("span", f"{time:%Y-%m-%d %H:%M} ", kind="quiet"), f"{what} {note}")
+        for order, time, what, note in sorted(events)
+    )
+    parts.show(*lines, kind="events")
 
 
 def show_outcome(visit: Visit) -> None:

@@ -1,53 +1,79 @@
-"""What one browser tab holds. Tabs share nothing, and a refresh starts a new one."""
+"""What one browser tab is showing. The work itself is in the store, so a tab may be lost."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from funduscope.clinic.camera_folder import CameraFolder
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinic.service import Clinic
 from funduscope.records.visit import Files, Visit
 from funduscope_ui.kiosk.server import new_clinic
+
+Seen = TypeVar("Seen")
 
 
 @dataclass
 class Tab:
     clinic: Clinic = field(default_factory=new_clinic)
     page: str = "Visit"
-    notices: list[tuple[str, str]] = field(default_factory=list)  # kind and text, shown once
+    notices: list[tuple[str, str]] = field(default_factory=list)  # kind and text, yet to be shown
+    shown: list[tuple[str, str]] = field(default_factory=list)  # until the user's next action
     # Widgets keep their value, an upload included, until their key changes.
     rounds: Counter[str] = field(default_factory=Counter)
+    watched: object = None  # the state of the records when the page was drawn
+    passive: bool = False  # the next drawing is none of the user's doing
 
-    draft: Draft | None = None
-    camera: CameraFolder | None = None
+    draft: KeptDraft | None = None
+    received: dict[str, tuple[str, bool]] = field(default_factory=dict)  # see `browser.uploads`
     sample: tuple[Visit, Files] | None = None
     opened: Visit | None = None  # in Review or History
-    last_search: object = None
     signer: str = ""
+
+    # These last as long as the user stays in one view.
+    view: str = ""
+    list_pages: Counter[str] = field(default_factory=Counter)
+    held: dict[str, Any] = field(default_factory=dict)
 
     def key(self, name: str) -> str:
         return f"{name}-{self.rounds['visit']}-{self.rounds[name]}"
 
+    def seen(self, name: str, current: Seen) -> Seen:
+        """What the form with this name was first filled from, and so what its Save acts on."""
+        if name not in self.held:
+            self.held[name] = current
+            self.rounds[name] += 1
+        return cast(Seen, self.held[name])
+
     def go_to(self, page: str) -> None:
-        self.page, self.opened, self.last_search = page, None, None
+        self.page, self.opened = page, None
+        self.enter("")
+
+    def enter(self, view: str) -> None:
+        if view != self.view or not view:
+            self.view, self.list_pages, self.held = view, Counter(), {}
 
     def open(self, visit_id: str) -> None:
+        """Every form of the visit starts afresh, and a tap on an earlier one does nothing."""
         self.opened = self.clinic.visit(visit_id)
+        self.rounds["opened"] += 1
+        self.held.pop("move", None)
 
-    def begin(self, draft: Draft | None) -> None:
-        """Drop everything of the last patient, and take up this visit or none."""
-        folder = draft.settings.camera_folder if draft else None
-        earlier = self.camera
-        self.camera = CameraFolder(folder, draft.started) if draft and folder else None
-        if draft and draft.retake_of and self.draft and self.camera and earlier:
-            self.camera.dismissed = earlier.dismissed | (self.draft.checksums - draft.checksums)
-        self.draft, self.sample, self.opened = draft, None, None
+    def begin(self, draft: KeptDraft | None) -> None:
+        """Put the last patient away, and take up this visit or none."""
+        self.draft, self.sample, self.opened, self.received = draft, None, None, {}
         self.rounds["visit"] += 1
         if context := get_script_run_ctx():  # Streamlit would keep uploads until the tab closes
             context.uploaded_file_mgr.remove_session_files(context.session_id)
+
+    @property
+    def screen(self) -> str:
+        """It changes when another screen is shown."""
+        stage = self.draft and (self.draft.id, self.draft.saved)
+        opened = self.opened and self.rounds["opened"]
+        return str(hash((self.page, stage, bool(self.sample), opened, *self.list_pages.values())))
 
 
 def this_tab() -> Tab:

@@ -14,10 +14,10 @@ from funduscope_ui.kiosk.tab import Tab
 
 def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = False) -> int:
     """Returns how many there are in all. `name` tells the lists of a page apart."""
-    number = tab.rounds[name]
+    number = tab.list_pages[name]
     page = fetch(number)
     if number and not page.visits:
-        number = tab.rounds[name] = 0
+        number = tab.list_pages[name] = 0
         page = fetch(number)
     pages = math.ceil(page.total / PAGE_SIZE)
     count = ngettext("{count:,} visit", "{count:,} visits", page.total).format(count=page.total)
@@ -45,9 +45,13 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
                 with parts.errors_kept(tab):
                     tab.open(visit.visit_id)
                 st.rerun()
-    with st.container(horizontal=True):
-        for label, target in ((_("Previous page"), number - 1), (_("Next page"), number + 1)):
-            if 0 <= target < pages and st.button(label):
-                tab.rounds[name] = target
-                st.rerun()
+    show_page_buttons(tab, name, pages)
     return page.total
+
+
+def show_page_buttons(tab: Tab, name: str, pages: int) -> None:
+    with st.container(horizontal=True):
+        for label, step in ((_("Previous page"), -1), (_("Next page"), 1)):
+            if 0 <= tab.list_pages[name] + step < pages and st.button(label, f"page-{name}-{step}"):
+                tab.list_pages[name] += step
+                st.rerun()

@@ -21,8 +21,13 @@ def show_accounts(tab: Tab) -> None:
             with parts.row(key=f"row-{account.id}"):
                 state = account.role.label if account.active else _("disabled")
                 parts.show(parts.tag("b", account.name), f" {account.login}, {state}")
-                with st.popover(_("Change")):
-                    _show_change(tab, account)
+                if st.button(_("Change"), f"change-{account.id}"):
+                    tab.held.pop("account", None)
+                    tab.seen("account", account)
+                    st.rerun()
+            with st.container(key=f"editing-{account.id}"):
+                if (seen := tab.held.get("account")) and seen.id == account.id:
+                    _show_change(tab, seen)
         with st.form(tab.key("new-account")):
             parts.show(_("Add an account"), kind="title")
             left, right = st.columns(2)
@@ -43,20 +48,43 @@ def show_accounts(tab: Tab) -> None:
                 with parts.errors_shown():
                     tab.clinic.add_account(login, name, role, password)
                     tab.rounds["new-account"] += 1
+                    if not existing and tab.draft and not tab.draft.saved:
+                        text = _("The unsaved visit is kept. Log in to continue it.")
+                        tab.notices.append(("caution", text))
                     st.rerun()
 
 
-def _show_change(tab: Tab, account: Account) -> None:
-    with st.form(tab.key(account.id), border=False):
-        role = st.selectbox(_("Role"), list(Role), list(Role).index(account.role), _title)
-        active = st.checkbox(_("May log in"), account.active)
+def _show_change(tab: Tab, seen: Account) -> None:
+    with st.form(tab.key("account")):
+        name = st.text_input(_("Name"), seen.name, autocomplete="off")
+        role = st.selectbox(_("Role"), list(Role), list(Role).index(seen.role), _title)
+        active = st.checkbox(_("May log in"), seen.active)
         password = st.text_input(_("New password, or empty to keep it"), type="password")
         repeated = st.text_input(_("The new password again"), type="password")
-        if st.form_submit_button(_("Save")) and _same(password, repeated):
-            with parts.errors_shown():
-                tab.clinic.change_account(account.login, password or None, role, active)
-                tab.rounds[account.id] += 1
+        with st.container(horizontal=True):
+            saving = st.form_submit_button(_("Save"), type="primary")
+            closing = st.form_submit_button(_("Cancel"))
+        if saving and _same(password, repeated):
+            with parts.errors_kept(tab):
+                tab.clinic.change_account(seen.login, password or None, role, active, name, seen)
                 tab.notices.append(("done", _("The account is saved.")))
+            closing = True
+        if closing:
+            del tab.held["account"]
+            st.rerun()
+
+
+def show_own_password(tab: Tab) -> None:
+    with st.expander(_("Change my password")), st.form(tab.key("own"), border=False, width=480):
+        old = st.text_input(_("My password now"), type="password")
+        label = _("New password, at least {count} characters").format(count=MIN_PASSWORD_LENGTH)
+        new = st.text_input(label, type="password")
+        repeated = st.text_input(_("The new password again"), type="password")
+        if st.form_submit_button(_("Change it")) and _same(new, repeated):
+            with parts.errors_shown():
+                tab.clinic.change_own_password(old, new)
+                tab.rounds["own"] += 1
+                tab.notices.append(("done", _("Your password is changed.")))
                 st.rerun()
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import streamlit as st
 
-from funduscope.clinic.camera_folder import CameraFolder, Offer
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.camera_folder import Offer
+from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinical import Eye
 from funduscope.locale import _
 from funduscope_ui.kiosk import access, parts
@@ -14,26 +14,30 @@ from funduscope_ui.kiosk.tab import Tab
 
 
 @st.fragment(run_every=1)
-def show_offers(tab: Tab, draft: Draft, camera: CameraFolder) -> None:
+def show_offers(tab: Tab, draft: KeptDraft) -> None:
     access.require_open(tab)
-    if tab.draft is not draft or draft.saved:
+    if tab.draft is not draft or draft.saved or not (camera := draft.camera):
         return
     with parts.errors_shown():
-        offers = camera.offers(draft.checksums)
+        offers = draft.offers()
         for offer in offers:
             with parts.row(border=True):
-                _show_offer(tab, draft, camera, offer)
-        for refusal in camera.refusals():
-            parts.notice(refusal, "caution")
+                _show_offer(tab, draft, offer)
+        if refusals := camera.refusals():
+            with parts.row():
+                parts.notice(" ".join(f"{refusal}." for refusal in refusals), "caution")
+                if st.button(_("Ignore"), f"unreadable-{hash(frozenset(camera.unreadable()))}"):
+                    draft.ignore(camera.unreadable())
+                    st.rerun()
         if not offers:
             with parts.row():
                 parts.show(_("New photographs from the camera will appear here."), kind="quiet")
                 if camera.dismissed and st.button(_("Show the ones set aside"), type="tertiary"):
-                    camera.dismissed.clear()
+                    draft.offer_again()
                     st.rerun()
 
 
-def _show_offer(tab: Tab, draft: Draft, camera: CameraFolder, offer: Offer) -> None:
+def _show_offer(tab: Tab, draft: KeptDraft, offer: Offer) -> None:
     about = _("{name}, saved at {time:%H:%M:%S}").format(
         name=offer.name, time=datetime.fromtimestamp(offer.modified)
     )
@@ -54,5 +58,5 @@ def _show_offer(tab: Tab, draft: Draft, camera: CameraFolder, offer: Offer) -> N
                 draft.add(eye, offer.take())
             st.rerun()
     if st.button(_("Ignore"), key):
-        camera.dismissed.add(offer.sha256)
+        draft.ignore([offer.sha256])
         st.rerun()

@@ -13,8 +13,8 @@ from funduscope.clinical import Outcome
 from funduscope.locale import _
 from funduscope.records.history import Query
 from funduscope.records.roles import Right
-from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.stored_visit import show_opened
+from funduscope_ui.kiosk import browser, parts
+from funduscope_ui.kiosk.screens.stored_visit import current_visit, show_opened
 from funduscope_ui.kiosk.screens.trends import show_trends
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_visits
@@ -23,8 +23,8 @@ _RECALL_AHEAD = timedelta(days=30)
 
 
 def show(tab: Tab) -> None:
-    if tab.opened:
-        show_opened(tab, tab.opened)
+    if visit := current_visit(tab):
+        show_opened(tab, visit)
         return
     views = {_("Search"): _show_search, _("Due for recall"): _show_recall, _("Trends"): show_trends}
     view = st.segmented_control(
@@ -36,6 +36,7 @@ def show(tab: Tab) -> None:
         label_visibility="collapsed",
         persist_state="session",
     )
+    tab.enter(view)
     views[view](tab)
 
 
@@ -58,28 +59,32 @@ def _show_search(tab: Tab) -> None:
             )
         ],
     )
-    if tab.last_search not in (None, query):
-        tab.rounds["found"] = 0
-    tab.last_search = query
+    if tab.held.get("search") != query:
+        tab.list_pages.clear()
+        tab.held = {"search": query}
     if show_visits(tab, "found", partial(tab.clinic.search, query)) and tab.clinic.may(
         Right.EXPORT
     ):
         with st.container(horizontal=True):
-            table = partial(tab.clinic.csv, query)
-            st.download_button(
-                _("These visits as CSV"),
-                table,
-                "funduscope-visits.csv",
-                "text/csv",
-                on_click="ignore",
-            )
-            wanted = st.button(_("Signed ones as a training set"))
-        if wanted:
-            with parts.errors_shown():
-                _offer_training_set(tab, query)
+            table = st.button(_("These visits as CSV"))
+            training_set = st.button(_("Signed ones as a training set"))
+        with st.container(key="exported"), parts.errors_shown():
+            if table:
+                browser.download_now(
+                    tab, tab.clinic.csv(query), "funduscope-visits.csv", "text/csv"
+                )
+            if training_set:
+                tab.held["training set"] = _pack_training_set(tab, query)
+            if "training set" in tab.held:
+                done, packed = tab.held["training set"]
+                parts.notice(done, "done")
+                label = _("Download the training set")
+                st.download_button(
+                    label, packed, "training-set.zip", type="primary", on_click="ignore"
+                )
 
 
-def _offer_training_set(tab: Tab, query: Query) -> None:
+def _pack_training_set(tab: Tab, query: Query) -> tuple[str, bytes]:
     packed = io.BytesIO()
     with st.spinner(_("Cropping")), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "training-set")
@@ -87,14 +92,7 @@ def _offer_training_set(tab: Tab, query: Query) -> None:
         with zipfile.ZipFile(packed, "w") as archive:
             for path in sorted(folder.rglob("*.*")):
                 archive.writestr(path.relative_to(scratch).as_posix(), path.read_bytes())
-    parts.notice(str(done), "done")
-    st.download_button(
-        _("Download the training set"),
-        packed.getvalue(),
-        "training-set.zip",
-        type="primary",
-        on_click="ignore",
-    )
+    return str(done), packed.getvalue()
 
 
 def _show_recall(tab: Tab) -> None:

@@ -3,13 +3,14 @@
 import streamlit as st
 from markupsafe import Markup
 
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile, printable
+from funduscope.records.patient import Patient
 from funduscope.result.eyes import EyeResult, PhotoResult
-from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.screens.camera_offers import show_offers
@@ -25,7 +26,7 @@ _CONSEQUENCES = {
 }
 
 
-def show_photographs(tab: Tab, draft: Draft) -> None:
+def show_photographs(tab: Tab, draft: KeptDraft) -> None:
     with parts.row():
         known = (
             _("Returning patient: check the name and birth date")
@@ -33,17 +34,18 @@ def show_photographs(tab: Tab, draft: Draft) -> None:
             else _("New patient")
         )
         parts.show(tag("b", draft.patient.id), known, kind="patient")
-        if st.button(_("Cancel visit")):
-            tab.begin(None)
-            st.rerun()
+        _show_leaving(tab, draft)
     # A new key whenever DICOM tags have filled in a field.
     fields = detail_fields(draft.patient, tab.key("details"), draft.on_record)
     details_ok = False
     with st.container(key="details-problem"), parts.errors_shown():
-        draft.patient, details_ok = entered_patient(draft.patient.id, fields), True
+        draft.patient, details_ok = (
+            entered_patient(draft.patient.id, fields, draft.patient.issuer),
+            True,
+        )
 
-    if tab.camera:
-        show_offers(tab, draft, tab.camera)
+    if draft.camera:
+        show_offers(tab, draft)
     with st.container(key="swap"):
         if draft.looks_exchanged:
             with parts.row():
@@ -56,7 +58,7 @@ def show_photographs(tab: Tab, draft: Draft) -> None:
                     st.rerun()
     result = draft.result()
     for eye, column in zip(Eye, st.columns(2, border=True), strict=True):
-        with column:
+        with column, st.container(key=f"eye-{eye}"):
             _show_eye(tab, draft, eye, result.eyes[eye])
 
     with parts.row():
@@ -64,18 +66,37 @@ def show_photographs(tab: Tab, draft: Draft) -> None:
         if (
             st.button(
                 _("Screen and save"),
+                "save",
                 type="primary",
                 width=260,
                 disabled=draft.is_empty or not details_ok,
             )
             and details_ok
         ):
-            with parts.errors_kept(tab):
+            with parts.changing(tab, draft):
                 draft.save()
             st.rerun()
+    browser.uploads(tab, draft.id)
 
 
-def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None:
+def _show_leaving(tab: Tab, draft: KeptDraft) -> None:
+    if not draft.is_empty and st.button(_("Finish later"), type="tertiary"):
+        tab.begin(None)
+        st.rerun()
+    if draft.is_empty and draft.patient == (draft.on_record or Patient(id=draft.patient.id)):
+        discard = st.button(_("Cancel visit"))
+    else:
+        with st.popover(_("Cancel visit")):
+            parts.show(_("This visit's photographs and details will be lost."))
+            discard = st.button(_("Discard the visit"))
+    if discard:
+        with parts.errors_kept(tab):
+            draft.discard()
+            tab.begin(None)
+        st.rerun()
+
+
+def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> None:
     parts.show(eye.label, kind="title")
     if why := draft.unphotographed.get(eye):
         parts.notice(f"{why.label}. {_(_CONSEQUENCES[why])}", "caution")
@@ -88,22 +109,23 @@ def _show_eye(tab: Tab, draft: Draft, eye: Eye, found: EyeResult | None) -> None
     with st.container(key=f"shots-{eye}"):
         for shot, photo in zip(draft.shots[eye], found.photos if found else (), strict=True):
             with parts.row():
-                st.html(_shot(eye, shot, photo))
+                st.html(_shot(eye, shot, photo, draft.patient))
                 if _removal_asked(f"remove-{eye}-{photo.sha256}", shot, photo):
                     with parts.changing(tab, draft):
                         draft.remove(eye, shot)
-                    if tab.camera and photo.sha256 and not photo.side:
-                        tab.camera.dismissed.add(photo.sha256)
                     st.rerun()
     label = _("Add photographs of the {eye} eye").format(eye=eye.word)
     uploads = st.file_uploader(
         label, accept_multiple_files=True, key=tab.key(eye), label_visibility="collapsed"
     )
-    if uploads:
-        for upload in uploads:
+    # The uploader keeps its key, since a new one would drop a file that is still on its way.
+    if fresh := [upload for upload in uploads if upload.file_id not in tab.received]:
+        for upload in fresh:
+            kept = False
             with parts.changing(tab, draft):
                 draft.add(eye, PhotoFile(printable(upload.name), upload.getvalue()))
-        tab.rounds[eye] += 1
+                kept = True
+            tab.received[upload.file_id] = f"{eye}/{upload.name}", kept
         st.rerun()
     if not draft.shots[eye]:
         with st.container(horizontal=True):
@@ -122,7 +144,7 @@ def _removal_asked(key: str, shot: Shot, photo: PhotoResult) -> bool:
         return st.button(_("It was added by mistake"), key)
 
 
-def _shot(eye: Eye, shot: Shot, photo: PhotoResult) -> Markup:
+def _shot(eye: Eye, shot: Shot, photo: PhotoResult, patient: Patient) -> Markup:
     lines = [tag("div", photo.name, kind="quiet")]
     if photo.side:
         lines.append(
@@ -133,7 +155,7 @@ def _shot(eye: Eye, shot: Shot, photo: PhotoResult) -> Markup:
             )
         )
     lines += [tag("div", problem.advice, kind="bad") for problem in photo.problems]
-    doubts = [caution.advice for caution in photo.warnings] + shot.remarks(eye)
+    doubts = [caution.advice for caution in photo.warnings] + shot.remarks(eye, patient)
     lines += [tag("div", doubt, kind="doubt") for doubt in doubts]
     picture = (
         []

@@ -4,13 +4,17 @@ import streamlit as st
 
 from funduscope.locale import _
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.screens.stored_visit import current_visit
+from funduscope_ui.kiosk.screens.under_way import show_reviews_under_way
 from funduscope_ui.kiosk.sign_off import show_sign_off
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_visits
 
 
 def show(tab: Tab) -> None:
-    if (visit := tab.opened) is None:
+    if (visit := current_visit(tab)) is None:
+        with st.container(key="unsigned"):
+            show_reviews_under_way(tab)
         st.subheader(_("Waiting for review"), anchor=False)
         parts.show(_("Referred and inconclusive visits, and a random tenth of the cleared ones."))
         show_visits(tab, "queue", tab.clinic.review_queue)
@@ -21,6 +25,4 @@ def show(tab: Tab) -> None:
             tab.opened = None
             st.rerun()
     result_view.show_stored(tab, visit)
-    if show_sign_off(tab, visit):
-        tab.opened = None
-        st.rerun()
+    show_sign_off(tab, visit, then_close=True)

@@ -7,15 +7,17 @@ import streamlit as st
 from funduscope.clinical import URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
+from funduscope.errors import StaleError
 from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
 from funduscope.locale import N_, _
+from funduscope.records.settings import Settings
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.accounts import show_accounts
+from funduscope_ui.kiosk.screens.audit_log import show_audit_log
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
 
 _PRESETS = {N_("Standard"): STANDARD, N_("Low-resource setting"): LOW_RESOURCE}
-_AUDIT_ENTRIES = 100
 
 
 def show(tab: Tab) -> None:
@@ -23,7 +25,7 @@ def show(tab: Tab) -> None:
         _("Clinic"): _show_clinic,
         _("Intervals"): _show_intervals,
         _("Accounts"): show_accounts,
-        _("Audit log"): _show_audit,
+        _("Audit log"): show_audit_log,
     }
     view = st.segmented_control(
         _("View"),
@@ -32,48 +34,43 @@ def show(tab: Tab) -> None:
         required=True,
         label_visibility="collapsed",
     )
+    tab.enter(view)
     with st.container(key=f"settings-{view}"):
         views[view](tab)
 
 
-def _save(tab: Tab, **changes: object) -> None:
+def _save(tab: Tab, seen: Settings, **changes: object) -> None:
     with parts.errors_shown():
-        tab.clinic.change_settings(**changes)
-        tab.notices.append(("done", _("Saved. It applies from the next visit.")))
+        try:
+            tab.clinic.change_settings(seen, **changes)
+            tab.notices.append(("done", _("Saved. It applies from the next visit.")))
+        except StaleError as error:
+            tab.notices.append(("problem", str(error)))
+        del tab.held["settings"]
         st.rerun()
 
 
 def _show_clinic(tab: Tab) -> None:
-    settings, available = tab.clinic.settings(), shared_screener().conditions
-    with st.form("clinic", width=720):
-        name = st.text_input(_("Clinic name"), settings.clinic_name, 80)
+    seen, available = tab.seen("settings", tab.clinic.settings()), shared_screener().conditions
+    with st.form(tab.key("settings"), width=720):
+        name = st.text_input(_("Clinic name"), seen.clinic_name, 80)
         off = {
             condition
             for condition in Condition
             if not st.checkbox(
                 _("Screen for {condition}").format(condition=condition.label),
-                condition not in settings.switched_off,
+                condition not in seen.switched_off,
                 disabled=condition not in available,
             )
         }
-        folder = (
-            st.text_input(
-                _("The camera's export folder"),
-                str(settings.camera_folder or ""),
-                placeholder=_("Its full path"),
-            )
-            .strip()
-            .strip('"')
-        )
-        idle = st.number_input(
-            _("Lock an idle login after this many minutes"),
-            1,
-            480,
-            max(1, round(settings.idle_minutes)),
-        )
+        label, now = _("The camera's export folder"), str(seen.camera_folder or "")
+        folder = st.text_input(label, now, placeholder=_("Its full path")).strip().strip('"')
+        label = _("Lock an idle login after this many minutes")
+        idle = st.number_input(label, value=float(seen.idle_minutes), step=1.0, format="%g")
         if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(
                 tab,
+                seen,
                 clinic_name=name,
                 switched_off=off,
                 camera_folder=folder or None,
@@ -82,18 +79,19 @@ def _show_clinic(tab: Tab) -> None:
 
 
 def _show_intervals(tab: Tab) -> None:
-    current = tab.clinic.settings().intervals
+    seen = tab.seen("settings", tab.clinic.settings())
+    current = seen.intervals
     with st.container(horizontal=True, vertical_alignment="center", width=720):
         name = next((_(name) for name, each in _PRESETS.items() if each == current), _("Your own"))
         parts.show(_("In use: {name}").format(name=name), kind="title")
         for name, preset in _PRESETS.items():
             if preset != current and st.button(_("Use {preset}").format(preset=_(name).lower())):
-                _save(tab, intervals=preset)
-    with st.form(f"intervals-{hash(current.model_dump_json())}", width=720):
+                _save(tab, seen, intervals=preset)
+    with st.form(tab.key("settings"), width=720):
         parts.show(_("Months until the next screening, or until the appointment"), kind="quiet")
         chosen = _chosen_intervals(current)
         if st.form_submit_button(_("Save"), type="primary", width=170):
-            _save(tab, intervals=chosen)
+            _save(tab, seen, intervals=chosen)
 
 
 def _chosen_intervals(current: Intervals) -> dict[str, Any]:
@@ -117,37 +115,20 @@ def _chosen_intervals(current: Intervals) -> dict[str, Any]:
     return chosen | {"suspects": suspects, "other_referral": other}
 
 
-def _interval_fields(finding: str, interval: Interval) -> dict[str, int]:
+def _interval_fields(finding: str, interval: Interval) -> dict[str, float]:
+    def months(label: str, value: int) -> float:
+        """A field for whole numbers would cut 1.5 down to 1 without a word."""
+        return st.number_input(
+            label.format(finding=finding),
+            value=float(value),
+            step=1.0,
+            format="%g",
+            label_visibility="collapsed",
+            width=140,
+        )
+
     with parts.row():
         parts.show(finding)
-        earliest = st.number_input(
-            _("{finding}, from").format(finding=finding),
-            0,
-            60,
-            interval.earliest,
-            label_visibility="collapsed",
-            width=140,
-        )
+        earliest = months(_("{finding}, from"), interval.earliest)
         parts.show(_("to"), width="content")
-        latest = st.number_input(
-            _("{finding}, to").format(finding=finding),
-            1,
-            60,
-            interval.latest,
-            label_visibility="collapsed",
-            width=140,
-        )
-    return {"earliest": int(earliest), "latest": int(latest)}
-
-
-def _show_audit(tab: Tab) -> None:
-    parts.show(
-        _("The latest {limit} entries. For all, run: funduscope records audit").format(
-            limit=_AUDIT_ENTRIES
-        ),
-        kind="quiet",
-    )
-    entries = tab.clinic.audit_log(_AUDIT_ENTRIES)[::-1]
-    parts.show(
-        *(parts.tag("span", field) for entry in entries for field in entry), kind="facts log"
-    )
+        return {"earliest": earliest, "latest": months(_("{finding}, to"), interval.latest)}

@@ -7,11 +7,14 @@ import streamlit as st
 
 from funduscope.system.machine import installed_version, processor
 from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.screens.accounts import show_own_password
 from funduscope_ui.kiosk.server import shared_screener, shared_store
 from funduscope_ui.kiosk.tab import Tab
 
 
 def show(tab: Tab) -> None:
+    if tab.clinic.account:
+        show_own_password(tab)
     screener, store = shared_screener(), shared_store()
     bundle = screener.bundle
     facts = {

@@ -12,6 +12,22 @@ from funduscope_ui.kiosk.sign_off import show_sign_off
 from funduscope_ui.kiosk.tab import Tab
 
 
+def current_visit(tab: Tab) -> Visit | None:
+    """The opened visit. If it has changed since it was drawn, the page starts again and says so."""
+    if (seen := tab.opened) is None:
+        return None
+    if not tab.clinic.has_visit(seen.id):
+        tab.opened = None
+        tab.notices.append(("caution", _("That visit's patient has just been erased.")))
+        st.rerun()
+    if tab.clinic.visit(seen.id) != seen:
+        tab.open(seen.id)
+        text = _("Someone else has just changed this visit, so nothing was done here. Look again.")
+        tab.notices.append(("problem", text))
+        st.rerun()
+    return seen
+
+
 def show_opened(tab: Tab, visit: Visit) -> None:
     with parts.row():
         result_view.show_patient(visit)
@@ -21,16 +37,16 @@ def show_opened(tab: Tab, visit: Visit) -> None:
             st.rerun()
     if tab.clinic.must_be_told(visit.id):
         with parts.row():
-            parts.notice(_("The patient left with a milder outcome than this one."), "caution")
-            if st.button(_("The patient has been told")):
-                tab.clinic.mark_told(visit.id)
+            parts.notice(_("The patient has not heard this outcome yet."), "caution")
+            if st.button(_("The patient has been told"), f"told-{tab.key('opened')}"):
+                with parts.errors_kept(tab):
+                    tab.clinic.mark_told(visit)
                 st.rerun()
     result_view.show_stored(tab, visit)
     if tab.clinic.may(Right.SIGN):
-        with st.expander(_("Sign again") if visit.review else _("Sign this visit")):
-            if signed := show_sign_off(tab, visit):
-                tab.opened = signed
-                st.rerun()
+        begun = tab.seen(f"begun-{tab.key('opened')}", bool(tab.clinic.kept_review(visit.id)))
+        with st.expander(_("Sign again") if visit.review else _("Sign this visit"), begun):
+            show_sign_off(tab, visit)
     if tab.clinic.may(Right.CORRECT):
         with st.expander(_("Correct the patient's details")):
             _show_correction(tab, visit)
@@ -42,32 +58,54 @@ def show_opened(tab: Tab, visit: Visit) -> None:
 
 
 def _show_correction(tab: Tab, visit: Visit) -> None:
-    with st.form(f"correct-{visit.id}", border=False):
+    key = tab.key("opened")
+    with st.form(f"correct-{key}", border=False):
         parts.show(_("This applies to all of the patient's visits."), kind="quiet")
-        patient_id = st.text_input(_("Patient ID"), visit.patient.id, autocomplete="off")
-        fields = detail_fields(visit.patient, visit.id)
+        patient_id = st.text_input(
+            _("Patient ID"), visit.patient.id, key=f"id-{key}", autocomplete="off"
+        )
+        fields = detail_fields(visit.patient, key)
+        issuer = visit.patient.issuer
+        issuer = issuer and st.text_input(_("The ID's issuer"), issuer, 64, f"issuer-{key}")
         if st.form_submit_button(_("Save the details")):
             with parts.errors_shown():
-                corrected = entered_patient(patient_id, fields)
-                tab.clinic.correct_patient(visit.patient.id, corrected)
+                corrected = entered_patient(patient_id, fields, issuer)
+                tab.clinic.correct_patient(visit.patient, corrected)
                 tab.open(visit.id)
                 tab.notices.append(("done", _("The details are saved.")))
                 st.rerun()
 
 
 def _show_move(tab: Tab, visit: Visit) -> None:
-    with st.form(f"move-{visit.id}", border=False, enter_to_submit=False):
+    with st.form(f"move-{tab.key('opened')}", border=False, enter_to_submit=False):
         patient_id = st.text_input(_("The right patient's ID"), autocomplete="off")
         if st.form_submit_button(_("Move the visit")):
+            tab.held.pop("move", None)
             with parts.errors_shown():
-                tab.clinic.move_visit(visit.id, patient_id)
-                tab.open(visit.id)
-                tab.notices.append(("done", _("The visit is moved. Check both patients' details.")))
-                st.rerun()
+                tab.seen("move", tab.clinic.plan_move(visit.id, patient_id))
+    if (move := tab.held.get("move")) is None:
+        return
+    if move.known:
+        text = _("It will go to {id}: {details}.")
+    else:
+        text = _(
+            "No patient has the ID {id}. Check it: a new patient will be made, with {details}."
+        )
+    text = text.format(id=move.to.id, details=move.to.details or _("no name on record"))
+    if len(move.visit_ids) > 1:
+        text = f"{text} {_('Its retakes go with it.')}"
+    with parts.row():
+        parts.notice(text, "caution")
+        if st.button(_("Yes, move it"), tab.key("move"), type="primary"):
+            with parts.errors_kept(tab):
+                tab.clinic.move_visit(move)
+                tab.notices.append(("done", _("The visit is moved.")))
+            tab.open(visit.id)
+            st.rerun()
 
 
 def _show_erasure(tab: Tab, visit: Visit) -> None:
-    with st.form(f"erase-{visit.id}", border=False, enter_to_submit=False):
+    with st.form(f"erase-{tab.key('opened')}", border=False, enter_to_submit=False):
         parts.show(
             _("This removes all of the patient's visits and photographs, and cannot be undone.")
         )
@@ -78,7 +116,7 @@ def _show_erasure(tab: Tab, visit: Visit) -> None:
             parts.notice(_("That is not this patient's ID, so nothing was erased."))
             return
         with parts.errors_kept(tab):
-            tab.clinic.erase_patient(visit.patient.id)
+            tab.clinic.erase_patient(visit.patient)
             tab.notices.append(
                 ("done", _("The patient is erased. Earlier backups still hold them."))
             )

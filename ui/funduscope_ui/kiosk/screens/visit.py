@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinical import Eye, Outcome
-from funduscope.errors import FunduscopeError
+from funduscope.errors import FunduscopeError, StaleError
 from funduscope.locale import _
 from funduscope.photo.sample import sample_photo
 from funduscope.photo.source import PhotoFile, printable
@@ -12,6 +12,7 @@ from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.screens.photographs import show_photographs
+from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
 
@@ -24,6 +25,12 @@ def show(tab: Tab) -> None:
     elif tab.draft.saved:
         _show_result(tab, tab.draft)
     else:
+        try:
+            tab.draft.check_current()
+        except StaleError as error:
+            tab.notices.append(("caution", str(error)))
+            tab.begin(None)
+            st.rerun()
         show_photographs(tab, tab.draft)
 
 
@@ -35,6 +42,7 @@ def _show_start(tab: Tab) -> None:
                     "Patients to tell of a changed outcome: {count}; see History, Due for recall."
                 )
                 parts.notice(text.format(count=count), "caution")
+            show_visits_under_way(tab)
         with st.form(tab.key("start")):
             st.subheader(_("New visit"), anchor=False)
             patient_id = st.text_input(
@@ -77,7 +85,7 @@ def _show_sample(tab: Tab) -> None:
     result_view.show_eyes(tab, visit, files)
 
 
-def _show_result(tab: Tab, draft: Draft) -> None:
+def _show_result(tab: Tab, draft: KeptDraft) -> None:
     bar = parts.row()
     try:
         visit = tab.clinic.visit(draft.id)

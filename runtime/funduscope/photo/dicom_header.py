@@ -1,0 +1,148 @@
+"""What a DICOM file says: whose eye it shows, when, and whether it is a picture to grade."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import BinaryIO
+
+import pydicom
+from pydicom import uid
+from pydicom.filereader import read_dataset
+
+from funduscope.clinical import EYE_WORDS, Eye
+from funduscope.photo.dates import day_taken
+from funduscope.photo.formats import SNIFF_LENGTH
+from funduscope.photo.identity import Identity, birth_date, spoken_name
+from funduscope.photo.source import printable
+
+_OPHTHALMIC = {
+    uid.OphthalmicPhotography8BitImageStorage,
+    uid.OphthalmicPhotography16BitImageStorage,
+}
+_ACCEPTED = {
+    *_OPHTHALMIC,
+    uid.VLPhotographicImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+}
+_WIDE_FIELD = {
+    uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
+    uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
+}
+_WIDEST = 65  # degrees
+_NOT_IN_COLOUR = {"REDFREE", "RED", "BLUE", "FA", "ICG", "IR", "INFRARED", "AF", "FAF"}
+_SIDES = {  # in SNOMED CT, and as earlier editions of DICOM coded them
+    **dict.fromkeys(("24028007", "G-A100"), Eye.RIGHT),
+    **dict.fromkeys(("7771000", "G-A101"), Eye.LEFT),
+}
+
+
+@dataclass(frozen=True)
+class Ungraded:
+    """Why a file is not graded."""
+
+    cause: str
+    harmless: bool  # it is no colour picture of a retina, so no photograph goes unseen
+
+
+@dataclass(frozen=True)
+class DicomTags:
+    """Empty text stands for a tag that is absent."""
+
+    patient_id: str
+    patient_name: str
+    birth_date: str
+    study_date: str
+    study_uid: str
+    eye: Eye | None
+    sex: str = ""
+    issuer: str = ""
+    taken: date | None = None
+    ungraded: Ungraded | None = None
+    in_colour: bool = True
+
+    @property
+    def identity(self) -> Identity:
+        name, born = spoken_name(self.patient_name), birth_date(self.birth_date)
+        return Identity(self.patient_id, self.issuer, name, born, self.sex)
+
+
+def read_tags(file: BinaryIO) -> DicomTags | None:
+    """The identifying tags, without the pixels. None if the header cannot be read."""
+    try:
+        header = read_dicom(file, stop_before_pixels=True)
+
+        def text(keyword: str) -> str:
+            return printable(str(header.get(keyword) or "")).strip()
+
+        return DicomTags(
+            text("PatientID"),
+            text("PatientName"),
+            text("PatientBirthDate"),
+            text("StudyDate") or text("ContentDate") or text("AcquisitionDateTime")[:8],
+            text("StudyInstanceUID"),
+            next(filter(None, _sides(header)), None),
+            text("PatientSex"),
+            text("IssuerOfPatientID"),
+            taken(header),
+            ungraded(header),
+            not text("PhotometricInterpretation").startswith("MONOCHROME"),
+        )
+    except Exception:  # decoding the same file reports the cause
+        return None
+
+
+def read_dicom(file: BinaryIO, stop_before_pixels: bool) -> pydicom.Dataset:
+    """With or without its preamble."""
+    file.seek(0)
+    head = file.read(SNIFF_LENGTH)
+    preamble = head[128:] == b"DICM"
+    start = SNIFF_LENGTH if preamble else 4 * head.startswith(b"DICM")
+    # pydicom inflates a deflated file whole, whatever its size, before it reads any tag.
+    file.seek(start)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        raise ValueError("deflated DICOM is not supported; export it as JPEG or uncompressed")
+    file.seek(0)
+    if start == 4:
+        file = io.BytesIO(bytes(128) + file.read())
+    dataset = pydicom.dcmread(file, stop_before_pixels=stop_before_pixels, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian  # for the pixels' order
+    return dataset
+
+
+def taken(header: pydicom.Dataset) -> date | None:
+    """A copy or an export may carry a later day in some tags, so the earliest counts."""
+    tags = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
+    return min(filter(None, (day_taken(header.get(tag)) for tag in tags)), default=None)
+
+
+def ungraded(header: pydicom.Dataset) -> Ungraded | None:
+    kind = uid.UID(str(header.get("SOPClassUID") or "an unknown kind"))
+    types = set(re.findall(r"\w+", str(header.get("ImageType") or "").upper()))
+    if kind == uid.OphthalmicTomographyImageStorage:
+        return Ungraded("it holds an OCT scan, not a fundus photograph", True)
+    if kind not in _ACCEPTED | _WIDE_FIELD:
+        # A class that is private, or in visible light, may well hold a retina.
+        other = kind.name != kind and not kind.name.startswith(("VL ", "Video", "Multi-frame True"))
+        return Ungraded(f"it holds {kind.name}, not a fundus photograph", other)
+    if "MONTAGE" in types:
+        return Ungraded("it is tagged as a montage; export each photograph on its own", False)
+    degrees = header.get("HorizontalFieldOfView") or 0
+    if kind in _WIDE_FIELD or degrees > _WIDEST or any("WIDE" in each for each in types):
+        return Ungraded("it holds a wide-field image, which the model cannot grade", False)
+    if kind in _OPHTHALMIC and types & _NOT_IN_COLOUR:
+        return Ungraded("it is an angiogram, or in infrared or other single light", True)
+    return None
+
+
+def _sides(header: pydicom.Dataset) -> Iterator[Eye | None]:
+    for tag in ("ImageLaterality", "Laterality"):
+        yield EYE_WORDS.get(str(header.get(tag) or "").strip().lower())
+    for part in ("AnatomicRegion", "PrimaryAnatomicStructure"):
+        for item in header.get(f"{part}Sequence") or ():
+            for modifier in item.get(f"{part}ModifierSequence") or ():
+                yield _SIDES.get(str(modifier.get("CodeValue")))

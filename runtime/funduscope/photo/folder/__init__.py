@@ -1,0 +1,1 @@
+"""The steps by which `pairing` sorts a folder's files into visits."""

@@ -1,0 +1,222 @@
+"""Work under way: unsaved visits and half-written reviews, kept until they are done or expire."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from funduscope.clinical import Eye, Unphotographed
+from funduscope.errors import StaleError, UnwritableError
+from funduscope.locale import _
+from funduscope.records import audit
+from funduscope.records.patient import Patient, Record, id_key
+from funduscope.records.store import Store
+from funduscope.result.answer import Answer
+
+KEPT_FOR = timedelta(days=7)
+"""After the last change."""
+
+
+class ShotRecord(Record):
+    eye: Eye
+    name: str
+    sha256: str
+    filled: Patient
+    used_on: date | None
+
+
+class DraftRecord(Record):
+    patient: Patient
+    on_record: Patient | None
+    started: float
+    retake_of: str | None
+    shots: tuple[ShotRecord, ...]
+    unphotographed: dict[Eye, Unphotographed]
+    dismissed: frozenset[str]  # checksums of the camera's files
+
+
+class ReviewDraft(Record):
+    reviews: int  # how many signatures its writer had seen
+    answers: dict[Eye, Answer]
+    note: str = ""
+    refer_anyway: bool = False
+
+
+@dataclass(frozen=True)
+class UnderWay:
+    """An unsaved visit, or a review of a saved one."""
+
+    visit_id: str
+    patient: Patient
+    owner: str
+    owner_name: str  # empty if it was begun with no account
+    touched: datetime
+    photographs: int = 0
+
+    @property
+    def expires(self) -> datetime:
+        return self.touched + KEPT_FOR
+
+
+def create(
+    store: Store,
+    draft_id: str,
+    owner: str,
+    record: DraftRecord,
+    files: Mapping[str, bytes],
+    camera: bytes | None,
+) -> None:
+    """`files` are its photographs, by checksum."""
+    row = (
+        draft_id,
+        owner,
+        id_key(record.patient.id),
+        time.time(),
+        record.model_dump_json(),
+        camera,
+    )
+    with store.writing() as db:
+        db.execute("INSERT INTO drafts VALUES (?, ?, ?, 0, ?, ?, ?)", row)
+        _hold(db, draft_id, files)
+
+
+def update(
+    store: Store, draft_id: str, version: int, record: DraftRecord, files: Mapping[str, bytes]
+) -> None:
+    """The next version, whole or not at all."""
+    with store.writing() as db:
+        check_version(db, draft_id, version)
+        db.execute(
+            "UPDATE drafts SET version = version + 1, touched = ?, record = ? WHERE id = ?",
+            (time.time(), record.model_dump_json(), draft_id),
+        )
+        _hold(db, draft_id, files)
+
+
+def _hold(db: sqlite3.Connection, draft_id: str, files: Mapping[str, bytes]) -> None:
+    held = {s for (s,) in db.execute("SELECT sha256 FROM draft_files WHERE draft = ?", (draft_id,))}
+    added = ((draft_id, checksum, files[checksum]) for checksum in files.keys() - held)
+    db.executemany("INSERT INTO draft_files VALUES (?, ?, ?)", added)
+    gone = ((draft_id, checksum) for checksum in held - files.keys())
+    db.executemany("DELETE FROM draft_files WHERE draft = ? AND sha256 = ?", gone)
+
+
+def take_up(
+    store: Store, draft_id: str, owner: str
+) -> tuple[int, DraftRecord, dict[str, bytes], bytes | None]:
+    """Its new version, record, files and camera's baseline. Any other holder is now stale."""
+    with store.writing() as db:
+        rows = db.execute(
+            """UPDATE drafts SET version = version + 1, owner = ?, touched = ? WHERE id = ?
+            RETURNING version, record, camera""",
+            (owner, time.time(), draft_id),
+        ).fetchall()
+        if not rows:
+            raise _gone()
+        version, record, camera = rows[0]
+        files = db.execute("SELECT sha256, data FROM draft_files WHERE draft = ?", (draft_id,))
+        audit.append(db, owner, audit.Action.VIEWED, f"unsaved:{draft_id}")
+        return version, DraftRecord.model_validate_json(record), dict(map(tuple, files)), camera
+
+
+def finish(db: sqlite3.Connection, draft_id: str, version: int, ignored: Iterable[str]) -> None:
+    """In the transaction that saves or discards it."""
+    check_version(db, draft_id, version)
+    db.execute("DELETE FROM drafts WHERE id = ?", (draft_id,))
+    db.executemany("INSERT OR IGNORE INTO ignored_photos VALUES (?)", ((each,) for each in ignored))
+
+
+def check_version(db: sqlite3.Connection, draft_id: str, version: int) -> None:
+    row = db.execute("SELECT version FROM drafts WHERE id = ?", (draft_id,)).fetchone()
+    if row is None:
+        raise _gone()
+    if row[0] != version:
+        raise StaleError(
+            _("this visit was continued on another screen, so nothing was changed here")
+        )
+
+
+def _gone() -> StaleError:
+    return StaleError(_("this visit is no longer under way; it was saved or discarded elsewhere"))
+
+
+def is_used(store: Store, checksum: str, besides: str) -> bool:
+    """Whether a saved visit has this file, or another one under way."""
+    query = """SELECT 1 FROM files WHERE sha256 = ?1
+        UNION ALL SELECT 1 FROM draft_files WHERE sha256 = ?1 AND draft != ?2"""
+    with store.reading() as db:
+        return db.execute(query, (checksum, besides)).fetchone() is not None
+
+
+def was_ignored(store: Store, checksum: str) -> bool:
+    with store.reading() as db:
+        return bool(
+            db.execute("SELECT 1 FROM ignored_photos WHERE sha256 = ?", (checksum,)).fetchone()
+        )
+
+
+def visits_under_way(store: Store) -> list[UnderWay]:
+    """The latest first."""
+    expire(store)
+    with store.reading() as db:
+        rows = db.execute(
+            """SELECT drafts.id, record, owner, coalesce(name, ''), touched FROM drafts
+            LEFT JOIN accounts ON accounts.id = owner ORDER BY touched DESC"""
+        ).fetchall()
+    records = [DraftRecord.model_validate_json(row["record"]) for row in rows]
+    return [
+        UnderWay(
+            draft_id, record.patient, owner, name, datetime.fromtimestamp(at), len(record.shots)
+        )
+        for (draft_id, _text, owner, name, at), record in zip(rows, records, strict=True)
+    ]
+
+
+def keep_review(store: Store, visit_id: str, owner: str, draft: ReviewDraft | None) -> None:
+    with store.writing() as db:
+        db.execute("DELETE FROM review_drafts WHERE visit = ? AND owner = ?", (visit_id, owner))
+        if draft:
+            row = (owner, time.time(), draft.model_dump_json(), visit_id)
+            db.execute("INSERT INTO review_drafts SELECT id, ?, ?, ? FROM visits WHERE id = ?", row)
+
+
+def review_of(store: Store, visit_id: str, owners: Iterable[str]) -> ReviewDraft | None:
+    expire(store)
+    query = "SELECT record FROM review_drafts WHERE visit = ? AND owner = ?"
+    with store.reading() as db:
+        row = next(
+            filter(None, (db.execute(query, (visit_id, o)).fetchone() for o in owners)), None
+        )
+    return ReviewDraft.model_validate_json(row[0]) if row else None
+
+
+def reviews_under_way(store: Store) -> list[UnderWay]:
+    expire(store)
+    with store.reading() as db:
+        rows = db.execute(
+            """SELECT visit, details, owner, coalesce(name, ''), touched FROM review_drafts
+            JOIN visits ON visits.id = visit JOIN patients ON patients.id = patient
+            LEFT JOIN accounts ON accounts.id = owner ORDER BY touched DESC"""
+        )
+        return [
+            UnderWay(
+                visit, Patient.model_validate_json(who), owner, name, datetime.fromtimestamp(at)
+            )
+            for visit, who, owner, name, at in rows
+        ]
+
+
+def expire(store: Store) -> None:
+    limit = (time.time() - KEPT_FOR.total_seconds(),)
+    with store.reading() as db:
+        query = """SELECT 1 FROM drafts WHERE touched < ?1
+            UNION SELECT 1 FROM review_drafts WHERE touched < ?1"""
+        if not db.execute(query, limit).fetchone():
+            return
+    with suppress(UnwritableError), store.writing() as db:
+        for table, key, kind in (("drafts", "id", "unsaved"), ("review_drafts", "visit", "review")):
+            gone = db.execute(f"DELETE FROM {table} WHERE touched < ? RETURNING {key}", limit)
+            for (each,) in gone.fetchall():
+                audit.append(db, audit.KIOSK, audit.Action.DISCARDED, f"{kind}:{each} on expiry")

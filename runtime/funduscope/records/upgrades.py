@@ -1,0 +1,37 @@
+"""The steps of a migration that SQL alone cannot take."""
+
+import json
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+
+from funduscope.records import told
+from funduscope.records.patient import search_text
+
+
+def index_names(db: sqlite3.Connection) -> None:
+    for opaque, details in db.execute("SELECT id, details FROM patients").fetchall():
+        with suppress(ValueError):  # a damaged row is for `verify` to report
+            patient = json.loads(details)
+            text = search_text(patient["id"], patient["name"])
+            db.execute("UPDATE patients SET search = ? WHERE id = ?", (text, opaque))
+
+
+def recover_tellings(db: sqlite3.Connection) -> None:
+    """Format 1 kept only a flag, but its audit log says who told whom, and what had been signed."""
+    signed: Counter[str] = Counter()
+    entries = db.execute(
+        """SELECT visits.id, action, actor, audit.time FROM audit
+        JOIN visits ON visits.id = substr(subject, 7, 32)
+        WHERE action IN ('signed', 'told_patient', 'changed') ORDER BY audit.number"""
+    ).fetchall()
+    for visit, action, actor, time in entries:
+        signed[visit] += action == "signed"
+        if action != "signed":  # a visit is changed only by moving it
+            row = (visit, None if action == "changed" else signed[visit], actor, time)
+            db.execute(
+                "INSERT INTO tellings (visit, reviews, actor, time) VALUES (?, ?, ?, ?)", row
+            )
+    for visit in signed:
+        with suppress(ValueError, IndexError):  # a damaged visit keeps its flag
+            told.refresh(db, visit)

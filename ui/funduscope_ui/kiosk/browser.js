@@ -1,0 +1,123 @@
+// What only the browser can know: uploads in flight, typing, the link, and the scroll position.
+// browser.py tells it the server's side through hidden elements.
+(() => {
+  if (window.funduscope) return;
+  window.funduscope = true;
+
+  const SILENT_MS = 30000;
+  const DOWN_MS = 3000;
+  const find = (selector) => document.querySelector(selector);
+  const said = (name) => JSON.parse(find(`[data-${name}]`)?.getAttribute(`data-${name}`) ?? "null");
+  const app = (name) => find("[data-testid=stApp]")?.getAttribute(`data-test-${name}-state`);
+  const panel = (id) => document.body.appendChild(Object.assign(document.createElement("div"), { id }));
+
+  // A page that cannot reach the kiosk cannot be locked by it, so it hides itself.
+  const cover = panel("cover");
+  cover.role = "alert";
+  let pulse = null;
+  let heard = Date.now();
+  let connected = Date.now();
+  function watchLink() {
+    const latest = said("pulse");
+    if (latest && latest.count !== pulse?.count) [pulse, heard] = [latest, Date.now()];
+    if (app("connection") === "CONNECTED") connected = Date.now();
+    const patience = app("script") === "running" ? Math.max(SILENT_MS, pulse?.idleMs) : SILENT_MS;
+    const lost = Date.now() - heard > patience || Date.now() - connected > DOWN_MS;
+    const text = lost && pulse ? pulse.lost : "";
+    if (cover.textContent !== text) cover.textContent = text;
+  }
+
+  // Typing and scrolling send nothing by themselves, yet must put off the lock.
+  let active = false;
+  let reported = 0;
+  for (const kind of ["keydown", "input", "pointerdown", "wheel"]) {
+    addEventListener(kind, (event) => (active ||= event.isTrusted), true);
+  }
+  function reportActivity() {
+    const due = Date.now() - reported > Math.min(15000, pulse?.idleMs / 4);
+    if (active && due && app("script") === "notRunning") {
+      find(".st-key-active button")?.click();
+      [active, reported] = [false, Date.now()];
+    }
+  }
+
+  // The server hears of an upload only once it is whole, so the save waits here.
+  const waiting = panel("waiting");
+  waiting.hidden = true;
+  const [names, giveUp] = ["span", "button"].map((tag) => waiting.appendChild(document.createElement(tag)));
+  const pending = new Map();
+  const arrived = new Set();
+  let visit = null;
+  let saveWanted = false;
+  function expect(target, files) {
+    const eye = target.closest?.("[data-testid=stFileUploader]")?.closest("[class*=st-key-eye-]");
+    const side = eye?.className.match(/st-key-eye-(\w+)/)[1];
+    for (const file of side ? files : []) pending.set(`${side}/${file.name}`, file.name);
+  }
+  addEventListener("change", (event) => expect(event.target, event.target.files ?? []), true);
+  addEventListener("drop", (event) => expect(event.target, event.dataTransfer.files), true);
+  addEventListener("beforeunload", (event) => pending.size && event.preventDefault());
+  addEventListener(
+    "click",
+    (event) => {
+      if (pending.size && event.target.closest?.(".st-key-save")) {
+        event.stopPropagation();
+        saveWanted = true;
+      }
+    },
+    true,
+  );
+  giveUp.onclick = () => {
+    pending.clear();
+    saveWanted = false;
+  };
+  function watchUploads() {
+    const uploads = said("uploads");
+    waiting.hidden = !(uploads && pending.size);
+    saveWanted &&= Boolean(uploads);
+    if (!uploads) return;
+    if (visit !== null && visit !== uploads.visit) giveUp.onclick();
+    visit = uploads.visit;
+    for (const [id, [name, kept]] of Object.entries(uploads.received)) {
+      if (arrived.has(id)) continue;
+      arrived.add(id);
+      pending.delete(name);
+      saveWanted &&= kept;
+    }
+    const text = (saveWanted ? uploads.saving : uploads.waiting).split("{names}").join([...pending.values()].join(", "));
+    if (names.textContent !== text) [names.textContent, giveUp.textContent] = [text, uploads.giveUp];
+    active ||= pending.size > 0 && Boolean(find("[data-testid=stFileChipIconSpinner]"));
+    if (saveWanted && !pending.size && app("script") === "notRunning") {
+      saveWanted = false;
+      find(".st-key-save button")?.click();
+    }
+  }
+
+  // A new screen opens at its top, and a new refusal comes into view.
+  let screen = null;
+  const handled = new WeakSet();
+  function firstTime(selector) {
+    const fresh = [...document.querySelectorAll(selector)].filter((each) => !handled.has(each));
+    fresh.forEach((each) => handled.add(each));
+    return fresh[0];
+  }
+  function watchScreen() {
+    const latest = said("screen") ?? screen;
+    if (latest !== screen) find("[data-testid=stMain]")?.scrollTo(0, 0);
+    screen = latest;
+    firstTime(".notice.problem")?.scrollIntoView({ block: "nearest" });
+    firstTime("[class*=st-key-download-now] button")?.click();
+  }
+
+  function watch() {
+    watchLink();
+    watchUploads();
+    watchScreen();
+  }
+  new MutationObserver(watchScreen).observe(document.body, { childList: true, subtree: true });
+  addEventListener("visibilitychange", watch);
+  setInterval(() => {
+    watch();
+    reportActivity();
+  }, 200);
+})();
