@@ -30,10 +30,10 @@ class Kiosk:
 
 
 @contextmanager
-def running_kiosk(folder, *options):
+def running_kiosk(folder, *options, port=None):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        port = port or probe.getsockname()[1]
     program, log = Path(sys.executable).with_name("funduscope"), folder.with_suffix(".log")
     arguments = [program, "kiosk", f"--port={port}", "--no-browser", "--data-dir", folder, *options]
     with log.open("w") as out, subprocess.Popen(arguments, stdout=out, stderr=out) as server:
@@ -90,7 +90,7 @@ class Tab:
         self.page.keyboard.press("Enter")
         self.sees("Cancel visit")
 
-    def upload(self, eye, name, data, then=None, unique=True):
+    def choose_file(self, eye, name, data, unique=True):
         """Trailing bytes make it a file that no other test's patient has."""
         file = {
             "name": name,
@@ -98,9 +98,22 @@ class Tab:
             "buffer": data + uuid.uuid4().bytes * unique,
         }
         self.page.locator(f"[class*='st-key-{eye}-'] input[type=file]").set_input_files(file)
+
+    def upload(self, eye, name, data, then=None, unique=True):
+        self.choose_file(eye, name, data, unique)
         if then is None:
             expect(self.page.locator(".shot", has_text=name)).to_be_visible()
         self.sees(*filter(None, [then]))
+
+    def log_in(self, login, password="correct horse", then="Log out"):
+        self.fill("Login", login)
+        self.fill("Password", password)
+        self.tap("Log in", then)
+
+    def look_up(self, visit):
+        self.tap("History", then="Patient ID or name")
+        self.page.locator(f".st-key-row-found-{visit.id} button").click()
+        self.sees("Back to the list")
 
     def download(self, name):
         with self.page.expect_download() as started:

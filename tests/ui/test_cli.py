@@ -50,7 +50,10 @@ def test_a_photograph_with_no_eye_is_a_failure(command, folder):
     (folder / "=1+1_extra.jpg").write_bytes(saved(retina()))
     done = command("funduscope", "screen", folder, "--json")
     assert (done.status, len(done.out.splitlines())) == (1, 2)
-    assert done.out.count("1 more of this patient's files") == 1
+    first, second = map(json.loads, done.out.splitlines())
+    assert (first["outcome"], second["outcome"]) == ("inconclusive", "no_referral")
+    assert first["reasons"] == [{"code": "left_out", "eye": None, "files": ["=1+1_extra.jpg"]}]
+    assert "=1+1_extra.jpg" in first["advice"]
 
 
 def test_a_refused_photograph_is_not_a_failure(command, tmp_path):

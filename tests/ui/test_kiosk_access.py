@@ -4,12 +4,13 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from funduscope.records import audit
-from funduscope.records.accounts import add_account, change_account
+from funduscope.records import archive, audit
+from funduscope.records.accounts import add_account, change_account, list_accounts
 from funduscope.records.roles import Role
 from funduscope.records.settings import change_settings
 from funduscope.records.store import Store
 from tests.support.browser import running_kiosk
+from tests.support.visits import copied
 
 PASSWORD = "correct horse"
 
@@ -33,22 +34,16 @@ def kiosk(tmp_path_factory, tls):
         yield running
 
 
-def log_in(tab, login, password=PASSWORD, then="Log out"):
-    tab.fill("Login", login)
-    tab.fill("Password", password)
-    tab.tap("Log in", then)
-
-
 def pages(tab):
     return tab.page.locator(".st-key-top button").all_inner_texts()
 
 
 def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
     tab = new_tab()
-    log_in(tab, "operator", "guess", then="password is wrong")
+    tab.log_in("operator", "guess", then="password is wrong")
     assert pages(tab) == []
     for role, extra in (("operator", set()), ("clinician", {"Review"}), ("admin", {"Settings"})):
-        log_in(tab, role)
+        tab.log_in(role)
         assert set(pages(tab)) == {"Visit", "History", "Status", "Log out"} | extra
         if role != "admin":
             tab.tap("Log out", then="Password")
@@ -70,15 +65,74 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
 
 def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk):
     tab = new_tab()
-    log_in(tab, "operator")
+    tab.log_in("operator")
     tab.start("Waiting-77")
     for login, shown in (("operator", 1), ("clinician", 0)):
         change_settings(kiosk.store, "test", idle_minutes=0.001)
         tab.sees("Locked")
         tab.lacks("Waiting-77")
         change_settings(kiosk.store, "test", idle_minutes=10)
-        log_in(tab, login)
-        expect(tab.page.get_by_text("Waiting-77")).to_have_count(shown)
+        tab.log_in(login)
+        expect(tab.button("Cancel visit")).to_have_count(shown)
+    tab.sees("Waiting-77", "Begun by The operator.")
+    tab.tap("Log out", then="Password")
+    tab.log_in("operator")
+    tab.tap("Continue", then="Cancel visit")
+    tab.tap("Log out", then="The unsaved visit is kept")
+
+
+def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, screened):
+    visit = archive.save(kiosk.store, *copied(screened, "typed", visit_id="0" * 32), "test")
+    tab = new_tab()
+    tab.log_in("clinician")
+    tab.tap("Review", then="Waiting for review")
+    tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
+    tab.choose("Left eye, diabetic retinopathy", "3 Severe")
+    change_settings(kiosk.store, "test", idle_minutes=0.15)
+    tab.page.get_by_label("Note (needed").press_sequentially(
+        note := "Blots all round. " * 7, delay=120
+    )
+    tab.lacks("Locked")
+    tab.sees("Locked")
+    change_settings(kiosk.store, "test", idle_minutes=10)
+    tab.page.reload()
+    tab.log_in("clinician")
+    tab.tap("Review", then="Reviews that are not signed yet")
+    tab.tap("Continue", then="Confirm or change")
+    expect(tab.page.get_by_label("Note (needed")).to_have_value(note)
+    tab.tap("Sign", then="Signed typed: Refer urgently")
+
+    tab.look_up(visit)
+    tab.page.get_by_text("Sign again").click()
+    expect(tab.page.get_by_label("Note (needed")).to_have_value("")
+    tab.tap("The patient has been told", then="Patient told by The clinician.")
+    tab.sees("Signed by The clinician: Refer urgently.")
+
+
+def test_accounts_are_edited_afresh_and_people_change_their_own_password(new_tab, kiosk):
+    add_account(kiosk.store, "zed", "Zed", Role.ADMIN, PASSWORD, "test")
+    tab = new_tab()
+    tab.log_in("zed")
+    tab.tap("Settings", then="Clinic name")
+    tab.choose("View", "Accounts")
+    (operator,) = (each for each in list_accounts(kiosk.store) if each.login == "operator")
+    change = tab.page.locator(f".st-key-change-{operator.id} button")
+    change.click()
+    tab.page.get_by_text("May log in").click()
+    change.click()
+    expect(tab.page.get_by_label("May log in")).to_be_checked()
+    tab.page.get_by_label("Name", exact=True).fill("Olu")
+    tab.tap("Save", then="The account is saved.")
+    tab.sees("Olu operator, operator")
+    tab.choose("View", "Audit log")
+    tab.sees("account operator name from 'The operator' to 'Olu'")
+
+    tab.tap("Status")
+    tab.page.get_by_text("Change my password").click()
+    tab.fill("My password now", PASSWORD)
+    for label in ("New password, at least", "The new password again"):
+        tab.fill(label, "battery staple")
+    tab.tap("Change it", then="Your password is changed.")
 
 
 def test_another_address_needs_accounts_and_tls(command, kiosk, tls, tmp_path):

@@ -10,10 +10,11 @@ import pytest
 from PIL import ImageFilter
 from playwright.sync_api import expect
 
-from funduscope import Eye, Grade
+from funduscope import Condition, Eye, Grade
 from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
+from funduscope.reports import wording
 from funduscope.result.answer import Answer
 from tests.support.browser import answers
 from tests.support.pictures import dicom, retina, saved, with_spots
@@ -48,7 +49,11 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     (visit,) = stored(kiosk, "../<i>1")
     assert [photo.name for photo in visit.screening.eyes[Eye.LEFT].photos] == [file]
 
-    expect(tab.page.get_by_alt_text("with evidence")).to_have_count(4)
+    pictured = sum(
+        wording.is_pictured(e, c) for e in visit.screening.eyes.values() for c in Condition
+    )
+    assert pictured >= 4
+    expect(tab.page.get_by_alt_text("with evidence")).to_have_count(pictured)
     tab.page.get_by_text("Show evidence").click()
     expect(tab.page.get_by_alt_text("with evidence")).to_have_count(0)
     tab.tap("Full size")
@@ -154,9 +159,13 @@ def test_the_cameras_folder(new_tab, kiosk, tmp_path):
     tab.start("camera")
     (tmp_path / "new.jpg").write_bytes(LEFT)
     tab.sees("new.jpg, saved at", "The left eye has no photograph.")
-    tab.tap("Add as left eye", then="Can be judged")
+    tab.upload("right", "right.jpg", RIGHT)
+    tab.tap("Screen and save", then="add or ignore new.jpg from the camera first")
+    tab.tap("Add as left eye")
+    expect(tab.page.locator(".shot")).to_have_count(2)
     tab.lacks("From the camera.", "earlier.jpg")
-    tab.tap("Remove", then="new.jpg, saved at")
+    tab.page.locator(".st-key-shots-left").get_by_text("Remove").click()
+    tab.sees("new.jpg, saved at")
     tab.tap("Ignore", then="Show the ones set aside")
     change_settings(kiosk.store, "test", camera_folder=None)
 
@@ -171,7 +180,7 @@ def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab
     tab.sees("Screen these patients again")
     tab.page.locator(f".st-key-row-tell-{visit.id} button").click()
     tab.tap("The patient has been told")
-    tab.lacks("left with a milder outcome")
+    tab.lacks("has not heard this outcome")
     assert not history.must_be_told(kiosk.store, visit.id)
 
 

@@ -88,7 +88,7 @@ class CameraFolder:
         self.is_anothers: Callable[[DicomTags], bool] = lambda tags: False
         self._first_seen: dict[_Version, float] = {}
         self._opened: dict[_Version, Offer | _Unreadable | None] = {}
-        self._next_look = 0.0
+        self._looked, self._next_look = 0.0, 0.0
         self._old: set[int] | None = None if baseline is None else set(array("Q", baseline))
         if baseline is None:
             with suppress(RecordsError):  # `offers` reports it, and starts once the folder is back
@@ -135,15 +135,15 @@ class CameraFolder:
         started, versions = time.perf_counter(), self._versions()
         self._old = self._marks(versions) if self._old is None else self._old
         new = sorted((v for v in versions if _mark(v) not in self._old), key=lambda v: v.changed)
-        took, moment = time.perf_counter() - started, time.monotonic()
+        took, self._looked = time.perf_counter() - started, time.monotonic()
         self._next_look = time.perf_counter() + 4 * took if took > _SLOW_LOOK else 0
-        self._first_seen = {version: self._first_seen.get(version, moment) for version in new}
+        self._first_seen = {version: self._first_seen.get(version, self._looked) for version in new}
         self._opened = {v: found for v, found in self._opened.items() if v in self._first_seen}
 
     def _open_offers(self, taken: Container[str]) -> Iterator[Offer]:
-        moment, shown = time.monotonic(), set()
+        shown = set()
         for version, seen in self._first_seen.items():
-            if version not in self._opened and moment - seen >= _QUIET_SECONDS:
+            if version not in self._opened and self._looked - seen >= _QUIET_SECONDS:
                 with suppress(OSError):  # locked by the camera, it may be; try again later
                     self._opened[version] = self._open(version)
             if isinstance(offer := self._opened.get(version), Offer):

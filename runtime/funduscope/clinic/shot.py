@@ -55,5 +55,6 @@ class Shot:
             found.append(Remark(Doubt.USED_BEFORE, day=self.used_on))
         taken = self.examined.result.taken
         if taken and date.today() - taken > FRESH_FOR:  # no more, as a camera's clock may be wrong
-            found.append(Remark(Doubt.TAKEN_LONG_AGO, day=taken))
+            doubt = Doubt.TAKEN_LONG_AGO if self.tags else Doubt.DATED_LONG_AGO
+            found.append(Remark(doubt, day=taken))
         return found

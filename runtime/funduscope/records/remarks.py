@@ -13,6 +13,7 @@ class Doubt(StrEnum):
     NAMED_OTHER_EYE = "named_other_eye"
     USED_BEFORE = "used_before"
     TAKEN_LONG_AGO = "taken_long_ago"
+    DATED_LONG_AGO = "dated_long_ago"
     OTHER_NAME_AND_SEX = "other_name_and_sex"
 
 
@@ -20,7 +21,8 @@ _SENTENCES = {
     Doubt.TAGGED_OTHER_EYE: N_("Its DICOM tag says {eye} eye."),
     Doubt.NAMED_OTHER_EYE: N_("Its name says {eye} eye."),
     Doubt.USED_BEFORE: N_("It is from the visit of {day}."),
-    Doubt.TAKEN_LONG_AGO: N_("The file says that it was taken on {day}."),
+    Doubt.TAKEN_LONG_AGO: N_("Its DICOM tags say it was taken on {day}."),
+    Doubt.DATED_LONG_AGO: N_("The camera dated it {day}."),
     Doubt.OTHER_NAME_AND_SEX: N_("Its DICOM tags give another name and sex: check whose it is."),
 }
 

@@ -34,20 +34,26 @@ def test_a_file_appears_once_it_is_whole_and_still(camera, tmp_path):
     assert names(camera) == []
 
 
-def test_only_photographs_from_this_visit_are_offered(camera, tmp_path):
-    (tmp_path / "today").mkdir()
-    ages = {
-        "old.jpg": 20,
-        "future.jpg": -3600,
-        "today/new.jpg": 0,
-        ".hidden.jpg": 0,
-        "a.jpg.part": 0,
-    }
-    for name, age in ages.items():
-        (tmp_path / name).write_bytes(PHOTO)
-        os.utime(tmp_path / name, (time.time() - age,) * 2)
+def write(path, seed, age=0):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(PHOTO + bytes([seed]))
+    os.utime(path, (time.time() - age,) * 2)
+
+
+def test_what_is_new_counts_whatever_its_date(camera, tmp_path):
+    for seed, (name, age) in enumerate(
+        {"last.jpg": 5, "fast.jpg": -45, "day/same.jpg": 99}.items()
+    ):
+        write(tmp_path / name, seed, age)
+    camera = CameraFolder(tmp_path, time.time())
+    assert names(camera) + names(camera) == []
+    new = {"copied.jpg": 10**8, "future.jpg": -3600, "day/same.jpg": 99, ".a.jpg": 0, "a.part": 0}
+    for seed, (name, age) in enumerate(new.items(), start=10):
+        write(tmp_path / name, seed, age)
     (tmp_path / "notes.txt").write_text("x")
-    assert names(camera) + names(camera) == ["new.jpg"]
+    assert sorted(names(camera) + names(camera)) == ["copied.jpg", "future.jpg", "same.jpg"]
+    later = CameraFolder(tmp_path, time.time(), camera.baseline)
+    assert len(names(later) + names(later)) == 3
 
 
 def test_a_picture_that_stays_unreadable_is_reported(camera, tmp_path):

@@ -128,7 +128,10 @@ def test_an_eye_without_a_photograph(start, why, outcome):
 def test_the_settings_apply(start, store):
     change_settings(store, "test", switched_off={Condition.GLAUCOMA}, intervals=LOW_RESOURCE)
     screening = start(left=LEFT, right=RIGHT).save().screening
-    assert (screening.screened_for, screening.intervals) == (("dr",), LOW_RESOURCE)
+    assert (screening.screened_for, screening.intervals) == (
+        ("dr", "oedema", "other_disease"),
+        LOW_RESOURCE,
+    )
     assert screening.eyes[Eye.LEFT].glaucoma is None
 
 

@@ -17,6 +17,7 @@ from funduscope import (
 from funduscope.clinic import exports
 from funduscope.errors import RecordsError
 from funduscope.records import accounts, archive, audit, moving, registry, review
+from funduscope.records.audit_search import AuditQuery
 from funduscope.records.settings import change_settings
 from tests.support.pictures import retina, saved
 
@@ -55,9 +56,9 @@ USE_CASES = {
     "correct_patient": (
         SENIOR,
         "changed",
-        lambda c, v, out: c.correct_patient(v.patient, Patient(id="1", name="A")),
+        lambda c, v, out: c.correct_patient(v.patient, v.patient),
     ),
-    "move_visit": (SENIOR, "changed", lambda c, v, out: c.move_visit(c.plan_move(v.id, "2"))),
+    "move_visit": (SENIOR, "changed", lambda c, v, out: c.move_visit(c.plan_move(v.id, out.name))),
     "erase_patient": (ADMIN, "erased", lambda c, v, out: c.erase_patient(v.patient)),
     "change_settings": (ADMIN, "changed", lambda c, v, out: c.change_settings(clinic_name="A")),
     "add_account": (
@@ -71,23 +72,29 @@ USE_CASES = {
         lambda c, v, out: c.change_account("operator", active=True),
     ),
     "back_up": (ADMIN, "backed_up", lambda c, v, out: c.back_up(out)),
+    "plan_move": (SENIOR, "viewed", lambda c, v, out: c.plan_move(v.id, "1")),
+    "resume_visit": (ALL, "viewed", lambda c, v, out: c.resume_visit(c.start_visit("2").id)),
+    "change_own_password": (
+        ALL,
+        "changed",
+        lambda c, v, out: c.change_own_password(PASSWORD, PASSWORD),
+    ),
+    "visits_under_way": (ALL, None, lambda c, v, out: c.visits_under_way()),
+    "reviews_under_way": (ALL, None, lambda c, v, out: c.reviews_under_way()),
+    "has_visit": (ALL, None, lambda c, v, out: c.has_visit(v.id)),
+    "tellings": (ALL, None, lambda c, v, out: c.tellings(v.id)),
+    "keep_review": ({Role.CLINICIAN}, None, lambda c, v, out: c.keep_review(v.id, None)),
+    "kept_review": ({Role.CLINICIAN}, None, lambda c, v, out: c.kept_review(v.id)),
+    "search_audit_log": (ADMIN, None, lambda c, v, out: c.search_audit_log(AuditQuery())),
     "accounts": (ADMIN, None, lambda c, v, out: c.accounts()),
     "audit_log": (ADMIN, None, lambda c, v, out: c.audit_log()),
     "verify": (ADMIN, None, lambda c, v, out: c.verify()),
 }
 
 
-@pytest.fixture
-def staff(store, screener, monkeypatch):
-    """A logged-in clinic for each role."""
-    monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 8, 1))  # for speed
-    for role in reversed(Role):
-        Clinic.as_owner(store).add_account(role, f"The {role}", role, PASSWORD)
-    return {role: Clinic(store, screener).log_in(role, PASSWORD) for role in Role}
-
-
 def test_the_table_has_every_use_case():
     access = {"as_owner", "log_in", "lock", "account", "is_open", "may", "name", "restore"}
+    access |= {"log_out", "is_own", "idle_minutes", "passively", "last_change"}
     assert {name for name in vars(Clinic) if name[0] != "_"} == {*USE_CASES, *access}
 
 

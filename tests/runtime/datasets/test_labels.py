@@ -42,7 +42,7 @@ def test_a_missing_split_is_drawn_by_patient(tmp_path):
     [
         ("", "labels.csv"),
         ("image,dr_grade\n", "no rows"),
-        ("file,dr_grade\na.jpg,1", "'image' column"),
+        ("number,dr_grade\na.jpg,1", "'image' column"),
         ("image,dr_grade,dr_grade\na,1,2", "two columns"),
         ("image,dr_grade\na,1\nb,5", "row 3: dr_grade.*'5'"),
         ("image,eye\na,both", "row 2: eye.*'both'"),
@@ -161,3 +161,56 @@ def test_names_in_a_windows_code_page(tmp_path, caplog, encoding, names):
     )
     assert [row.patient for row in labels(tmp_path, text.encode(encoding))] == names
     assert f"read as {encoding}" in caplog.text
+
+
+def read_text(folder, text):
+    (folder / "labels.csv").write_text(text)
+    return read_labels(folder)
+
+
+@pytest.mark.parametrize(
+    "header", ["filename,Patient ID,laterality,DR,Set", "Image name,patientID,Side,grade,subset"]
+)
+def test_the_usual_headers_and_values(tmp_path, header, caplog):
+    lines = [
+        f"{header},Comment",
+        "a.jpg,1,Left eye,2 - Moderate,Train,x",
+        "b.jpg,1,Right (OD),Very severe NPDR,Train,",
+        "c.jpg,NA,OI,ungradable,Test,",
+        "d.jpg,NA,O.D.,Mild (1),Test,",
+    ]
+    rows = read_text(tmp_path, "\n".join(lines))
+    assert [(r.patient, r.eye, r.dr_grade, r.split, r.good_quality) for r in rows] == [
+        ("1", "left", 2, "train", None),
+        ("1", "right", 3, "train", None),
+        (None, "left", None, "test", 0),
+        (None, "right", 1, "test", None),
+    ]
+    assert len({row.person for row in rows}) == 3
+    assert caplog.text.strip().endswith("these columns are ignored: comment")
+
+
+def test_a_grade_whose_number_and_name_disagree(tmp_path):
+    with pytest.raises(DataError, match="1 - Severe"):
+        read_text(tmp_path, "image,grade\na.jpg,1 - Severe")
+
+
+def test_a_set_that_is_no_split_is_named_and_ignored(tmp_path, caplog):
+    assert read_text(tmp_path, "image,grade,Set\na.jpg,2,A")[0].split_drawn
+    assert "ignored: set" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "name", ["{n}_{eye}.jpg", "{grade}/{n}_2026010{grade}_{eye}.jpg", "{n}/{eye}/IMG_{grade}.jpg"]
+)
+def test_fellow_eyes_share_a_split_by_their_names(tmp_path, name):
+    lines = [
+        f"{name.format(n=n, eye=eye, grade=grade)},{grade}"
+        for n in range(100, 130)
+        for eye, grade in (("OD", 1), ("OI", 2))
+    ]
+    rows = read_text(tmp_path, "\n".join(["image,dr_grade", *lines]))
+    assert [row.eye for row in rows] == ["right", "left"] * 30
+    assert (
+        len({row.patient for row in rows}) == len({(row.patient, row.split) for row in rows}) == 30
+    )

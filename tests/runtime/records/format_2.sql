@@ -21,6 +21,21 @@ INSERT INTO "audit" VALUES(1,'2026-12-26T11:56:34+00:00','kiosk','screened','vis
 INSERT INTO "audit" VALUES(2,'2026-12-26T11:56:34+00:00','kiosk','signed','visit:8fcb77d22bdb4a159feef85b238757a0','55e1f1ccc6a093c72517c2953841dd4f6b1d5b73ba9e0ab116057460d0163064');
 INSERT INTO "audit" VALUES(3,'2026-12-26T11:56:34+00:00','kiosk','changed','settings','0ec961fde5e0c515e38dc64776759661ee5c93e82d1c1386c18bfb8b484412e6');
 INSERT INTO "audit" VALUES(4,'2026-12-26T11:56:34+00:00','kiosk','changed','account:4645071bf13c4f8a894d5561b8f2892d','680449c2bb7e912919c6c1900d7c085aab95518206073b1d81f50e289dfe9d49');
+CREATE TABLE draft_files (
+            draft TEXT NOT NULL REFERENCES drafts ON DELETE CASCADE,
+            sha256 TEXT NOT NULL,
+            data BLOB NOT NULL,
+            UNIQUE (sha256, draft)
+        );
+CREATE TABLE drafts (
+            id TEXT PRIMARY KEY,            -- of the visit that it will become
+            owner TEXT NOT NULL,            -- an actor, as in the audit log
+            key TEXT NOT NULL,              -- the patient's ID, normalised
+            version INTEGER NOT NULL,
+            touched REAL NOT NULL,
+            record TEXT NOT NULL,           -- JSON: DraftRecord
+            camera BLOB                     -- what lay in the camera's folder when it began
+        );
 CREATE TABLE failed_logins (
             key TEXT PRIMARY KEY,           -- a hash of the login that was tried
             count INTEGER NOT NULL,
@@ -32,13 +47,21 @@ CREATE TABLE files (
             sha256 TEXT NOT NULL,
             PRIMARY KEY (visit, name)
         ) WITHOUT ROWID;
+CREATE TABLE ignored_photos (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE patients (
             id TEXT PRIMARY KEY,            -- opaque
             key TEXT NOT NULL UNIQUE,       -- the clinic's ID, normalised
             search TEXT NOT NULL,           -- ID and name, without case or accents
             details TEXT NOT NULL           -- JSON: Patient
         );
-INSERT INTO "patients" VALUES('406899b50e324cf384f389654a1b68a1','007','007 zoe sample','{"id":"007","name":"Zoë Sample","birth_date":null,"sex":null}');
+INSERT INTO "patients" VALUES('406899b50e324cf384f389654a1b68a1','007','007 zoe sample zoe sample','{"id":"007","name":"Zoë Sample","birth_date":null,"sex":null}');
+CREATE TABLE review_drafts (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            owner TEXT NOT NULL,
+            touched REAL NOT NULL,
+            record TEXT NOT NULL,           -- JSON: ReviewDraft
+            PRIMARY KEY (visit, owner)
+        );
 CREATE TABLE reviews (
             number INTEGER PRIMARY KEY,
             visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
@@ -52,6 +75,13 @@ CREATE TABLE screenings (
 INSERT INTO "screenings" VALUES('8fcb77d22bdb4a159feef85b238757a0','{"outcome":"no_referral","advice":"Screen again in 1 to 2 years.","interval":{"earliest":12,"latest":24},"reasons":[],"notes":[],"screened_for":["dr","glaucoma","oedema","other_disease"],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"suspects":{}},"eyes":{"right":{"unphotographed":null,"photos":[{"name":"sample_right.jpg","sha256":"08b993fb3090e8146c1af756c8afba2b808bb2a2fcfb385957effebcdbe8a117","original":null,"field":"right-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[]}],"dr":{"grade":0,"probabilities":[0.5015612878813535,0.31191274472432134,0.18422026086918455,0.002026555686364249,0.0002791508387763752],"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"glaucoma":{"suspect":false,"probability":0.00043925791025539463,"evidence":{"photo":0,"crop":"right-1-disc.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.021447726137517543,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"other_disease":{"suspect":false,"probability":0.004701436420643855,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}}}},"left":{"unphotographed":null,"photos":[{"name":"sample_left.jpg","sha256":"38a07f36f27f095e818aea7b96d34202c05176d30253c66733f2e00379e9e0e6","original":null,"field":"left-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[]}],"dr":{"grade":0,"probabilities":[0.6475177334167566,0.27946302149969604,0.07147150696242627,0.0010663210927604565,0.00048141702836066895],"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"glaucoma":{"suspect":false,"probability":0.00037295840251483456,"evidence":{"photo":0,"crop":"left-1-disc.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.006225176933802247,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"other_disease":{"suspect":false,"probability":0.007565032063480427,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}}}}},"bundle_name":"funduscope-edge","bundle_sha256":"9b31a4d715db6391b634c85ad8215fae9137e4485d817c71c97c78bd47a8157e","calibrated":true,"backend":"cpu","one_side":false}');
 CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);
 INSERT INTO "settings" VALUES(1,'{"clinic_name":"Hillside","switched_off":[],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"suspects":{"oedema":{"earliest":0,"latest":2}}},"camera_folder":null,"idle_minutes":10.0}');
+CREATE TABLE tellings (
+            number INTEGER PRIMARY KEY,
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            reviews INTEGER,                -- signed by then; NULL when it moves to another patient
+            actor TEXT NOT NULL,
+            time TEXT NOT NULL
+        );
 CREATE TABLE visits (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
             id TEXT NOT NULL UNIQUE,        -- opaque
@@ -65,8 +95,8 @@ CREATE TABLE visits (
             to_tell INTEGER NOT NULL DEFAULT 0,  -- a review made it worse than the patient heard
             latest INTEGER NOT NULL DEFAULT 1,   -- of this patient's visits
             due TEXT
-        );
-INSERT INTO "visits" VALUES(1,'8fcb77d22bdb4a159feef85b238757a0','406899b50e324cf384f389654a1b68a1','2026-12-26T11:56:34+00:00','refer','no_referral',0,0,0,1,1,NULL);
+        , clinic TEXT NOT NULL DEFAULT '');
+INSERT INTO "visits" VALUES(1,'8fcb77d22bdb4a159feef85b238757a0','406899b50e324cf384f389654a1b68a1','2026-12-26T11:56:34+00:00','refer','no_referral',0,0,0,1,1,NULL,'Hillside');
 CREATE INDEX visits_by_patient ON visits (patient);
 CREATE INDEX visits_by_due ON visits (due) WHERE latest;
 CREATE INDEX visits_to_tell ON visits (number) WHERE to_tell;
@@ -76,6 +106,7 @@ CREATE TRIGGER audit_no_update BEFORE UPDATE ON audit
             BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;
 CREATE TRIGGER audit_no_delete BEFORE DELETE ON audit
             BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;
+CREATE INDEX tellings_by_visit ON tellings (visit);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('visits',1);
 INSERT INTO "sqlite_sequence" VALUES('audit',4);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from funduscope import Eye, Grade
+from funduscope import Clinic, Eye, Grade
 from funduscope.records import archive, history, schema
 from funduscope.records.accounts import log_in
 from funduscope.records.settings import load_settings
@@ -52,3 +52,18 @@ def test_oedema_stays_off_where_retinopathy_was(before, after, tmp_path):
         f"UPDATE settings SET record = json_set(record, '$.switched_off', json_array('{before}'))"
     )
     assert load_settings(restored(1, tmp_path, change)).switched_off == after
+
+
+@pytest.mark.parametrize(
+    ("then", "due", "told"),
+    [([], True, 0), (["told_patient"], False, 1), (["told_patient", "changed"], True, 0)],
+)
+def test_who_was_told_is_recovered_from_format_1(then, due, told, tmp_path):
+    entry = "INSERT INTO audit SELECT NULL, time, 'kiosk', '{}', 'visit:' || id, '' FROM visits;"
+    store = restored(
+        1, tmp_path, "UPDATE visits SET to_tell = 0;" + "".join(map(entry.format, then))
+    )
+    clinic = Clinic.as_owner(store)
+    (visit,) = clinic.visits(history.Query("zoe"))
+    assert (clinic.must_be_told(visit.id), len(clinic.tellings(visit.id))) == (due, told)
+    assert archive.clinic_of(store, visit.id) == "Hillside"

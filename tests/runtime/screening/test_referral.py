@@ -190,3 +190,9 @@ def test_every_finding_is_a_reason_and_every_gap_stops_clearing(left, right, con
         assert {(reason.code, reason.eye) for reason in decided.reasons} == ill
         waits = [r.code.definition.interval(r.value, intervals).latest for r in decided.reasons]
         assert [decided.interval.latest, *waits[1:]] == sorted(waits)
+
+
+def test_two_absent_eyes_are_not_told_to_retake():
+    decision = conclude(dict.fromkeys(Eye, Unphotographed.ABSENT), [Condition.DR])
+    assert decision.outcome == "inconclusive"
+    assert "Retake" not in decision.advice

@@ -1,0 +1,208 @@
+import itertools
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from datetime import date
+
+import pytest
+from PIL import ImageFilter
+
+from funduscope import AccessError, Answer, Clinic, Eye, Grade, Patient, PhotoFile, Role, Store
+from funduscope.errors import RecordsError, StaleError
+from funduscope.records import audit, drafts
+from funduscope.records.drafts import ReviewDraft
+from funduscope.records.verification import verify
+from funduscope.system.storage import sha256
+from tests.support.pictures import dicom, retina, saved
+from tests.support.visits import everything_in
+
+LEFT, RIGHT = (PhotoFile(f"{eye}.jpg", saved(retina(eye))) for eye in ("left", "right"))
+
+
+@pytest.fixture
+def clinic(store, screener):
+    return Clinic(store, screener)
+
+
+@pytest.fixture
+def camera(clinic, tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", itertools.count(step=2).__next__)
+    (folder := tmp_path / "camera").mkdir()
+    clinic.change_settings(camera_folder=folder)
+    return folder
+
+
+def offered(draft):
+    draft.offers()
+    return sorted(offer.name for offer in draft.offers())
+
+
+def test_a_visit_outlives_its_process_and_only_one_screen_holds_it(clinic, store, screener):
+    first = clinic.start_visit("7")
+    first.patient = Patient(id="7", name="Ana")
+    first.add(Eye.LEFT, LEFT)
+    first.mark(Eye.RIGHT, "absent")
+    later = Clinic(Store(store.folder), screener)
+    (work,) = later.visits_under_way()
+    assert (work.patient.name, work.photographs) == ("Ana", 1)
+    second = later.start_visit("7")
+    assert (second.id, second.shots[Eye.LEFT][0].file) == (first.id, LEFT)
+    for change in (lambda: first.add(Eye.RIGHT, RIGHT), first.save, first.discard):
+        with pytest.raises(StaleError, match="another screen"):
+            change()
+    assert not first.shots[Eye.RIGHT]
+    assert second.save().standing.outcome == "no_referral"
+    assert later.visits_under_way() == []
+
+
+def test_others_see_it_but_only_a_senior_may_take_it_over(staff):
+    draft = staff[Role.ADMIN].start_visit("7")
+    staff[Role.ADMIN].log_out()
+    (work,) = staff[Role.OPERATOR].visits_under_way()
+    assert (work.owner_name, staff[Role.OPERATOR].is_own(work)) == ("The admin", False)
+    for role, take_over in ((Role.OPERATOR, True), (Role.CLINICIAN, False)):
+        with pytest.raises(AccessError):
+            staff[role].resume_visit(draft.id, take_over)
+    assert staff[Role.CLINICIAN].resume_visit(draft.id, take_over=True).id == draft.id
+
+
+def test_the_first_account_gets_the_visit_that_was_begun_without_one(clinic):
+    draft = clinic.start_visit("7")
+    clinic.add_account("ada", "Ada", Role.ADMIN, "correct horse")
+    assert clinic.log_in("ada", "correct horse").start_visit("7").id == draft.id
+
+
+@pytest.mark.parametrize("how", ["discard", "expire", "erase"])
+def test_nothing_of_it_stays_behind(clinic, store, add_visit, monkeypatch, how):
+    visit, draft = add_visit("7"), clinic.start_visit("7")
+    draft.add(Eye.LEFT, PhotoFile("telltale.jpg", LEFT.data + b"a telltale ending"))
+    assert b"telltale" in everything_in(store.folder)
+    if how == "expire":
+        later = time.time() + drafts.KEPT_FOR.total_seconds() + 1
+        monkeypatch.setattr(time, "time", lambda: later)
+    else:
+        draft.discard() if how == "discard" else clinic.erase_patient(visit.patient)
+    assert clinic.visits_under_way() == []
+    assert b"telltale" not in everything_in(store.folder)
+    assert audit.entries(store)[-1].action == ("erased" if how == "erase" else "discarded")
+
+
+def test_a_half_written_review_is_its_writers_until_signed(staff, add_visit):
+    visit, clinician = add_visit(), staff[Role.CLINICIAN]
+    answers = {eye: Answer(Grade.SEVERE, False) for eye in Eye}
+    clinician.keep_review(visit.id, begun := ReviewDraft(reviews=0, answers=answers, note="Half"))
+    clinician.lock()
+    assert clinician.log_in("clinician", "correct horse").kept_review(visit.id) == begun
+    assert [work.owner_name for work in staff[Role.ADMIN].reviews_under_way()] == ["The clinician"]
+    clinician.sign(visit, answers, "Whole")
+    assert clinician.reviews_under_way() == []
+
+
+def test_a_retake_keeps_the_details_that_a_blurred_file_brought(clinic):
+    tags = {"PatientName": "Quill^Ana", "PatientBirthDate": "19610423", "PatientSex": "F"}
+    data = dicom(
+        retina().filter(ImageFilter.GaussianBlur(9)), PatientID="7", Laterality="L", **tags
+    )
+    draft = clinic.start_visit(PhotoFile("a.dcm", data))
+    draft.remove(Eye.LEFT, draft.shots[Eye.LEFT][0])
+    assert draft.patient == Patient(
+        id="7", name="Ana Quill", birth_date=date(1961, 4, 23), sex="female"
+    )
+
+
+def test_the_issuer_is_remembered_and_another_name_and_sex_is_remarked_on(clinic):
+    def file(issuer, name, sex):
+        tags = {"IssuerOfPatientID": issuer, "PatientName": name, "PatientSex": sex}
+        data = dicom(retina(), PatientID="7", Laterality="L", PatientBirthDate="19610423", **tags)
+        return PhotoFile("a.dcm", data)
+
+    clinic.start_visit(file("A", "Doe^Jo", "F")).save()
+    with pytest.raises(RecordsError, match="different issuer"):
+        clinic.start_visit(file("B", "Doe^Jo", "F"))
+    (photo,) = clinic.start_visit(file("A", "Roe^Al", "M")).save().screening.eyes[Eye.LEFT].photos
+    assert "another name and sex" in photo.advice[-1]
+
+
+def test_a_correction_during_the_visit_is_shown_before_it_is_saved(clinic, add_visit):
+    seen = add_visit(Patient(id="7", name="Ann")).patient
+    draft = clinic.start_visit("7")
+    draft.add(Eye.LEFT, LEFT)
+    clinic.correct_patient(seen, Patient(id="7", name="Anne"))
+    with pytest.raises(StaleError, match="check it"):
+        draft.save()
+    assert draft.save().patient.name == "Anne"
+
+
+def test_the_save_waits_for_the_cameras_photographs(clinic, camera):
+    draft = clinic.start_visit("7")
+    draft.add(Eye.LEFT, LEFT)
+    (camera / "new.jpg").write_bytes(RIGHT.data)
+    (camera / "half.jpg").write_bytes(RIGHT.data[:9000])
+    for _ in range(3):  # while they are being written, and once they are shown
+        with pytest.raises(RecordsError, match=r"add or ignore .*new\.jpg"):
+            draft.save()
+    draft = clinic.resume_visit(draft.id)
+    assert offered(draft) == ["new.jpg"]
+    draft.add(Eye.RIGHT, draft.offers()[0].take())
+    with pytest.raises(RecordsError, match=r"add or ignore half\.jpg"):
+        draft.save()
+    draft.ignore(draft.camera.unreadable())
+    assert draft.save().standing.outcome == "no_referral"
+
+
+def test_a_file_that_was_used_or_ignored_is_never_offered_again(clinic, camera):
+    draft = clinic.start_visit("7")
+    draft.add(Eye.LEFT, LEFT)
+    (camera / "stray.jpg").write_bytes(RIGHT.data)
+    assert offered(draft) == ["stray.jpg"]
+    draft.ignore([sha256(RIGHT.data)])
+    draft.save()
+    following = clinic.start_visit("8")
+    for name, data in (("a", LEFT.data), ("b", RIGHT.data), ("c", RIGHT.data + b"new")):
+        (camera / f"{name}.jpg").write_bytes(data)
+    assert offered(following) == ["c.jpg"]
+
+
+def test_a_dicom_file_brings_its_patients_other_files(clinic, camera):
+    def write(name, patient, side, day="20260105"):
+        data = dicom(retina(size=300), PatientID=patient, Laterality=side, StudyDate=day)
+        (camera / name).write_bytes(data)
+        return PhotoFile(name, data)
+
+    write("right", "7", "R"), write("other", "8", "R"), write("last year", "7", "R", "20250105")
+    draft = clinic.start_visit(write("left", "7", "L"))
+    write("next patient", "9", "R")
+    assert offered(draft) == ["right"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_kill_at_any_moment_loses_no_photograph(store):
+    program = [sys.executable, "-m", "tests.support.endless_adder", store.folder]
+    pipes, rng = (
+        {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True},
+        random.Random(0),
+    )
+    done = {"added": set(), "saved": set()}
+    with subprocess.Popen(program, **pipes) as worker:
+        for _ in range(25):
+            print(file=worker.stdin, flush=True)
+            pid = int(worker.stdout.readline().split()[1])
+            lines = [worker.stdout.readline() for _ in range(rng.randrange(6))]
+            time.sleep(rng.uniform(0, 0.03))
+            os.kill(pid, signal.SIGKILL)
+            while not (line := worker.stdout.readline()).startswith("died"):
+                lines.append(line)
+            assert line.split()[1] == str(signal.SIGKILL.value)
+            for step, what in map(str.split, lines):
+                done[step].add(what)
+    assert all(done.values())
+    assert verify(Store(store.folder)) == []
+    with store.reading() as db:
+        assert done["saved"] <= {each for (each,) in db.execute("SELECT id FROM visits")}
+        held = {sha256(data) for (data,) in db.execute("SELECT data FROM draft_files")}
+        stored = {checksum for (checksum,) in db.execute("SELECT sha256 FROM files")}
+    assert done["added"] <= held | stored
+    assert not held & stored
