@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from funduscope import _compat  # noqa: F401, as it must see every later import
 from funduscope.clinical import Eye, Grade, Outcome, Unphotographed
-from funduscope.errors import AccessError, FunduscopeError
+from funduscope.errors import AccessError, FunduscopeError, StaleError
 
 if TYPE_CHECKING:
     from funduscope.clinic.draft import Draft
@@ -51,6 +51,7 @@ __all__ = [
     "Role",
     "Screener",
     "ScreeningResult",
+    "StaleError",
     "Store",
     "Unphotographed",
     "Visit",

@@ -23,6 +23,7 @@ def test_the_save_waits_for_an_upload(new_tab, kiosk):
     tab.start("slow")
     tab.upload("left", "left.jpg", LEFT)
     tab.upload("right", "right.jpg", RIGHT)
+    expect(tab.page.locator(".st-key-eye-left").get_by_label("Add files")).to_be_visible()
     tab.page.route("**/upload_file/**", lambda route: held.append(route))
     for name, data in (("broken.jpg", b"no picture"), ("large.jpg", DISEASED)):
         tab.choose_file("left", name, data)
@@ -55,6 +56,7 @@ def test_a_lost_link_hides_the_patient_and_a_restart_loses_nothing(chromium, tmp
         tab.tap("Continue", then="left.jpg")
         expect(tab.page.get_by_label("Name")).to_have_value("Ana Quill")
         tab.page.get_by_text("Cancel visit").first.click()
+        tab.sees("will be lost")
         tab.tap("Discard the visit", then="New visit")
         tab.lacks("Cut-77")
     tab.page.close()
@@ -72,7 +74,7 @@ def test_a_move_asks_first_and_the_form_follows_it(new_tab, kiosk, add):
     tab.tap("Move the visit", then="It will go to B: Bob.")
     assert clinic.visit(visit.id).patient.id == "A"
     tab.tap("Yes, move it", then="The visit is moved.")
-    expect(tab.page.get_by_label("Name")).to_have_value("Bob")
+    expect(tab.page.get_by_label("Name (optional)")).to_have_value("Bob")
 
     clinic.correct_patient(bob, robert := Patient(id="B", name="Robert"))
     tab.sees("Someone else has just changed this visit", "Robert")

@@ -15,6 +15,7 @@ from funduscope.backends.probes import probes_for
 from funduscope.backends.session import disagreement
 from funduscope.bundle import MANIFEST, SHIPPED, open_bundle
 from funduscope.errors import BackendError
+from funduscope_train.recipe import load_recipe
 from tests.support.pictures import retina, saved
 
 
@@ -66,12 +67,13 @@ def test_the_probes_include_disease(task):
     assert diseased < healthy - 0.1
 
 
-def test_the_whole_backbone_runs_in_integers(graph, tmp_path):
+def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(graph, tmp_path):
     Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
     convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
+    spared = 1 + 4 * load_recipe("field-edge").float_stages  # the stem, and ResNet-18's stages
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
-    assert operations["QLinearConv"] == len(convolutions) > 10
+    assert operations["QLinearConv"] == len(convolutions) - spared > 10
     assert operations["QuantizeLinear"] == 1
 
 

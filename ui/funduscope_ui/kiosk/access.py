@@ -44,7 +44,7 @@ def state_of(tab: Tab) -> object:
 @st.fragment(run_every=3)
 def watch() -> None:
     tab = this_tab()
-    if st.button("Active", "active"):  # hidden; the page presses it while someone works
+    if browser.was_active():
         with suppress(FunduscopeError):
             tab.clinic.stay_active()
     if state_of(tab) != tab.watched:

@@ -36,7 +36,7 @@
   function reportActivity() {
     const due = Date.now() - reported > Math.min(15000, pulse?.idleMs / 4);
     if (active && due && app("script") === "notRunning") {
-      find(".st-key-active button")?.click();
+      window.funduscopeActive?.();
       [active, reported] = [false, Date.now()];
     }
   }

@@ -29,6 +29,15 @@ def pulse(idle_minutes: float) -> None:
     tell("pulse", {"count": time.monotonic(), "idleMs": 60_000 * idle_minutes, "lost": lost})
 
 
+def was_active() -> bool:
+    """Whether the page has just reported typing or touching."""
+    script = """export default ({ setTriggerValue }) => {
+        window.funduscopeActive = () => setTriggerValue("active", true);
+    }"""
+    reporter = st.components.v2.component("activity", js=script)
+    return bool(reporter(key="active", on_active_change=lambda: None).active)
+
+
 def uploads(tab: Tab, visit_id: str) -> None:
     """Which uploads have arrived: by ID, each one's eye/name and whether it was kept."""
     words = {

@@ -1,6 +1,6 @@
 """The kiosk's frame. Streamlit runs this script again after every tap.
 
-Nothing uses widget callbacks: they would run before the login is checked.
+No widget callback acts: they would run before the login is checked.
 """
 
 from contextlib import nullcontext
