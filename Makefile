@@ -11,7 +11,7 @@ kiosk: $(VENV)/clinic.stamp
 	$(BIN)/funduscope kiosk $(ARGS)
 
 test: $(VENV)/dev.stamp
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

@@ -216,4 +216,4 @@ def _mark(version: _Version) -> int:
 
 
 def _may_be_a_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES or not path.suffix or peek(path)[0] is not None
+    return path.suffix.lower() in PICTURE_SUFFIXES or peek(path)[0] is not None

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -81,8 +81,10 @@ def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
 
 
 def _dated(picture: Picture, exif: Image.Exif) -> Picture:
-    written = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-    return replace(picture, taken=day_taken(written))
+    with suppress(Exception):  # damaged tags do not spoil the picture
+        written = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+        return replace(picture, taken=day_taken(written))
+    return picture
 
 
 def _decode_heic(data: bytes, short_side: int) -> Picture:
@@ -104,7 +106,8 @@ def _decode_tiff(data: bytes, short_side: int) -> Picture:
     page = max(pages, key=lambda each: each.size)
     if any(other is not page and not _is_thumbnail(other, page) for other in pages):
         raise ValueError(_SEVERAL)
-    taken = day_taken(page.tags.valueof("ExifTag", {}).get("DateTimeOriginal"))
+    exif = page.tags.valueof("ExifTag")
+    taken = day_taken(exif.get("DateTimeOriginal")) if isinstance(exif, dict) else None
     with room_for(page.imagewidth, page.imagelength):
         check_dimensions(page.tilewidth, page.tilelength)
         if page.imagedepth > 1 or page.samplesperpixel > 4:

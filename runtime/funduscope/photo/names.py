@@ -18,6 +18,7 @@ VIEW = any_word(
     *("eye", "ojo", "olho", "oeil", "colou?r", "field", "retake", "repeat", "copy", "extra"),
     *("dis[ck]", "optic", "onh", "macular?", "fovea", "cent(?:re|er|ral|red|ered)", "posterior"),
     *("nasal", "temporal", "superior", "inferior", "peripher(?:y|al)", "pole"),
+    *("red-?free", "infrared", "faf"),
 )
 """What tells one visit's photographs apart."""
 PICTURE = any_word(
@@ -81,8 +82,8 @@ def _eye_words(stem: str) -> list[re.Match[str]]:
     found = [match for match in found if not _in_a_name(match)]
     latin = [match for match in found if match[0].lower().startswith("o")]
     free = [match for match in found if not _runs_into_a_number(match)]
-    sure = [match for match in free if match in latin and not _could_be_a_surname(match, free)]
-    return sure or [match for match in free if match not in latin] or latin
+    likely = [match for match in free if not _could_be_a_surname(match, free)]
+    return [match for match in likely if match in latin] or likely or free or latin
 
 
 def _in_a_name(match: re.Match[str]) -> bool:
@@ -94,8 +95,10 @@ def _in_a_name(match: re.Match[str]) -> bool:
 
 
 def _could_be_a_surname(match: re.Match[str], found: list[re.Match[str]]) -> bool:
-    """Os is written like a name. So is OS in OS_JAN_R, where another word for an eye follows."""
+    """Os and Le are written like names. So is OS in OS_JAN_R, where another eye word follows."""
     stem = match.string
+    if len(match[0]) == 1:
+        return False
     if match[0].istitle():
         return len(found) > 1
     words = re.search(r"[^\W\d_]{2}", stem[match.end() : found[-1].start()])

@@ -13,7 +13,7 @@ from funduscope.errors import FunduscopeError
 from funduscope.photo.dates import day_taken
 from funduscope.photo.folder import groups
 from funduscope.photo.folder.claims import Claims
-from funduscope.photo.folder.clues import read_clues
+from funduscope.photo.folder.clues import is_id, read_clues
 from funduscope.photo.folder.groups import Group
 from funduscope.photo.folder.listing import NO_PHOTOGRAPH, Found, identify, peek, walk
 from funduscope.photo.folder.pattern import Pattern, suggest
@@ -174,10 +174,18 @@ def _doubts(root: Path, visits: Sequence[Group], ambiguous: Sequence[Group]) -> 
         if not (visit.tagged or visit.has_both_eyes) and (visit.clues.time or visit.clues.number):
             split[visit.clues.folder, visit.clues.prefix, visit.clues.day].append(visit)
     unsure = [*ambiguous, *(parts[0] for parts in split.values() if len(parts) > 1)]
+    if len(visits) > 1 and not any(visit.has_both_eyes for visit in visits):
+        unsure = unsure or [*visits[:1]] * (len({visit.files[0].eye for visit in visits}) > 1)
     lines: dict[tuple[str | None, ...], str] = {}
     for group in (group for group in unsure if not group.tagged):
         clues, path = group.clues, group.files[0].path
-        ids = (clues.name or clues.folder_owner, clues.number or clues.text)
+        first = re.split(r"[ _]", clues.name)[0]
+        parts = (
+            clues.folder_owner,
+            first if is_id(first) else clues.name,
+            clues.number or clues.text,
+        )
+        ids = tuple(dict.fromkeys(parts))
         patterns = tuple(each and suggest(path.relative_to(root), clues, each) for each in ids)
         ways = [
             f'if {i} is the patient, use --pattern "{p}"'

@@ -19,7 +19,9 @@ from funduscope.photo.names import (
 
 _TIME = r"(?:[01]\d|2[0-3]){0}[0-5]\d(?:{0}[0-5]\d(?:[._]?\d{{3}})?){1}"
 _THEN_TIME = rf"(?:[ _T-]+|(?=\d{{6}}))(?P<time>{_TIME.format('[-_.:h]?', '?')})"
-_MOMENT = re.compile(rf"(?<!\d)(?P<date>{DAY})(?:{_THEN_TIME})?(?!\d)", re.ASCII)
+# With the year last, the order is unknown. It still tells days apart, if a time shows it is a date.
+_YEAR_LAST = rf"[0-3]\d[-_.]?[0-3]\d[-_.]?20\d\d(?=[ _T-]{_TIME.format('[-_.:h]?', '')})"
+_MOMENT = re.compile(rf"(?<!\d)(?P<date>{DAY}|{_YEAR_LAST})(?:{_THEN_TIME})?(?!\d)", re.ASCII)
 _CLOCK = re.compile(rf"(?<=[ _/])(?P<time>{_TIME.format('[-.:]', '')})(?![\d.-])", re.ASCII)
 _BARE_TIME = re.compile(rf"(.+)[ _-]({_TIME.format('', '')})", re.ASCII)
 _NUMBER = re.compile(r"(?:(.*)[ _.(\[-])?(?:f[ _-]?)?(\d+)", re.ASCII | re.IGNORECASE)
