@@ -1,6 +1,7 @@
 """Sort a folder's files into visits, and account for every one of them."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
