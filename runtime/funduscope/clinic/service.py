@@ -45,6 +45,8 @@ from funduscope.reports.training_set import Exported
 from funduscope.result.answer import Answer
 from funduscope.screener import Screener
 
+__all__ = ["Action", "Clinic", "Settings"]  # front ends may not import the modules that write
+
 _SAME_LOOK = 300  # seconds, within which a page that is drawn again is not audited again
 
 

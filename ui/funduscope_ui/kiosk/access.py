@@ -5,9 +5,9 @@ from typing import NoReturn
 
 import streamlit as st
 
+from funduscope.clinic.service import Settings
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
-from funduscope.records.settings import Settings
 from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.tab import Tab, this_tab
 

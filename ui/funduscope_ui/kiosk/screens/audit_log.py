@@ -4,8 +4,8 @@ import math
 
 import streamlit as st
 
+from funduscope.clinic.service import Action
 from funduscope.locale import _
-from funduscope.records.audit import Action
 from funduscope.records.audit_search import PAGE_SIZE, AuditQuery
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.tab import Tab

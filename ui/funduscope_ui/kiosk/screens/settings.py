@@ -4,13 +4,13 @@ from typing import Any
 
 import streamlit as st
 
+from funduscope.clinic.service import Settings
 from funduscope.clinical import URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
 from funduscope.errors import StaleError
 from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
 from funduscope.locale import N_, _
-from funduscope.records.settings import Settings
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.accounts import show_accounts
 from funduscope_ui.kiosk.screens.audit_log import show_audit_log
