@@ -49,7 +49,7 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
     parity = check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
     graph = Graph(recipe.task, _for_task(model, run), data)
     if recipe.int8:
-        graph, int8 = with_int8(graph, run.crops.numpy(), recipe.float_stages, recipe.float_stem)
+        graph, int8 = with_int8(graph, run.crops.numpy(), recipe.float_stages, recipe.float_tail)
         parity |= {} if int8 is None else {"int8": int8}
     return replace(graph, model=_with_provenance(graph.model, parity=parity))
 

@@ -21,15 +21,13 @@ log = logging.getLogger("funduscope.export")
 class _Observer(CpuSession):
     """Its outputs are the graph's integer tensors."""
 
-    def __init__(self, graph: Graph, float_stages: int, float_stem: bool = False) -> None:
-        self._float_stages, self._float_stem = float_stages, float_stem and not float_stages
+    def __init__(self, graph: Graph, float_stages: int, float_tail: int = 0) -> None:
+        self._float_stages, self._float_tail = float_stages, float_tail
         super().__init__(graph)
 
     def _derive(self, stored: bytes) -> bytes:
         model = fold_batch_norms(to_float32(onnx.load_from_string(stored)))
-        self._names = integer_tensors(model, self._float_stages)
-        if self._float_stem:
-            del self._names[:2]  # its input and its output
+        self._names = integer_tensors(model, self._float_stages, self._float_tail)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self._names)
         return bytes(model.SerializeToString())
 
@@ -40,7 +38,7 @@ class _Observer(CpuSession):
         # The rare crop that goes further is clipped, so that the rest are rounded more finely.
         lows, highs = np.quantile(seen[..., 0], 0.1, axis=0), np.quantile(seen[..., 1], 0.9, axis=0)
         # The input is not, or a dark lesion would be paler than it is.
-        if not (self._float_stages or self._float_stem):
+        if not self._float_stages:
             highs[0] = np.abs(seen[:, 0]).max()
             lows[0] = -highs[0]
         return {
@@ -50,10 +48,10 @@ class _Observer(CpuSession):
 
 
 def with_int8(
-    graph: Graph, crops: Pixels, float_stages: int = 0, float_stem: bool = False
+    graph: Graph, crops: Pixels, float_stages: int = 0, float_tail: int = 0
 ) -> tuple[Graph, float | None]:
     """The graph with its ranges, and how far INT8 strays from FP32. If too far, it gets none."""
-    with _Observer(graph, float_stages, float_stem) as observer:
+    with _Observer(graph, float_stages, float_tail) as observer:
         ranges = observer.ranges(crops)
     ranged = replace(graph, model=graph.model.model_copy(update={"int8_ranges": ranges}))
     try:

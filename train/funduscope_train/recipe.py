@@ -107,7 +107,7 @@ class BaseRecipe(Settings):
     mixed_precision: bool = True  # FP16 on a GPU, and bfloat16 on a CPU that has it
     int8: bool = True  # whether export lets CPUs run it in INT8
     float_stages: Annotated[int, Field(ge=0)] = 0  # the backbone's first, which INT8 then spares
-    float_stem: bool = False  # whether INT8 spares the backbone's first convolution
+    float_tail: Annotated[int, Field(ge=0)] = 0  # its last convolutions, which INT8 spares too
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
@@ -164,7 +164,7 @@ class GradingRecipe(BaseRecipe):
         "highest_threshold",
         "referable_prevalence",
         "findings",
-        "float_stem",
+        "float_tail",
         "float_stages",
     )
 

@@ -1,12 +1,13 @@
 """The check that a faster form of a network passes before it is first used on a machine."""
 
+import cv2
 import numpy as np
 
 from funduscope.backends import Precision
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.session import Session, disagreement
 from funduscope.bundle import Graph
-from funduscope.bundle.manifest import GlaucomaModel
+from funduscope.bundle.manifest import GlaucomaModel, GradingModel
 from funduscope.errors import BackendError
 from funduscope.photo.crop import crop_field
 from funduscope.photo.retina import load_retina
@@ -19,7 +20,7 @@ class DisagreementError(BackendError):
 
 
 def probes_for(graph: Graph) -> Pixels:
-    """Four variations on the sample photograph, two of them made to look diseased."""
+    """Four variations on the sample photograph. Each head gets one that looks diseased to it."""
     size, model = graph.model.input_size, graph.model
     retina = load_retina(sample_photo(), size)
     if isinstance(model, GlaucomaModel):
@@ -31,7 +32,8 @@ def probes_for(graph: Graph) -> Pixels:
     else:
         crop = retina.crop(size)
         diseased = _spotted(crop)
-    return np.stack([crop, diseased, crop[:, ::-1] // 2, diseased[::-1]])
+    last = _mottled(crop) if isinstance(model, GradingModel) and model.findings else diseased
+    return np.stack([crop, diseased, crop[:, ::-1] // 2, last[::-1]])
 
 
 def _spotted(crop: Pixels) -> Pixels:
@@ -40,6 +42,15 @@ def _spotted(crop: Pixels) -> Pixels:
         speck = spotted[top : top + size // 100 + 1, left : left + size // 100 + 1]
         speck -= speck // 5  # as dark as a haemorrhage
     return spotted
+
+
+def _mottled(crop: Pixels) -> Pixels:
+    """Patches of pigment and pallor over the posterior pole, as atrophy leaves."""
+    noise = np.random.default_rng(0).standard_normal((16, 16))
+    patches = np.clip(3 * cv2.resize(noise, crop.shape[:2], interpolation=cv2.INTER_CUBIC), -1, 1)
+    offsets = np.linspace(-1, 1, len(crop))
+    gain = 1 + patches * (np.hypot(offsets, offsets[:, None]) < 0.6) / 2
+    return np.asarray(np.clip(crop * gain[..., None], 0, 255), np.uint8)
 
 
 def _cupped(crop: Pixels, radii: float) -> Pixels:

@@ -42,10 +42,13 @@ def fold_batch_norms(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def integer_tensors(model: onnx.ModelProto, float_stages: int = 0) -> list[str]:
+def integer_tensors(
+    model: onnx.ModelProto, float_stages: int = 0, float_tail: int = 0
+) -> list[str]:
     """The activations of a folded graph that are to be held in INT8, in the graph's order.
 
-    A stage starts at each strided convolution. The first `float_stages` of them are left out.
+    A stage starts at each strided convolution. The first `float_stages` of them are left out, and
+    so are the last `float_tail` convolutions.
     """
     readers = _readers(model)
     convolutions = {conv.output[0] for conv in _convolutions(model)}
@@ -60,7 +63,9 @@ def integer_tensors(model: onnx.ModelProto, float_stages: int = 0) -> list[str]:
         chosen[following[0].output[0] if rectified else node.output[0]] = None
     strided = {c.input[0] for c in _convolutions(model) if _attributes(c).get("strides") == [2, 2]}
     starts = [0, *(i for i, name in enumerate(chosen) if i and name in strided)]
-    return list(chosen)[starts[float_stages] :] if float_stages < len(starts) else []
+    names, spared = list(chosen), _convolutions(model)[::-1][:float_tail]
+    end = min((names.index(conv.input[0]) for conv in spared), default=None)
+    return names[starts[float_stages] : end] if float_stages < len(starts) else []
 
 
 def deepen_stem(model: onnx.ModelProto) -> onnx.ModelProto:

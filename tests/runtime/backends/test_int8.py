@@ -67,11 +67,18 @@ def test_the_probes_include_disease(task):
     assert diseased < healthy - 0.1
 
 
+@pytest.mark.parametrize("finding", ["oedema", "other_disease"])
+def test_the_probes_include_each_finding(graph, finding):
+    healthy, *others = CpuSession(graph).run(probes_for(graph))[f"{finding}_probabilities"][:, 1]
+    assert max(others) > healthy + 0.3
+
+
 def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(graph, tmp_path):
     Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
     convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
-    spared = 1 + 4 * load_recipe("field-edge").float_stages  # the stem, and ResNet-18's stages
+    recipe = load_recipe("field-edge")
+    spared = 1 + 4 * recipe.float_stages + recipe.float_tail  # a stem, and ResNet-18's stages
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
     assert operations["QLinearConv"] == len(convolutions) - spared > 10
     assert operations["QuantizeLinear"] == 1
