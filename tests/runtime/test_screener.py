@@ -163,6 +163,6 @@ def test_the_form_of_a_photograph_does_not_change_its_grade(screener, change):
 )
 @pytest.mark.parametrize("name", ["healthy_left", "moderate_right", "proliferative_left"])
 def test_nor_that_of_a_camera_original(screener, real_data, name, change):
-    # Not every photograph stays within 0.05; docs/model-card.md says how many do.
+    # Not every photograph stays within 0.05.
     original = (real_data / "camera-originals" / f"{name}.jpg").read_bytes()
     assert_same_grade(screener, original, CHANGES[change], within=0.075)

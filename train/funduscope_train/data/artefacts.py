@@ -25,6 +25,17 @@ def dust(image: Tensor) -> Tensor:
     return image
 
 
+def specks(image: Tensor) -> Tensor:
+    """Dirt in focus, as small and sharp as a microaneurysm. Only its lack of colour differs."""
+    for _ in range(int(uniform(1, 6))):
+        speck = _spot(image, 0.75, math.exp(uniform(-6, -4.4)), uniform(0.15, 0.35))
+        if uniform(0, 1) < 0.8:
+            image = image * (1 - uniform(0.08, 0.35) * speck)
+        else:
+            image = image + uniform(10, 35) * speck
+    return image
+
+
 def reflections(image: Tensor) -> Tensor:
     """The flash, thrown back by the lens as round, white or bluish patches."""
     for _ in range(int(uniform(1, 4))):
@@ -58,9 +69,9 @@ def tight_frame(image: Tensor) -> Tensor:
 
 
 def add_artefacts(image: Tensor, chance: float) -> Tensor:
-    """Add each kind with this chance. The surround stays black."""
+    """Add each kind with this chance, and specks, which mislead most, twice."""
     lit = image.amax(0) > 3
-    for artefact in (dust, reflections, glare, veil, noise, tight_frame):
+    for artefact in (dust, specks, specks, reflections, glare, veil, noise, tight_frame):
         if uniform(0, 1) < chance:
             image = artefact(image)
-    return image.clamp(0, 255) * lit
+    return image.clamp(0, 255) * lit  # the surround stays black
