@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -39,7 +40,7 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
             exported_in=bundle_name,
             run=folder.resolve().name,
             epoch=record.best_epoch,
-            recipe=recipe.model_dump(mode="json"),
+            recipe=_without_paths(recipe.model_dump(mode="json")),
             data=record.data,
             versions=record.versions,
             validation=record.history[record.best_epoch - 1].validation,
@@ -52,6 +53,12 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
         graph, int8 = with_int8(graph, run.crops.numpy(), recipe.float_stages, recipe.float_tail)
         parity |= {} if int8 is None else {"int8": int8}
     return replace(graph, model=_with_provenance(graph.model, parity=parity))
+
+
+def _without_paths(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A bundle is handed on, and a folder's whole path can name a person or a site."""
+    folders = {key: recipe[key] for key in ("init", "gate_bundle") if recipe.get(key)}
+    return recipe | {key: Path(folder).name for key, folder in folders.items()}
 
 
 def _for_task(model: Model, run: TrainedRun) -> Model:

@@ -14,6 +14,7 @@ def test_the_shipped_bundle():
     assert manifest.calibrated
     assert sizes["gate"] <= 5e6
     assert len(list(SHIPPED.glob("*.onnx"))) == len(sizes)
+    assert not any("/" in json.dumps(m.provenance.recipe) for m in manifest.tasks.values())
     assert all("test" not in n for m in manifest.tasks.values() for n in m.provenance.data.values())
 
 
