@@ -139,6 +139,14 @@ class Lesions(Settings):
         return bool(self.graft or self.weight)
 
 
+class Steadiness(Settings):
+    """Some crops are shown twice, as two cameras would take them, and must score alike."""
+
+    share: Share = 0  # of each batch
+    weight: NonNegativeFloat = 1
+    artefacts: Share = 0.4  # chance of each in the second take
+
+
 class Finding(Settings):
     """A yes/no condition that has a head of its own on the grader's backbone."""
 
@@ -175,6 +183,7 @@ class GradingRecipe(BaseRecipe):
     head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
+    steadiness: Steadiness = Steadiness()
     findings: dict[Annotated[str, AfterValidator(_on_the_field)], Finding] = {}  # by condition
     artefacts: Share = 0  # chance of each simulated camera artefact
     select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (

@@ -1,16 +1,17 @@
-"""Carry out a plan with torchvision, for systems that DALI does not support."""
+"""Carry out a plan on the CPU, with torchvision and OpenCV."""
 
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as transforms
 
+from funduscope.system.arrays import Floats
 from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, PlannedImage
 
 
@@ -30,13 +31,20 @@ def load(
 
 
 def _render(draw: PlannedImage, size: int) -> Tensor:
+    """OpenCV warps and blurs, because on a CPU torch takes several times as long."""
     with Image.open(draw.crop) as file:
-        image = torch.from_numpy(np.array(file)).permute(2, 0, 1).float()
-    grid = F.affine_grid(torch.from_numpy(draw.warp)[None], [1, 3, size, size], align_corners=False)
-    image = F.grid_sample(image[None], grid, align_corners=False)[0]
-    image = transforms.gaussian_blur(image, [BLUR_WINDOW] * 2, [draw.blur] * 2)
-    image = torch.einsum("oc,chw->ohw", torch.from_numpy(draw.colour), image)
-    image = (255 * (image / 255).clamp(0, 1) ** draw.gamma).round().to(torch.uint8)
+        pixels = np.asarray(file, np.float32) / 255
+    warp, flags = _in_pixels(draw.warp, len(pixels), size), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpAffine(pixels, warp, (size, size), flags=flags)
+    blurred = cv2.GaussianBlur(warped, (BLUR_WINDOW, BLUR_WINDOW), draw.blur)
+    toned = np.clip(cv2.transform(blurred, draw.colour), 0, 1) ** draw.gamma
+    image = torch.from_numpy(cv2.convertScaleAbs(toned, alpha=255))
     if draw.jpeg_quality < 100:
-        image = transforms.jpeg(image, draw.jpeg_quality)
-    return image.permute(1, 2, 0)
+        image = transforms.jpeg(image.permute(2, 0, 1), draw.jpeg_quality).permute(1, 2, 0)
+    return image
+
+
+def _in_pixels(warp: Floats, source: int, size: int) -> Floats:
+    linear, shift = warp[:, :2], warp[:, 2]
+    origin = (linear @ np.full(2, 1 / size - 1) + shift + 1) * source / 2 - 0.5
+    return np.column_stack([linear * source / size, origin])

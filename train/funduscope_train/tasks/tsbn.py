@@ -76,7 +76,10 @@ class Tsbn(Task):
         settings = self.recipe.loss
         with full_precision(batch.images):
             examples = self.examples(batch)
-        feature_map, grades = self.network.feature_map(examples.images), examples.grades
+        grades, takes = examples.grades, (examples.images, examples.retakes)
+        # In one batch, or batch norm would make the two takes differ.
+        both = self.network.feature_map(torch.cat(takes) if len(takes[1]) else takes[0])
+        feature_map, retaken = both.split([len(take) for take in takes])
         with full_precision(feature_map):
             logits, features = self.network.classify(feature_map)
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
@@ -105,7 +108,18 @@ class Tsbn(Task):
                     log_odds, examples.present[name], examples.weights[name]
                 )
                 loss = loss + self.recipe.findings[name].weight * logged[name]
+            if len(retaken):
+                logged["unsteadiness"] = self._unsteadiness(feature_map[: len(retaken)], retaken)
+                loss = loss + self.recipe.steadiness.weight * logged["unsteadiness"]
         return Step(loss, logged)
+
+    def _unsteadiness(self, first: Tensor, second: Tensor) -> Tensor:
+        """How far every head's answer differs between two takes' feature maps."""
+        both = torch.cat([first, second])
+        heads = [self.network.classify(both)[0]]
+        pooled = self.network.pool(both)
+        heads += [F.pad(head(pooled), (1, 0)) for head in self.network.findings.values()]
+        return torch.stack([tsbn.disagreement(*logits.chunk(2)) for logits in heads]).sum()
 
     def _grade_losses(self, logits: Tensor, grades: Tensor) -> tuple[Tensor, Tensor]:
         if not len(grades):

@@ -1,5 +1,6 @@
 """Turn a batch into examples for the grader: graft lesions into some, and add artefacts."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch
 from funduscope_train.data.macula import find_macula
 from funduscope_train.data.outlines import warped_outlines
+from funduscope_train.data.retakes import retake
 from funduscope_train.recipe import GradingRecipe
 
 UNGRADED = -1
@@ -32,6 +34,7 @@ class Examples:
     outlined: Tensor  # (n,): whether all of an image's lesions are outlined
     present: dict[str, Tensor]  # (n,) for each finding, 0 or 1
     weights: dict[str, Tensor]  # (n,) for each finding; 0 masks a missing label
+    retakes: Tensor  # the first few images again, as another camera would take them
 
 
 def grades_of(samples: Sequence[Sample]) -> list[int]:
@@ -64,6 +67,8 @@ class ExampleMaker:
         marked, maps = warped_outlines(batch)
         outlines[marked], outlined[marked] = maps, True
         labels = {name: [self._label(row, name) for row in rows] for name in self.recipe.findings}
+        steadiness = self.recipe.steadiness
+        retakes = torch.empty_like(images[: math.ceil(steadiness.share * len(rows))])
         for i, row in enumerate(rows):
             if self._healthy(row) and self.graft_share and uniform(0, 1) < self.graft_share:
                 grafted, outline, oedema = self._graft(images[i], batch.samples[i], batch.warps[i])
@@ -71,12 +76,14 @@ class ExampleMaker:
                     images[i], outlines[i, 0], grades[i] = grafted, outline, int(REFERABLE)
                     if _OEDEMA in labels:
                         labels[_OEDEMA][i] = (int(bool(oedema)), float(oedema is not None))
+            if i < len(retakes):
+                retakes[i] = retake(images[i], steadiness.artefacts)
             if self.recipe.artefacts:
                 images[i] = add_artefacts(images[i], self.recipe.artefacts)
                 outlines[i] *= images[i].amax(0) > 0
         pairs = {name: images.new_tensor(values) for name, values in labels.items()}
         present, weights = ({name: pair[:, k] for name, pair in pairs.items()} for k in (0, 1))
-        return Examples(images, grades, outlines, outlined, present, weights)
+        return Examples(images, grades, outlines, outlined, present, weights, retakes)
 
     def _healthy(self, row: Row) -> bool:
         return row.dr_grade == 0 and not any(row.label(name) for name in self.recipe.findings)
