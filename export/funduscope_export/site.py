@@ -162,6 +162,7 @@ def _refit_grades(model: GradingModel, rows: Sequence[Row], raw: Floats, aims: A
         new = shift_grade_calibration(old, grades, raw, sensitivity)
     else:
         new = fit_grade_calibration(grades, raw, sensitivity, recipe["urgent_sensitivity"])
+        new = new.model_copy(update={"mild": old.mild})
     before, after = (calibrated_metrics(rows, raw, calibration) for calibration in (old, new))
     refitted = model.model_copy(update={"calibration": new})
     return Refit(Condition.DR, refitted, len(rows), before, after)

@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
+from funduscope.clinical import REFERABLE
 from funduscope.conditions import Condition
 from funduscope.datasets.labels import Row
 from funduscope.evaluation.calibration import (
@@ -41,8 +42,24 @@ def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibr
     )
     if calibration.fitted:
         threshold = min(calibration.referable_threshold, recipe.highest_threshold)
-        calibration = calibration.model_copy(update={"referable_threshold": threshold})
+        changes = {"referable_threshold": threshold, "mild": _fit_mild(rows, raw, recipe)}
+        calibration = calibration.model_copy(update=changes)
     return calibration, calibrated_metrics(rows, raw, calibration)
+
+
+def _fit_mild(rows: Sequence[Row], raw: Floats, recipe: GradingRecipe) -> RiskCalibration | None:
+    """Grades 0 and 1 are far harder to tell apart than the rest, so one temperature misfits."""
+    if recipe.mild_prevalence is None:
+        return None
+    grades = np.array([row.dr_grade for row in rows])
+    band = grades < REFERABLE
+    fitted = fit_risk_calibration(
+        grades[band].tolist(),
+        raw[band, :REFERABLE],
+        recipe.mild_specificity,
+        recipe.mild_prevalence,
+    )
+    return fitted if fitted.fitted else None
 
 
 def fit_findings(run: TrainedRun, recipe: GradingRecipe) -> dict[str, RiskCalibration]:

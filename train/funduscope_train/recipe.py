@@ -171,6 +171,8 @@ class GradingRecipe(BaseRecipe):
         "urgent_sensitivity",
         "highest_threshold",
         "referable_prevalence",
+        "mild_prevalence",
+        "mild_specificity",
         "findings",
         "float_tail",
         "float_stages",
@@ -195,6 +197,8 @@ class GradingRecipe(BaseRecipe):
     urgent_sensitivity: Share = 0.85
     highest_threshold: Share = 0.5  # for referable disease, however well validation does
     referable_prevalence: Prevalence | None = None  # default: validation's own
+    mild_prevalence: Prevalence | None = None  # among the other eyes; it gives grade 1 its own fit
+    mild_specificity: Share = 0.97  # on validation, which then sets grade 1's threshold
 
 
 class GateRecipe(BaseRecipe):

@@ -40,6 +40,15 @@ class Model(Entry):
     int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor; with none, a CPU runs it in FP32
 
 
+class RiskCalibration(Entry):
+    """The risk becomes sigmoid(log-odds / temperature + bias); from the threshold up, suspect."""
+
+    fitted: bool = False
+    temperature: PositiveFloat = 1
+    bias: float = 0
+    threshold: Probability = 0.5
+
+
 class GradeCalibration(Entry):
     """Probabilities become softmax(log p / temperature + bias); the thresholds pick the band."""
 
@@ -48,15 +57,7 @@ class GradeCalibration(Entry):
     bias: PerGrade = (0, 0, 0, 0, 0)
     referable_threshold: Probability = 0.5
     urgent_threshold: Probability = 0.5
-
-
-class RiskCalibration(Entry):
-    """The risk becomes sigmoid(log-odds / temperature + bias); from the threshold up, suspect."""
-
-    fitted: bool = False
-    temperature: PositiveFloat = 1
-    bias: float = 0
-    threshold: Probability = 0.5
+    mild: RiskCalibration | None = None  # shares what is not referable between grades 0 and 1
 
 
 Calibration = GradeCalibration | RiskCalibration

@@ -6,7 +6,7 @@ import numpy as np
 
 from funduscope.bundle.manifest import GradeCalibration
 from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
-from funduscope.conditions.base import LOINC, SNOMED, Codes, Definition, Value
+from funduscope.conditions.base import LOINC, SNOMED, Codes, Definition, Value, calibrate_risk
 from funduscope.intervals import Interval, Intervals
 from funduscope.locale import N_, _
 from funduscope.system.arrays import Floats
@@ -67,13 +67,19 @@ def calibrate(probabilities: Floats, calibration: GradeCalibration) -> Floats:
     logits = np.log(np.maximum(probabilities.astype(float), 1e-30))
     logits = logits / calibration.temperature + calibration.bias
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    calibrated = np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    if calibration.mild:
+        mild = calibrate_risk(probabilities[..., :REFERABLE], calibration.mild)
+        band = calibrated[..., :REFERABLE].sum(axis=-1)
+        calibrated[..., Grade.NONE], calibrated[..., Grade.MILD] = band * (1 - mild), band * mild
+    return calibrated
 
 
 def choose_grade(probabilities: Floats, calibration: GradeCalibration) -> Grade:
-    """The likeliest grade within the band that the two thresholds pick."""
+    """The likeliest in the band that two thresholds pick, unless mild disease has its own."""
     if probabilities[REFERABLE:].sum() < calibration.referable_threshold:
-        return Grade(int(probabilities[:REFERABLE].argmax()))
+        share = calibration.mild.threshold if calibration.mild else 0.5
+        return Grade(int(probabilities[Grade.MILD] > share * probabilities[:REFERABLE].sum()))
     if probabilities[URGENT:].sum() < calibration.urgent_threshold:
         return REFERABLE
     return Grade(URGENT + int(probabilities[URGENT:].argmax()))

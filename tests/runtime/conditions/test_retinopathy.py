@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from funduscope.bundle.manifest import GradeCalibration
+from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
 from funduscope.conditions.retinopathy import calibrate, dr_finding
 
 
@@ -25,6 +25,13 @@ def test_calibration_by_hand():
     calibration = GradeCalibration(temperature=2, bias=(np.log(2), 0, 0, 0, 0))
     found = calibrate(np.array([0.16, 0.64, 0.16, 0.04, 0]), calibration)
     assert found == pytest.approx(np.array([0.8, 0.8, 0.4, 0.2, 0]) / 2.2, abs=1e-9)
+
+
+def test_mild_disease_has_its_own_fit_which_never_moves_a_referral():
+    raw, mild = np.array([0.64, 0.16, 0.2, 0, 0]), RiskCalibration(temperature=2, threshold=0.3)
+    found = dr_finding(raw, None, GradeCalibration(mild=mild))
+    assert found.probabilities == pytest.approx([0.8 * 2 / 3, 0.8 / 3, 0.2, 0, 0], abs=1e-9)
+    assert (found.grade, dr_finding(raw, None, GradeCalibration()).grade) == (1, 0)
 
 
 @settings(derandomize=True)

@@ -26,11 +26,13 @@ def dust(image: Tensor) -> Tensor:
 
 
 def specks(image: Tensor) -> Tensor:
-    """Dirt in focus, as small and sharp as a microaneurysm. Only its lack of colour differs."""
+    """Dirt in focus, or pigment, as small as a microaneurysm but grey or brown, and never red."""
     for _ in range(int(uniform(1, 6))):
         speck = _spot(image, 0.75, math.exp(uniform(-6, -4.4)), uniform(0.15, 0.35))
         if uniform(0, 1) < 0.8:
-            image = image * (1 - uniform(0.08, 0.35) * speck)
+            brown = max(0, uniform(-0.4, 0.6))  # melanin dims blue most, where blood dims green
+            tint = image.new_tensor([1 - brown, 1, 1 + brown]).view(3, 1, 1)
+            image = image * (1 - uniform(0.08, 0.35) * tint * speck)
         else:
             image = image + uniform(10, 35) * speck
     return image

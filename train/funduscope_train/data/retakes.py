@@ -26,9 +26,12 @@ def recoloured(image: Tensor) -> Tensor:
 
 
 def banded(image: Tensor) -> Tensor:
-    """With fewer levels, as in a dim exposure that was brightened, or a palette."""
-    step = uniform(1, 1 + float(image.mean()) / 12)
-    return (image / step).round() * step
+    """With fewer colours, as in a dim exposure that was brightened, or in a palette."""
+    if uniform(0, 1) < 0.5:
+        step = uniform(1, 1 + float(image.mean()) / 12)
+        return (image / step).round() * step
+    picture = transforms.to_pil_image(image.round().clamp(0, 255).to("cpu", torch.uint8))
+    return torch.as_tensor(transforms.pil_to_tensor(picture.quantize(256).convert("RGB"))).to(image)
 
 
 def compressed(image: Tensor) -> Tensor:

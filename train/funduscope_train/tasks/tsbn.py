@@ -79,7 +79,7 @@ class Tsbn(Task):
         grades, takes = examples.grades, (examples.images, examples.retakes)
         # In one batch, or batch norm would make the two takes differ.
         both = self.network.feature_map(torch.cat(takes) if len(takes[1]) else takes[0])
-        feature_map, retaken = both.split([len(take) for take in takes])
+        feature_map, retaken = both[: len(grades)], both[len(grades) :]
         with full_precision(feature_map):
             logits, features = self.network.classify(feature_map)
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
