@@ -31,6 +31,8 @@ for command in (
     "bench latency --runs 1",
     "bench accuracy --data . --report accuracy.html",
     "bench records --visits 5 --patients 1",
+    "bench service --runs 1 --clients 2",
+    "bench folder --import --photographs 4",
 ):
     done = run(*command.split())
     assert done.returncode == 0, done.stdout + done.stderr

@@ -128,6 +128,7 @@ def folder(
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.AUTO,
     page: PageOption = None,
+    importing: Annotated[bool, typer.Option("--import", help="Time `records import`.")] = False,
 ) -> None:
     """Time `funduscope screen` on folders of several sizes, and read its peak memory."""
     files = _pair(left, right)
@@ -142,11 +143,41 @@ def folder(
         report, options = context(screener), screen_options(screener)
     with TemporaryDirectory() as scratch:
         files = files or camera_pair(Path(scratch))
-        costs = folder_costs(files, options, photographs or (200, 2000))
+        costs = folder_costs(files, options, photographs or (200, 2000), importing)
     report |= {"kind": "folder", "photographs": [file.name for file in files], "folders": costs}
+    report |= {"importing": True} if importing else {}
     times = {size: cost["ms_per_photograph"] for size, cost in costs.items()}
     plot = partial(_bars, times, "Each photograph (ms)", "By the folder's size")
     publish("Screening a folder", report, [folder_table(report)], as_json, page, plot)
+
+
+@app.command()
+def service(
+    runs: Annotated[int, typer.Option(min=1, help="Patients in each measurement.")] = 50,
+    clients: Annotated[int, typer.Option(min=1, max=16, help="At once.")] = 8,
+    left: PhotoOption = None,
+    right: PhotoOption = None,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.AUTO,
+    page: PageOption = None,
+) -> None:
+    """Time the HTTP API beside a direct call, with one client and with several."""
+    files = _pair(left, right)
+    from tempfile import TemporaryDirectory
+
+    from funduscope.screener import Screener
+    from funduscope_bench.context import context
+    from funduscope_bench.service import measure_service, service_table
+    from funduscope_bench.stand_ins import camera_pair
+
+    with Screener(bundle, backend, precision) as screener, TemporaryDirectory() as scratch:
+        files = files or camera_pair(Path(scratch))
+        report = context(screener) | measure_service(screener, files, runs, clients)
+        report |= {"kind": "service", "photographs": [file.name for file in files]}
+    plot = partial(_bars, report["patients_per_second"], "Patients a second", "By clients at once")
+    publish("The HTTP API", report, [service_table(report)], as_json, page, plot)
 
 
 @app.command()

@@ -16,9 +16,10 @@ _KNOWN_BY = {
     "queries_ms": "records",
     "images_per_second": "loader",
     "folders": "folder",
+    "http_ms": "service",
     "images": "cache",
 }
-_MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs")
+_MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs", "importing")
 # Rivals and tails say more about the machine's mood than about Funduscope.
 _SKIPPED = {"pipelines", "networks", "croppers", "floor", "intervals", "p95", "p99"}
 _SKIPPED |= {"subgroups"}  # too small to tell a regression from chance

@@ -20,7 +20,7 @@ from funduscope_bench.report import Report
 
 # The child reports its own peak: the figure that its parent can read includes the parent's.
 _FUNDUSCOPE = """
-from funduscope.machine import peak_memory_mb
+from funduscope.system.machine import peak_memory_mb
 from funduscope_ui.cli import main
 try:
     main()
@@ -63,8 +63,10 @@ def cold_start(files: Sequence[Path], options: Sequence[object], runs: int) -> R
     }
 
 
-def folder_costs(files: Sequence[Path], options: Sequence[object], sizes: Sequence[int]) -> Report:
-    """`funduscope screen FOLDER`, with this many copies of a left and right photograph."""
+def folder_costs(
+    files: Sequence[Path], options: Sequence[object], sizes: Sequence[int], importing: bool = False
+) -> Report:
+    """`funduscope screen` or `records import`, on so many copies of a left and right photograph."""
     costs = {}
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch:
@@ -73,9 +75,15 @@ def folder_costs(files: Sequence[Path], options: Sequence[object], sizes: Sequen
             for eye, file in zip(("left", "right"), files, strict=True):
                 first = Path(shutil.copyfile(file, folder / f"0_{eye}{file.suffix}"))
                 for patient in range(1, patients):
-                    (folder / f"{patient}_{eye}{file.suffix}").hardlink_to(first)
-            arguments = ["screen", folder, "--json", "--csv", Path(scratch) / "out.csv", *options]
-            seconds, peak = _run(_FUNDUSCOPE, arguments)
+                    copy = folder / f"{patient}_{eye}{file.suffix}"
+                    if importing:  # the records refuse one file under two patients
+                        copy.write_bytes(file.read_bytes() + str(patient).encode())
+                    else:
+                        copy.hardlink_to(first)
+            arguments = ["screen", folder, "--csv", Path(scratch) / "out.csv"]
+            if importing:
+                arguments = ["records", "import", folder, "--data-dir", Path(scratch) / "records"]
+            seconds, peak = _run(_FUNDUSCOPE, [*arguments, "--json", *options])
         costs[str(2 * patients)] = {
             "ms_per_photograph": round(500 * seconds / patients, 1),
             "peak_mb": json.loads(peak),

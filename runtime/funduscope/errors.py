@@ -60,6 +60,18 @@ class AccessError(RecordsError):
     """Something that this account may not do, or may not do until it logs in again."""
 
 
+class PeerError(FunduscopeError):
+    """Another system did not take a request. This kind may pass by itself."""
+
+
+class UnreachableError(PeerError):
+    """It did not answer at all."""
+
+
+class RefusedError(PeerError):
+    """It will give the same answer until somebody changes something."""
+
+
 def one_line(error: BaseException) -> str:
     """Another library's error, cut down to what fits in one of our messages."""
     if isinstance(error, ValidationError):

@@ -1,9 +1,5 @@
 """A real kiosk process, and a nurse's moves in a browser tab."""
 
-import socket
-import subprocess
-import sys
-import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,13 +8,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from funduscope.records.store import Store
+from tests.support.programs import FUNDUSCOPE, free_port, running
 
 expect.set_options(timeout=60_000)
-
-
-def answers(address, port):
-    with socket.socket() as client:
-        return client.connect_ex((address, port)) == 0
 
 
 @dataclass
@@ -31,22 +23,11 @@ class Kiosk:
 
 @contextmanager
 def running_kiosk(folder, *options, port=None):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = port or probe.getsockname()[1]
-    program, log = Path(sys.executable).with_name("funduscope"), folder.with_suffix(".log")
-    arguments = [program, "kiosk", f"--port={port}", "--no-browser", "--data-dir", folder, *options]
-    with log.open("w") as out, subprocess.Popen(arguments, stdout=out, stderr=out) as server:
-        try:
-            deadline = time.monotonic() + 120
-            while not answers("127.0.0.1", port):
-                assert server.poll() is None, log.read_text()
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
-            scheme = "https" if "--tls-cert" in options else "http"
-            yield Kiosk(f"{scheme}://127.0.0.1:{port}", port, Store(folder), log)
-        finally:
-            server.kill()
+    port, log = port or free_port(), folder.with_suffix(".log")
+    arguments = ["kiosk", f"--port={port}", "--no-browser", "--data-dir", folder, *options]
+    with running([FUNDUSCOPE, *arguments], port, log):
+        scheme = "https" if "--tls-cert" in options else "http"
+        yield Kiosk(f"{scheme}://127.0.0.1:{port}", port, Store(folder), log)
 
 
 class Tab:

@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
@@ -10,6 +7,7 @@ from funduscope.records.roles import Role
 from funduscope.records.settings import change_settings
 from funduscope.records.store import Store
 from tests.support.browser import running_kiosk
+from tests.support.programs import certificate
 from tests.support.visits import copied
 
 PASSWORD = "correct horse"
@@ -17,12 +15,8 @@ PASSWORD = "correct horse"
 
 @pytest.fixture(scope="module")
 def tls(tmp_path_factory):
-    if not shutil.which("openssl"):
-        pytest.skip("needs openssl on PATH")
-    folder = tmp_path_factory.mktemp("tls")
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=kiosk -keyout key -out cert"
-    subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
-    return "--tls-cert", folder / "cert", "--tls-key", folder / "key"
+    cert, key = certificate(tmp_path_factory.mktemp("tls"))
+    return "--tls-cert", cert, "--tls-key", key
 
 
 @pytest.fixture(scope="module")

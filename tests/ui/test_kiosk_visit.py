@@ -16,8 +16,8 @@ from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
 from funduscope.reports import wording
 from funduscope.result.answer import Answer
-from tests.support.browser import answers
 from tests.support.pictures import dicom, retina, saved, with_spots
+from tests.support.programs import answers
 from tests.support.visits import HOSTILE, copied, sign
 
 LEFT, RIGHT = saved(retina("left")), saved(retina("right"))
@@ -174,7 +174,7 @@ def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab
     visit = archive.save(kiosk.store, *copied(screened, "missed"), "test")
     sign(kiosk.store, visit, "Haemorrhages", left=Answer(Grade.SEVERE, False))
     tab = new_tab()
-    tab.sees("Patients to tell of a changed outcome")
+    tab.sees("Patients to tell of their outcome")
     tab.tap("History", then="Patient ID or name")
     tab.choose("View", "Due for recall")
     tab.sees("Screen these patients again")

@@ -10,6 +10,7 @@ from typing import Self
 
 from funduscope.clinic.identity import difference, named_patient, tags_of
 from funduscope.clinic.shot import Shot, eye_in_name
+from funduscope.clinic.unattended import conditions_for
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import RecordsError, UnreadablePhotoError
 from funduscope.gate.problems import Caution
@@ -17,6 +18,7 @@ from funduscope.intervals import FRESH_FOR
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile, read
 from funduscope.records import archive, history, registry
+from funduscope.records.order import Order
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.recording import record_visit
 from funduscope.records.remarks import Remark
@@ -61,9 +63,8 @@ class Draft:
         self.started = time.time()
         self.retake_of: str | None = None
         self.settings = load_settings(store)
-        self.conditions = [c for c in screener.conditions if c not in self.settings.switched_off]
-        if not self.conditions:
-            raise RecordsError(_("this bundle has no model for the conditions chosen in Settings"))
+        self.conditions = conditions_for(screener, self.settings)
+        self.order: Order | None = None
         entered = new_patient(id=patient_id)
         self.on_record = registry.find(store, entered.id, actor)
         self._patient = self.on_record or entered
@@ -180,6 +181,7 @@ class Draft:
         return self._screener.conclude(
             [(eye, shot.examined) for eye in Eye for shot in self.shots[eye]],
             patient=self.patient.id,
+            left_out=self._left_out(),
             conditions=self.conditions,
             unphotographed=self.unphotographed,
             intervals=self.settings.intervals,
@@ -193,7 +195,7 @@ class Draft:
         eyes = self.result().eyes
         answers = answers_of(eyes, self.unphotographed)
         found = doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
-        return found + [reason.text for reason in unseen_files(eyes)]
+        return found + [reason.text for reason in unseen_files(eyes, self._left_out())]
 
     def doubts_about_absence(self, eye: Eye) -> list[str]:
         """What speaks against this eye being a prosthesis, which would excuse it."""
@@ -224,8 +226,9 @@ class Draft:
             _check_identity(shot.file, named_patient(shot.tags), self.patient)
         originals = {eye: [shot.file.data for shot in shots] for eye, shots in self.shots.items()}
         remarks = {eye: self._remarks(eye) for eye in Eye}
+        intervals = self.settings.intervals
         visit, files = record_visit(
-            self.result(), self.patient, originals, self.settings.intervals, self.id, remarks
+            self.result(), self.patient, originals, intervals, self.id, remarks, self.order
         )
         stored = archive.save(self._store, visit, files, self._actor, self.retake_of, self._saving)
         self.saved = True
@@ -234,6 +237,7 @@ class Draft:
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
         draft = self._successor()
+        draft.order = self.order
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
                 if photo.side:
@@ -251,6 +255,10 @@ class Draft:
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
         yield
+
+    def _left_out(self) -> list[str]:
+        """The names of other files that may be this patient's."""
+        return []
 
     def _removed(self, shot: Shot) -> None:
         """Within the change that removes it."""

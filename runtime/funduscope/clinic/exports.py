@@ -1,37 +1,64 @@
 """Export stored visits. Each export that succeeds is one entry in the audit log."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from funduscope.records import archive, audit, history
+from funduscope.errors import RecordsError
+from funduscope.records import archive, audit, connections, history
 from funduscope.records.history import Query
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
+from funduscope.records.visit import Visit
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
 from funduscope.reports.training_set import Exported, export_training_set
+from funduscope.system.progress import track
 from funduscope.system.storage import write_atomically
 
 
 def pdf(store: Store, visit_id: str, actor: str, out: Path | None = None) -> bytes:
-    visit, files = archive.load(store, visit_id), archive.StoredFiles(store, visit_id)
+    visit = archive.load(store, visit_id)
     with _logged(store, [visit_id], "pdf", actor):
-        return _written(out, pdf_report(visit, files, archive.clinic_of(store, visit_id)))
+        return _written(out, report_of(store, visit))
+
+
+def pdfs(store: Store, query: Query, folder: Path, actor: str) -> tuple[int, list[str]]:
+    """How many were written, and a line for each visit that could not be."""
+    chosen, faults = history.matching_ids(store, query), []
+    with _logged(store, chosen, "pdf", actor, Right.EXPORT):
+        for visit_id in track(chosen, "Writing", len(chosen)):
+            try:
+                visit = archive.load(store, visit_id)
+                name = f"funduscope-{visit.photographed:%Y%m%d}-{visit.id}.pdf"
+                _written(folder / name, report_of(store, visit))
+            except RecordsError as error:
+                faults.append(str(error))
+    return len(chosen) - len(faults), faults
 
 
 def fhir(store: Store, visit_id: str, actor: str, out: Path | None = None) -> bytes:
     with _logged(store, [visit_id], "fhir", actor):
-        visit = archive.load(store, visit_id)
-        return _written(out, fhir_json(visit, archive.clinic_of(store, visit_id)))
+        visit, report = archive.load(store, visit_id), b""
+        with suppress(RecordsError):  # the findings still go, if a picture is lost
+            report = report_of(store, visit)
+        clinic, system = archive.clinic_of(store, visit_id), connections.identifier_system(store)
+        return _written(out, fhir_json(visit, clinic, report, system))
+
+
+def report_of(store: Store, visit: Visit) -> bytes:
+    files = archive.StoredFiles(store, visit.id)
+    return pdf_report(visit, files, archive.clinic_of(store, visit.id))
 
 
 def csv(store: Store, query: Query, actor: str, out: Path | None = None) -> bytes:
     chosen = history.matching_ids(store, query)
     with _logged(store, chosen, "csv", actor, Right.EXPORT):
-        return _written(out, visits_csv(archive.load_each(store, chosen)))
+        visits = archive.load_each(store, chosen)
+        return _written(out, visits_csv(visits, partial(archive.clinic_of, store)))
 
 
 def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:

@@ -1,19 +1,12 @@
 """Whose photograph a DICOM file says it is."""
 
-import io
-
 from funduscope.photo import identity
-from funduscope.photo.dicom_header import DicomTags, read_tags
-from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.dicom_header import DicomTags, tags_of
 from funduscope.records.patient import Patient, Sex
 
+__all__ = ["difference", "in_doubt", "named_patient", "tags_of"]
+
 _SEXES = {"F": Sex.FEMALE, "M": Sex.MALE, "O": Sex.OTHER}
-
-
-def tags_of(file: PhotoFile) -> DicomTags | None:
-    is_dicom = sniff(file.data[:SNIFF_LENGTH]) is Format.DICOM
-    return read_tags(io.BytesIO(file.data)) if is_dicom else None
 
 
 def named_patient(tags: DicomTags | None) -> Patient:

@@ -1,22 +1,33 @@
-"""A visit under way that lives in the store, and that watches the camera's folder."""
+"""A visit under way that lives in the store, and that takes what the camera saves or sends."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import date
 from typing import Self
 
+from funduscope.clinic import receiving
 from funduscope.clinic.camera_folder import CameraFolder, Offer
 from funduscope.clinic.draft import Draft, Guard, patient_and_eye
 from funduscope.clinic.identity import difference, named_patient, tags_of
 from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye
-from funduscope.errors import RecordsError, StaleError
+from funduscope.errors import (
+    AccessError,
+    FunduscopeError,
+    RecordsError,
+    StaleError,
+    UnwritableError,
+)
 from funduscope.locale import _, listed
 from funduscope.photo.dicom_header import DicomTags
 from funduscope.photo.source import PhotoFile
-from funduscope.records import audit, drafts, registry
+from funduscope.records import arrivals, audit, drafts, registry
+from funduscope.records.arrivals import Arrival
 from funduscope.records.drafts import DraftRecord, ShotRecord
+from funduscope.records.order import Appointment
+from funduscope.records.patient import id_key
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.screener import Screener
@@ -49,7 +60,7 @@ class KeptDraft(Draft):
         draft = cls(screener, store, record.patient.id, actor, guard)
         draft.id, draft.started, draft.retake_of = draft_id, record.started, record.retake_of
         draft._patient, draft.on_record = record.patient, record.on_record
-        draft.unphotographed = dict(record.unphotographed)
+        draft.unphotographed, draft.order = dict(record.unphotographed), record.order
         for shot in record.shots:
             file = PhotoFile(shot.name, files[shot.sha256])
             (examined,) = screener.examine(file, draft.conditions)
@@ -70,6 +81,42 @@ class KeptDraft(Draft):
                     and not self._is_anothers(tags)
                 )
             )
+
+    def book(self, appointment: Appointment) -> None:
+        """Take the worklist's details and accession number."""
+        with self._changing():
+            self._patient = self.patient.completed_from(appointment.patient)
+            self.order = appointment.order
+
+    def collect(self) -> bool:
+        """Add what has been sent to us for this patient. True if there was any."""
+        self.check_current()
+        key = id_key(self.patient.id)
+        own = [a for a in arrivals.unsettled(self._store) if a.key == key and not a.held]
+        fresh = [each for each in own if receiving.is_fresh(each)]
+        for each in fresh:
+            assert each.tags.eye
+            try:
+                self.add_arrival(each.tags.eye, each)
+            except (AccessError, StaleError, UnwritableError):
+                raise
+            except FunduscopeError as error:
+                arrivals.hold(self._store, [each], str(error).removeprefix(f"{each.name}: "))
+        return bool(fresh)
+
+    def add_arrival(self, eye: Eye, arrival: Arrival) -> None:
+        self.add(eye, arrivals.file_of(self._store, arrival))
+        arrivals.take(self._store, arrival, self.id)
+
+    def in_the_inbox(self) -> list[Arrival]:
+        """What may be this patient's. While it lies there, they cannot be cleared."""
+        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
+        studies += [self.order.study_uid] if self.order else []
+        return receiving.doubtful(self._store, self.patient, date.today(), studies)
+
+    def remove(self, eye: Eye, shot: Shot) -> None:
+        super().remove(eye, shot)
+        arrivals.give_back(self._store, self.id, shot.sha256, bool(shot.examined.result.findings))
 
     def offers(self) -> list[Offer]:
         return self.camera.offers(self.checksums) if self.camera else []
@@ -95,7 +142,8 @@ class KeptDraft(Draft):
         """It is refused while a photograph from the camera is neither added nor ignored."""
         self._guard()
         if not self.saved:
-            self.check_current()
+            if self.collect():
+                raise RecordsError(_("not saved yet: another photograph has just come; check it"))
             if waiting := self._waiting():
                 cause = _("not saved yet: add or ignore {names} from the camera first")
                 raise RecordsError(cause.format(names=listed(waiting[:5])))
@@ -105,7 +153,7 @@ class KeptDraft(Draft):
     def discard(self) -> None:
         self._check_changeable()
         with self._store.writing() as db:
-            self._saving(db)
+            self._finish(db)
             audit.append(db, self._actor, audit.Action.DISCARDED, f"unsaved:{self.id}")
 
     def again(self) -> "KeptDraft":
@@ -153,7 +201,7 @@ class KeptDraft(Draft):
     @contextmanager
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
-        before = self._patient, self.on_record, dict(self.unphotographed)
+        before = self._patient, self.on_record, self.order, dict(self.unphotographed)
         shots = {eye: list(own) for eye, own in self.shots.items()}
         dismissed = set(self.camera.dismissed if self.camera else ())
         try:
@@ -162,7 +210,8 @@ class KeptDraft(Draft):
                 drafts.update(self._store, self.id, self._version, self._record(), self._files())
                 self._version += 1
         except BaseException:
-            (self._patient, self.on_record, self.unphotographed), self.shots = before, shots
+            self._patient, self.on_record, self.order, self.unphotographed = before
+            self.shots = shots
             if self.camera:
                 self.camera.dismissed = dismissed
             raise
@@ -172,7 +221,14 @@ class KeptDraft(Draft):
         if self.camera and not shot.examined.result.findings:
             self.camera.dismissed.add(shot.sha256)
 
+    def _left_out(self) -> list[str]:
+        return [each.name for each in self.in_the_inbox()]
+
     def _saving(self, db: sqlite3.Connection) -> None:
+        arrivals.settle(db, self.id)
+        self._finish(db)
+
+    def _finish(self, db: sqlite3.Connection) -> None:
         assert self._version is not None
         drafts.finish(db, self.id, self._version, self.camera.dismissed if self.camera else ())
 
@@ -195,4 +251,5 @@ class KeptDraft(Draft):
             shots=tuple(shots),
             unphotographed=self.unphotographed,
             dismissed=frozenset(self.camera.dismissed if self.camera else ()),
+            order=self.order,
         )

@@ -1,19 +1,24 @@
 """Every use case of the records. Each checks the right, acts, and enters it in the audit log."""
 
 import time
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from funduscope.clinic import exports
+from funduscope.clinic import exports, submission
 from funduscope.clinic.access import Access
+from funduscope.clinic.backlog import Backlog
 from funduscope.clinic.draft import patient_and_eye
 from funduscope.clinic.kept_draft import KeptDraft
-from funduscope.clinical import Eye
+from funduscope.clinic.links import Links
+from funduscope.clinic.patient_sheet import PatientSheet, read_patients
+from funduscope.clinic.unattended import agreed_patient, conditions_for
+from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
+from funduscope.photo.pairing import read_folder
 from funduscope.photo.source import PhotoFile
 from funduscope.records import (
     accounts,
@@ -26,6 +31,7 @@ from funduscope.records import (
     moving,
     registry,
     review,
+    tokens,
     told,
     verification,
 )
@@ -35,6 +41,7 @@ from funduscope.records.audit_search import AuditPage, AuditQuery
 from funduscope.records.drafts import ReviewDraft, UnderWay
 from funduscope.records.history import Page, Period, Query
 from funduscope.records.moving import Move
+from funduscope.records.order import Appointment
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.roles import Right, Role
 from funduscope.records.settings import Settings, change_settings, load_settings
@@ -42,6 +49,7 @@ from funduscope.records.store import Store
 from funduscope.records.told import Telling
 from funduscope.records.visit import Files, Visit
 from funduscope.reports.training_set import Exported
+from funduscope.result import ScreeningResult
 from funduscope.result.answer import Answer
 from funduscope.screener import Screener
 
@@ -76,6 +84,12 @@ class Clinic:
         same = self.account is not None and self.account.id == account.id
         clinic = self if same else Clinic(self._store, self._screener)
         clinic._access = Access(self._store, account)
+        return clinic
+
+    def with_token(self, token: str) -> "Clinic":
+        """The clinic for a program, with the rights of the account that its token belongs to."""
+        clinic = Clinic(self._store, self._screener)
+        clinic._access = Access(self._store, tokens.holder(self._store, token))
         return clinic
 
     def lock(self) -> None:
@@ -143,6 +157,51 @@ class Clinic:
             audit.note_if_possible(self._store, actor, action, subject)
             self._looked[subject, at] = now
 
+    @property
+    def links(self) -> Links:
+        return Links(self._store, self._screening, self._actor, self._look)
+
+    # Whole visits at once
+
+    def screen(
+        self,
+        photos: Mapping[Eye, Sequence[PhotoFile]],
+        patient: str | None = None,
+        unphotographed: Mapping[Eye, Unphotographed] | None = None,
+    ) -> ScreeningResult:
+        """With the clinic's conditions and intervals. Nothing is stored."""
+        screener, settings = self._screening(), self.settings()
+        return screener.screen(
+            photos.get(Eye.LEFT),
+            photos.get(Eye.RIGHT),
+            patient=patient,
+            conditions=conditions_for(screener, settings),
+            unphotographed=unphotographed,
+            intervals=settings.intervals,
+        )
+
+    def store_visit(
+        self,
+        patient: Patient,
+        photos: Mapping[Eye, Sequence[PhotoFile]],
+        unphotographed: Mapping[Eye, Unphotographed] | None = None,
+        accession: str = "",
+    ) -> tuple[Visit, bool]:
+        """The visit, and whether it is new: the same photographs give the one that was stored."""
+        screener, actor = self._screening(), self._actor()
+        return submission.submit(
+            screener, self._store, patient, photos, unphotographed or {}, accession, actor
+        )
+
+    def backlog(
+        self, folder: Path, pattern: str | None = None, patients: Path | None = None
+    ) -> Backlog:
+        """Going through it imports the folder. With no screener, that is a dry run."""
+        actor = self._actor(Right.EXPORT)
+        sheet = read_patients(patients) if patients else PatientSheet()
+        contents = read_folder(folder, pattern)
+        return Backlog(self._store, folder, contents, sheet, actor, self._screener)
+
     # Work under way
 
     def start_visit(self, patient: str | PhotoFile) -> KeptDraft:
@@ -160,6 +219,14 @@ class Clinic:
         return KeptDraft.begin(
             self._screening(), self._store, patient, self._actor(), self.stay_active
         )
+
+    def start_appointment(self, appointment: Appointment) -> KeptDraft:
+        """It is refused if the records have somebody else under that ID."""
+        self.stay_active()
+        agreed_patient(self._store, [appointment.patient])
+        draft = self.start_visit(appointment.patient.id)
+        draft.book(appointment)
+        return draft
 
     def visits_under_way(self) -> list[UnderWay]:
         """Everybody's, the latest first."""
@@ -228,6 +295,7 @@ class Clinic:
     ) -> Visit:
         """An account signs with its own name, so `name` counts only while there are none."""
         actor, current = self._actor(Right.SIGN), archive.load(self._store, seen.id)
+        archive.check_photographs(current, seen)
         # The caller's copy only says which patient and which signatures they saw.
         stored = current.model_copy(update={"reviews": seen.reviews, "patient": seen.patient})
         return review.sign(self._store, stored, answers, note, name, actor, refer_anyway)
@@ -280,6 +348,10 @@ class Clinic:
 
     def pdf(self, visit_id: str, out: Path | None = None) -> bytes:
         return exports.pdf(self._store, visit_id, self._actor(), out)
+
+    def pdfs(self, query: Query, folder: Path) -> tuple[int, list[str]]:
+        """How many were written, and a line for each visit that could not be."""
+        return exports.pdfs(self._store, query, folder, self._actor(Right.EXPORT))
 
     def fhir(self, visit_id: str, out: Path | None = None) -> bytes:
         return exports.fhir(self._store, visit_id, self._actor(), out)
@@ -340,6 +412,17 @@ class Clinic:
     ) -> None:
         actor = self._actor(Right.ADMINISTER)
         accounts.change_account(self._store, login, actor, password, role, active, name, seen)
+
+    def issue_token(self, login: str, name: str = "") -> str:
+        """It cannot be shown again."""
+        return tokens.issue(self._store, login, name, self._actor(Right.ADMINISTER))
+
+    def list_tokens(self) -> list[tokens.Token]:
+        self._access.check(Right.ADMINISTER)
+        return tokens.list_tokens(self._store)
+
+    def revoke_token(self, token_id: str) -> None:
+        tokens.revoke(self._store, token_id, self._actor(Right.ADMINISTER))
 
     def audit_log(self, latest: int | None = None) -> list[audit.Entry]:
         """Oldest first."""

@@ -12,10 +12,11 @@ from pydicom import uid
 from pydicom.filereader import read_dataset
 
 from funduscope.clinical import EYE_WORDS, Eye
+from funduscope.photo.camera import camera_name
 from funduscope.photo.dates import day_taken
-from funduscope.photo.formats import SNIFF_LENGTH
+from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
 from funduscope.photo.identity import Identity, birth_date, spoken_name
-from funduscope.photo.source import printable
+from funduscope.photo.source import PhotoFile, printable
 
 _OPHTHALMIC = {
     uid.OphthalmicPhotography8BitImageStorage,
@@ -62,6 +63,11 @@ class DicomTags:
     taken: date | None = None
     ungraded: Ungraded | None = None
     in_colour: bool = True
+    accession: str = ""
+    study_id: str = ""
+    study_time: str = ""
+    referrer: str = ""
+    camera: str = ""
 
     @property
     def identity(self) -> Identity:
@@ -69,29 +75,41 @@ class DicomTags:
         return Identity(self.patient_id, self.issuer, name, born, self.sex)
 
 
+def tags_of(file: PhotoFile) -> DicomTags | None:
+    is_dicom = sniff(file.data[:SNIFF_LENGTH]) is Format.DICOM
+    return read_tags(io.BytesIO(file.data)) if is_dicom else None
+
+
 def read_tags(file: BinaryIO) -> DicomTags | None:
     """The identifying tags, without the pixels. None if the header cannot be read."""
     try:
-        header = read_dicom(file, stop_before_pixels=True)
-
-        def text(keyword: str) -> str:
-            return printable(str(header.get(keyword) or "")).strip()
-
-        return DicomTags(
-            text("PatientID"),
-            text("PatientName"),
-            text("PatientBirthDate"),
-            text("StudyDate") or text("ContentDate") or text("AcquisitionDateTime")[:8],
-            text("StudyInstanceUID"),
-            next(filter(None, _sides(header)), None),
-            text("PatientSex"),
-            text("IssuerOfPatientID"),
-            taken(header),
-            ungraded(header),
-            not text("PhotometricInterpretation").startswith("MONOCHROME"),
-        )
+        return tags_in(read_dicom(file, stop_before_pixels=True))
     except Exception:  # decoding the same file reports the cause
         return None
+
+
+def tags_in(header: pydicom.Dataset) -> DicomTags:
+    def text(keyword: str) -> str:
+        return printable(str(header.get(keyword) or "")).strip()
+
+    return DicomTags(
+        text("PatientID"),
+        text("PatientName"),
+        text("PatientBirthDate"),
+        text("StudyDate") or text("ContentDate") or text("AcquisitionDateTime")[:8],
+        text("StudyInstanceUID"),
+        next(filter(None, _sides(header)), None),
+        text("PatientSex"),
+        text("IssuerOfPatientID"),
+        taken(header),
+        ungraded(header),
+        not text("PhotometricInterpretation").startswith("MONOCHROME"),
+        text("AccessionNumber"),
+        text("StudyID"),
+        text("StudyTime"),
+        text("ReferringPhysicianName"),
+        camera_name(text("Manufacturer"), text("ManufacturerModelName")),
+    )
 
 
 def read_dicom(file: BinaryIO, stop_before_pixels: bool) -> pydicom.Dataset:

@@ -15,7 +15,7 @@ from funduscope.photo.dates import day_taken
 from funduscope.photo.folder import groups
 from funduscope.photo.folder.claims import Claims
 from funduscope.photo.folder.clues import is_id, read_clues
-from funduscope.photo.folder.groups import Group
+from funduscope.photo.folder.groups import Group, Owner
 from funduscope.photo.folder.listing import NO_PHOTOGRAPH, Found, identify, peek, walk
 from funduscope.photo.folder.pattern import Pattern, suggest
 from funduscope.photo.identity import difference, in_doubt
@@ -40,6 +40,7 @@ class Visit:
     left_out: list[Path] = field(default_factory=list)  # they may be this patient's
     skipped: list[Unassigned] = field(default_factory=list)  # this patient's, but no photographs
     day: date | None = None  # by the files' names, if they have no DICOM tags to say
+    owner: Owner | None = None  # `patient` may hold folders and dates too
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def read_folder(root: Path, pattern: str | None = None) -> FolderContents:
         photos = {eye: [file.path for file in group.files if file.eye is eye] for eye in Eye}
         label = printable(group.label or root.resolve().name)
         left_out = [file.path for file in claims.of(group)]
-        return Visit(label, photos, left_out, skipped[group], _named_day(group.files))
+        return Visit(label, photos, left_out, skipped[group], _named_day(group.files), group.owner)
 
     return FolderContents(
         sorted(map(visit_of, visits), key=lambda visit: visit.patient or ""),

@@ -1,14 +1,15 @@
 """Save and load visits."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from funduscope.clinical import Outcome
 from funduscope.errors import RecordsError, StaleError, one_line
 from funduscope.locale import _
-from funduscope.records import audit, registry
+from funduscope.records import audit, outbox, registry, told
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.settings import read_settings
@@ -24,21 +25,23 @@ def save(
     actor: str,
     retake_of: str | None = None,
     with_it: Callable[[sqlite3.Connection], None] = lambda db: None,
+    heard: bool = True,
 ) -> Visit:
     """Store a visit whole or not at all. Saving the same ID again changes nothing.
 
-    `with_it` runs in the same transaction, and raises to refuse the save.
+    `with_it` runs in the same transaction, and raises to refuse the save. A patient who has
+    not `heard` the outcome, as nobody was at the desk, is listed to be told.
     """
     checksums = {name: sha256(data) for name, data in files.items()}
     try:
         with store.writing() as db:
             if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit.id,)).fetchone():
                 with_it(db)
-                for eye in visit.screening.eyes.values():
-                    for photo in eye.photos:
-                        _refuse_anothers(db, visit.patient.id, photo.name, photo.sha256)
+                refuse_anothers(db, visit.patient.id, visit.screening)
                 store.write_files(visit.id, files)
                 insert(db, visit, checksums, actor)
+                if not heard:
+                    told.record(db, visit.id, actor, None)
                 # The retake stands in for it, so the clinician need not look at both.
                 db.execute(
                     "UPDATE visits SET to_review = 0 WHERE id = ? AND outcome = ?",
@@ -53,8 +56,25 @@ def save(
 
 def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], actor: str) -> None:
     """A new visit's rows, without its files."""
+    patient, clinic = registry.register(db, visit.patient, actor), read_settings(db).clinic_name
+    db.execute(
+        """INSERT INTO visits (id, patient, time, clinic, outcome, model_outcome, ungradable,
+        to_review) VALUES (?, ?, ?, ?, '', '', 0, 0)""",
+        (visit.id, patient, visit.time.isoformat(), clinic),
+    )
+    index(db, visit)
+    record = visit.screening.model_dump_json()
+    db.execute("INSERT INTO screenings VALUES (?, ?)", (visit.id, record))
+    db.executemany(
+        "INSERT INTO files VALUES (?, ?, ?)", ((visit.id, *c) for c in checksums.items())
+    )
+    outbox.enqueue(db, visit.id)
+    audit.append(db, actor, Action.SCREENED, f"visit:{visit.id}")
+
+
+def index(db: sqlite3.Connection, visit: Visit) -> None:
+    """Fill the columns that lists are drawn from, for an unsigned visit."""
     screening = visit.screening
-    patient = registry.register(db, visit.patient, actor)
     ungradable = any(
         not eye.answer.covers(condition)
         for eye in screening.eyes.values()
@@ -65,27 +85,42 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
     sampled = int(visit.id[-8:], 16) % 10 == 0
     excused = any(eye.unphotographed for eye in screening.eyes.values())
     to_review = screening.outcome is not Outcome.NO_REFERRAL or sampled or excused
-    db.execute("UPDATE visits SET latest = 0 WHERE patient = ?", (patient,))
+    days = (visit.due and visit.due.isoformat(), visit.photographed.isoformat())
     db.execute(
-        """INSERT INTO visits
-        (id, patient, time, outcome, model_outcome, ungradable, to_review, due, clinic)
-        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8)""",
-        (
-            visit.id,
-            patient,
-            visit.time.isoformat(),
-            screening.outcome,
-            ungradable,
-            to_review,
-            visit.due and visit.due.isoformat(),
-            read_settings(db).clinic_name,
-        ),
+        """UPDATE visits SET outcome = ?2, model_outcome = ?2, ungradable = ?3, to_review = ?4,
+        due = ?5, photographed = ?6 WHERE id = ?1""",
+        (visit.id, screening.outcome, ungradable, to_review, *days),
     )
-    db.execute("INSERT INTO screenings VALUES (?, ?)", (visit.id, screening.model_dump_json()))
-    db.executemany(
-        "INSERT INTO files VALUES (?, ?, ?)", ((visit.id, *c) for c in checksums.items())
+    mark_latest(
+        db, db.execute("SELECT patient FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
     )
-    audit.append(db, actor, Action.SCREENED, f"visit:{visit.id}")
+
+
+def mark_latest(db: sqlite3.Connection, opaque_patient_id: str) -> None:
+    """By the photographs' day, so that an old study which is stored later does not set recall."""
+    db.execute(
+        """UPDATE visits SET latest = number = (
+            SELECT number FROM visits WHERE patient = ?1 ORDER BY photographed DESC, number DESC
+        ) WHERE patient = ?1""",
+        (opaque_patient_id,),
+    )
+
+
+def holding(store: Store, checksums: Iterable[str]) -> list[Visit]:
+    """The visits that have any of these files, oldest first."""
+    with store.reading() as db:
+        rows = db.execute(
+            """SELECT id FROM visits WHERE id IN (
+                SELECT visit FROM files WHERE sha256 IN (SELECT value FROM json_each(?))
+            ) ORDER BY number""",
+            (json.dumps(list(checksums)),),
+        ).fetchall()
+        return [read(db, visit_id) for (visit_id,) in rows]
+
+
+def refuse_anothers(db: sqlite3.Connection, patient_id: str, screening: Screening) -> None:
+    for photo in (photo for eye in screening.eyes.values() for photo in eye.photos):
+        _refuse_anothers(db, patient_id, photo.name, photo.sha256)
 
 
 def check_unclaimed(store: Store, patient_id: str, name: str, checksum: str) -> datetime | None:
@@ -158,8 +193,15 @@ def check_current(db: sqlite3.Connection, seen: Visit) -> None:
     stored = read(db, seen.id)
     if stored.reviews != seen.reviews:
         raise StaleError(_("someone else has just signed this visit; open it again to see"))
+    check_photographs(stored, seen)
     if stored.patient != seen.patient:
         raise StaleError(_("this visit's patient has just been changed; open it again to see"))
+
+
+def check_photographs(stored: Visit, seen: Visit) -> None:
+    now, then = stored.screening, seen.screening
+    if now.checksums != then.checksums or now.reasons != then.reasons:
+        raise StaleError(_("this visit has just been screened again; open it again to see"))
 
 
 def clinic_of(store: Store, visit_id: str) -> str:

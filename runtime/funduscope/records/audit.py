@@ -16,6 +16,8 @@ log = logging.getLogger("funduscope")
 
 KIOSK = "kiosk"
 """The actor while there are no accounts."""
+SERVICE = "service"
+"""The actor for what is screened and sent with nobody at the desk."""
 
 
 class Action(StrEnum):
@@ -34,6 +36,7 @@ class Action(StrEnum):
     LOGGED_OUT = "logged_out"
     LOCKED = "locked"
     DISCARDED = "discarded"
+    RECEIVED = "received"
 
 
 class Entry(NamedTuple):
@@ -78,8 +81,9 @@ def last_change(store: Store) -> int:
     """It rises whenever a stored visit, patient, account or setting changes."""
     with store.reading() as db:
         row = db.execute(
-            "SELECT number FROM audit WHERE action IN (?, ?, ?, ?) ORDER BY number DESC",
-            (Action.CHANGED, Action.ERASED, Action.SIGNED, Action.TOLD),
+            """SELECT number FROM audit WHERE action IN (?, ?, ?, ?) OR action = ? AND actor = ?
+            ORDER BY number DESC""",
+            (Action.CHANGED, Action.ERASED, Action.SIGNED, Action.TOLD, Action.SCREENED, SERVICE),
         ).fetchone()
     return int(row[0]) if row else 0
 

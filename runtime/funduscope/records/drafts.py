@@ -11,6 +11,7 @@ from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import StaleError, UnwritableError
 from funduscope.locale import _
 from funduscope.records import audit
+from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record, id_key
 from funduscope.records.store import Store
 from funduscope.result.answer import Answer
@@ -35,6 +36,7 @@ class DraftRecord(Record):
     shots: tuple[ShotRecord, ...]
     unphotographed: dict[Eye, Unphotographed]
     dismissed: frozenset[str]  # checksums of the camera's files
+    order: Order | None = None
 
 
 class ReviewDraft(Record):
@@ -148,6 +150,13 @@ def is_used(store: Store, checksum: str, besides: str) -> bool:
         UNION ALL SELECT 1 FROM draft_files WHERE sha256 = ?1 AND draft != ?2"""
     with store.reading() as db:
         return db.execute(query, (checksum, besides)).fetchone() is not None
+
+
+def patients_at_the_desk(store: Store, within: timedelta) -> set[str]:
+    """The keys of those whose unsaved visit has changed so lately."""
+    with store.reading() as db:
+        since = (time.time() - within.total_seconds(),)
+        return {key for (key,) in db.execute("SELECT key FROM drafts WHERE touched > ?", since)}
 
 
 def was_ignored(store: Store, checksum: str) -> bool:

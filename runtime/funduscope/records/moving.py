@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from funduscope.errors import StaleError
 from funduscope.locale import _
-from funduscope.records import archive, audit, registry, told
+from funduscope.records import archive, audit, outbox, registry, told
 from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
@@ -61,13 +61,10 @@ def move(
         for each in planned.visit_ids:
             db.execute("UPDATE visits SET patient = ? WHERE id = ?", (right, each))
             told.record(db, each, actor, None)  # whoever was told, it was under the other ID
+            outbox.enqueue(db, each)
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
-        db.execute(
-            """UPDATE visits SET latest = number = (
-                SELECT max(number) FROM visits AS own WHERE own.patient = visits.patient
-            ) WHERE patient IN (?, ?)""",
-            (wrong, right),
-        )
+        for each in (wrong, right):
+            archive.mark_latest(db, each)
         details = ("name", "birth_date", "sex")
         if all(getattr(first, name) in ("", None, getattr(planned.to, name)) for name in details):
             query = "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)"

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 from PIL import Image
@@ -11,7 +12,11 @@ from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Problem
 from funduscope.intervals import STANDARD, Intervals
+from funduscope.photo.camera import camera_in_exif
+from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.formats import SNIFF_LENGTH, sniff
+from funduscope.photo.source import PhotoFile
+from funduscope.records.order import Order, order_in
 from funduscope.records.patient import Patient
 from funduscope.records.remarks import Remark
 from funduscope.records.visit import (
@@ -41,8 +46,12 @@ def record_visit(
     intervals: Intervals = STANDARD,
     visit_id: str | None = None,
     remarks: Mapping[Eye, Sequence[Sequence[Remark | str]]] | None = None,
+    order: Order | None = None,
 ) -> tuple[Visit, Files]:
-    """`originals` and `remarks` follow each eye's photographs in the order of screening."""
+    """`originals` and `remarks` follow each eye's photographs in the order of screening.
+
+    A photograph's own study counts before the `order`.
+    """
     files: dict[str, bytes] = {}
     eyes = {
         eye: _record_eye(eye, found, (originals or {}).get(eye), (remarks or {}).get(eye), files)
@@ -50,6 +59,8 @@ def record_visit(
         else EyeRecord(unphotographed=result.unphotographed.get(eye))
         for eye in Eye
     }
+    tagged = (tags_of(PhotoFile("", data)) for own in (originals or {}).values() for data in own)
+    orders = [*map(order_in, filter(None, tagged)), *filter(None, [order])]
     screening = Screening(
         screened_for=result.screened_for,
         outcome=result.outcome,
@@ -64,6 +75,7 @@ def record_visit(
         calibrated=result.calibrated,
         backend=result.backend,
         photographed=result.photographed,
+        order=reduce(Order.completed_from, orders) if orders else None,
         one_side=shows_one_side(result.eyes, result.screened_for)
         or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),
     )
@@ -121,10 +133,15 @@ def _record_eye(
                 remarks=tuple(map(str, said)),
                 judged_for=tuple(photo.findings),
                 coded_remarks=tuple(remark for remark in said if isinstance(remark, Remark)),
+                camera=_camera(data) if data else "",
             )
         )
     findings = {c: record(c, worst) for c in Condition if (worst := found.worst_photo(c))}
     return EyeRecord(photos=tuple(photos), **by_field(findings))
+
+
+def _camera(data: bytes) -> str:
+    return tags.camera if (tags := tags_of(PhotoFile("", data))) else camera_in_exif(data)
 
 
 def _suffix(data: bytes) -> str:

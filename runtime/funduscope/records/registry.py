@@ -4,7 +4,7 @@ import sqlite3
 
 from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
-from funduscope.records import audit
+from funduscope.records import audit, outbox
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key, new_patient, search_text
 from funduscope.records.roles import Right, require
@@ -59,6 +59,7 @@ def correct(
         if (other := _row(db, corrected.id)) and other["id"] != opaque:
             raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
         _update(db, opaque, corrected, actor)
+        outbox.resend_patient(db, opaque)
 
 
 def erase(store: Store, patient_id: str, actor: str, seen: Patient | None = None) -> int:
@@ -66,7 +67,8 @@ def erase(store: Store, patient_id: str, actor: str, seen: Patient | None = None
     with store.writing() as db:
         require(db, actor, Right.ADMINISTER)
         opaque = _existing(db, patient_id, seen)
-        db.execute("DELETE FROM drafts WHERE key = ?", (id_key(patient_id),))
+        for table in ("arrivals", "drafts"):
+            db.execute(f"DELETE FROM {table} WHERE key = ?", (id_key(patient_id),))
         visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
         for (visit,) in visits:
             store.mark(visit)

@@ -6,7 +6,7 @@ from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import _
-from funduscope.records import archive, audit, told
+from funduscope.records import archive, audit, outbox, told
 from funduscope.records.audit import Action
 from funduscope.records.patient import plain_line
 from funduscope.records.roles import Right, require
@@ -51,6 +51,7 @@ def sign(
             (review.outcome, agreed, signed.due and signed.due.isoformat(), seen.id),
         )
         told.refresh(db, seen.id)
+        outbox.enqueue(db, seen.id)
         audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
     return signed
 

@@ -93,7 +93,7 @@ MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
         """CREATE TABLE tellings (
             number INTEGER PRIMARY KEY,
             visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
-            reviews INTEGER,                -- signed by then; NULL when it moves to another patient
+            reviews INTEGER,                -- signed by then; NULL if the patient has heard nothing
             actor TEXT NOT NULL,
             time TEXT NOT NULL
         )""",
@@ -121,6 +121,65 @@ MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
             PRIMARY KEY (visit, owner)
         )""",
         "CREATE TABLE ignored_photos (sha256 TEXT PRIMARY KEY) WITHOUT ROWID",
+        "ALTER TABLE visits ADD COLUMN photographed TEXT NOT NULL DEFAULT ''",
+        "UPDATE visits SET photographed = substr(time, 1, 10)",
+        """CREATE TABLE superseded (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: the Screening before a late photograph
+        )""",
+        """CREATE TABLE site (
+            urn TEXT NOT NULL,              -- the default system of its patients' IDs
+            record TEXT NOT NULL            -- JSON: Connections
+        )""",
+        upgrades.name_site,
+        """CREATE TABLE tokens (
+            id TEXT PRIMARY KEY,
+            account TEXT NOT NULL REFERENCES accounts,
+            name TEXT NOT NULL,
+            issued TEXT NOT NULL,
+            hash TEXT NOT NULL UNIQUE
+        )""",
+        """CREATE TABLE arrivals (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            fingerprint TEXT NOT NULL UNIQUE,
+            key TEXT NOT NULL,              -- the patient's ID, normalised
+            study TEXT NOT NULL,
+            sender TEXT NOT NULL,
+            received REAL NOT NULL,
+            sha256 TEXT NOT NULL,
+            tags TEXT NOT NULL,             -- JSON: DicomTags
+            held TEXT,                      -- why it is in the inbox
+            draft TEXT REFERENCES drafts ON DELETE SET NULL,
+            visit TEXT REFERENCES visits (id) ON DELETE CASCADE
+        )""",
+        *(f"CREATE INDEX arrivals_by_{c} ON arrivals ({c})" for c in ("study", "draft", "visit")),
+        """CREATE TABLE arrived_files (
+            arrival INTEGER PRIMARY KEY REFERENCES arrivals ON DELETE CASCADE,
+            data BLOB NOT NULL
+        )""",
+        """CREATE TABLE outbox (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            target TEXT NOT NULL,
+            revision INTEGER NOT NULL DEFAULT 0,  -- rises with each change to the visit
+            waiting INTEGER NOT NULL DEFAULT 1,
+            sent INTEGER NOT NULL DEFAULT 0,      -- in some revision
+            refused INTEGER NOT NULL DEFAULT 0,
+            tries INTEGER NOT NULL DEFAULT 0,
+            next_try REAL NOT NULL DEFAULT 0,
+            claimed REAL NOT NULL DEFAULT 0,
+            cause TEXT NOT NULL DEFAULT '',
+            UNIQUE (visit, target)
+        )""",
+        "CREATE INDEX outbox_waiting ON outbox (target) WHERE waiting",
+        "CREATE TABLE flagged_targets (target TEXT PRIMARY KEY) WITHOUT ROWID",
+        """CREATE TABLE instances (
+            uid TEXT PRIMARY KEY,           -- of what was sent to the PACS
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            patient_id TEXT NOT NULL,       -- under which it was sent
+            withdrawn INTEGER NOT NULL
+        )""",
+        "CREATE INDEX instances_by_visit ON instances (visit)",
         upgrades.index_names,
         upgrades.recover_tellings,
     ),

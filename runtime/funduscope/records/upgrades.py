@@ -2,11 +2,16 @@
 
 import json
 import sqlite3
+import uuid
 from collections import Counter
 from contextlib import suppress
 
 from funduscope.records import told
 from funduscope.records.patient import search_text
+
+
+def name_site(db: sqlite3.Connection) -> None:
+    db.execute("INSERT INTO site VALUES (?, '{}')", (uuid.uuid4().urn,))
 
 
 def index_names(db: sqlite3.Connection) -> None:

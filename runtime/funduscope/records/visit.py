@@ -10,6 +10,7 @@ from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed
 from funduscope.conditions import Condition, disclaimer
 from funduscope.gate.problems import Caution, Problem
 from funduscope.intervals import Interval, Intervals
+from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record
 from funduscope.records.remarks import Remark
 from funduscope.result import describe_scope
@@ -30,6 +31,7 @@ class PhotoRecord(Record):
     remarks: tuple[str, ...]  # doubts about its eye or its date, as they were worded
     judged_for: tuple[Condition, ...]
     coded_remarks: tuple[Remark, ...] = ()  # the same, except in format 1
+    camera: str = ""  # where its tags name one
 
     @property
     def advice(self) -> list[str]:
@@ -108,7 +110,7 @@ class Conclusion(Record):
 
 
 class Screening(Conclusion):
-    """The model's answer. It never changes."""
+    """The model's answer. Only a late photograph replaces it, and never once it is signed."""
 
     screened_for: tuple[Condition, ...]
     intervals: Intervals  # the clinic's at the time, which a review applies too
@@ -119,6 +121,11 @@ class Screening(Conclusion):
     backend: str
     one_side: bool  # both eyes' photographs appear to show the same one
     photographed: date | None = None  # by the files, where they say
+    order: Order | None = None
+
+    @property
+    def checksums(self) -> list[str | None]:
+        return [photo.sha256 for eye in Eye for photo in self.eyes[eye].photos]
 
     @property
     def scope(self) -> str:
@@ -164,6 +171,16 @@ class Visit(Record):
     def photographed(self) -> date:
         """The day that intervals run from: the files' own, or else the visit's."""
         return self.screening.photographed or self.time.date()
+
+    @property
+    def order(self) -> Order | None:
+        order = self.screening.order
+        return order if order and order.is_for(self.patient) else None
+
+    @property
+    def cameras(self) -> list[str]:
+        eyes = self.screening.eyes.values()
+        return sorted({photo.camera for eye in eyes for photo in eye.photos if photo.camera})
 
     @property
     def due(self) -> date | None:

@@ -1,29 +1,60 @@
 """A visit as a FHIR R4 Bundle: a DiagnosticReport, with an Observation per eye and condition."""
 
 import json
+import re
 import uuid
+from base64 import b64encode
 from typing import Any
+from urllib.parse import quote
 
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.conditions.base import LOCAL, LOINC, SNOMED, Codes
 from funduscope.locale import _
 from funduscope.records.visit import Visit
-from funduscope.reports import wording
+from funduscope.reports import names, wording
 
 Json = dict[str, Any]
 
-_ABSENT_REASON = "http://terminology.hl7.org/CodeSystem/data-absent-reason"
-_REPORT = "104212-6"  # never 105914-6, which is for cleared autonomous systems
+# Never 105914-6, which is for cleared autonomous systems.
+_DIABETIC_REPORT, _GENERAL_REPORT = "104212-6", "103592-2"
+_DIABETIC = {"dr", "oedema"}
+_HL7 = "http://terminology.hl7.org/CodeSystem"
+_ABSENT_REASON = f"{_HL7}/data-absent-reason"
+_URI = "urn:ietf:rfc:3986"
+_UNNAMED_SYSTEM = "urn:funduscope:patient-id"
+_SHARED = ("Patient", "Device", "Organization", "Practitioner")  # between visits
 _BODY_SITE = {Eye.LEFT: "1290031003", Eye.RIGHT: "1290032005"}
 
 
-def fhir_json(visit: Visit, clinic_name: str = "") -> bytes:
-    return json.dumps(fhir_bundle(visit, clinic_name), indent=2, ensure_ascii=False).encode()
+def fhir_json(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: str = "") -> bytes:
+    bundle = fhir_bundle(visit, clinic_name, pdf, system)
+    return json.dumps(bundle, indent=2, ensure_ascii=False).encode()
 
 
-def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
-    """The values are the clinician's once the visit is signed; the model's stay in the notes."""
+def fhir_transaction(visit: Visit, clinic_name: str, pdf: bytes, system: str) -> Json:
+    """Safe to repeat: the visit's own resources are replaced, and shared ones only created."""
+    bundle = fhir_bundle(visit, clinic_name, pdf, system)
+    for entry in bundle["entry"]:
+        resource = entry["resource"]
+        del resource["id"]
+        kind, identifier = resource["resourceType"], resource["identifier"][0]
+        token = "|".join(re.sub(r"[\\|,$]", r"\\\g<0>", identifier[k]) for k in ("system", "value"))
+        search = f"identifier={quote(token, safe='')}"
+        if kind in _SHARED:
+            entry["request"] = {"method": "POST", "url": kind, "ifNoneExist": search}
+        else:
+            entry["request"] = {"method": "PUT", "url": f"{kind}?{search}"}
+    report, *others = bundle["entry"]
+    return bundle | {"type": "transaction", "entry": [*others, report]}
+
+
+def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: str = "") -> Json:
+    """The values are the clinician's once the visit is signed; the model's stay in the notes.
+
+    `system` is that of the clinic's patient IDs.
+    """
+    system = system or _UNNAMED_SYSTEM
     screening, review, patient = visit.screening, visit.review, visit.patient
     entries: list[Json] = []
 
@@ -34,22 +65,40 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
         entries.append({"fullUrl": identity.urn, "resource": resource})
         return {"reference": identity.urn}
 
+    def named(*parts: str) -> list[Json]:
+        """An identifier that is the same in every visit of this clinic."""
+        name = uuid.uuid5(uuid.NAMESPACE_URL, "\n".join((system, *parts)))
+        return [{"system": _URI, "value": name.urn}]
+
+    own = {
+        "type": _concept("MRN", {f"{_HL7}/v2-0203": "MR"}),
+        "system": system,
+        "value": patient.id,
+    }
+    own |= {"assigner": {"display": patient.issuer}} if patient.issuer else {}
     subject = add(
         "patient",
         "Patient",
-        identifier=patient.id and [{"value": patient.id}],
-        name=patient.name and [{"text": patient.name}],
+        identifier=patient.id and [own],
+        name=patient.name and [_human_name(*names.in_parts(visit), patient.name)],
         birthDate=patient.birth_date and patient.birth_date.isoformat(),
         gender=patient.sex,
     )
     device = add(
         "device",
         "Device",
+        identifier=named("device", screening.bundle_sha256),
         deviceName=[{"name": f"Funduscope, bundle {screening.bundle_name}", "type": "model-name"}],
         version=[{"value": screening.bundle_sha256}],
     )
-    clinic = [add("clinic", "Organization", name=clinic_name)] if clinic_name else []
-    signer = [add("signer", "Practitioner", name=[{"text": review.signed_by}])] if review else []
+    clinic, signer = [], []
+    if clinic_name:
+        identifier = named("clinic", clinic_name)
+        clinic.append(add("clinic", "Organization", identifier=identifier, name=clinic_name))
+    if review:
+        name = _human_name(*names.split(review.signed_by), review.signed_by)
+        identifier = named("signer", review.signed_by)
+        signer.append(add("signer", "Practitioner", identifier=identifier, name=[name]))
     taken = visit.time if visit.photographed == visit.time.date() else visit.photographed
     shared = {
         "status": ("preliminary", "final", "amended")[min(len(visit.reviews), 2)],
@@ -62,6 +111,8 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
             f"{eye}-{condition}",
             "Observation",
             **shared,
+            identifier=[_identifier(visit, f"{eye}-{condition}")],
+            category=[_concept(_("Imaging"), {f"{_HL7}/observation-category": "imaging"})],
             **_observation(visit, eye, condition),
             device=device,
             performer=signer,
@@ -78,12 +129,23 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
         [_("Clinician's note: {note}").format(note=review.note)] if review and review.note else []
     )
     reasons = [_concept(reason.text, {LOCAL: reason.tag}) for reason in standing.reasons or ()]
+    title, accession = _("Retinal screening report"), []
+    if visit.order and visit.order.accession:
+        kind = _concept(_("Accession number"), {f"{_HL7}/v2-0203": "ACSN"})
+        accession.append({"type": kind, "value": visit.order.accession})
     add(
         "report",
         "DiagnosticReport",
         **shared,
-        identifier=[{"system": "urn:ietf:rfc:3986", "value": uuid.UUID(visit.id).urn}],
-        code=_concept(_("Retinal screening report"), {LOINC: _REPORT}),
+        identifier=[{"system": _URI, "value": uuid.UUID(visit.id).urn}, *accession],
+        basedOn=[{"type": "ServiceRequest", "identifier": each} for each in accession],
+        category=[_concept(_("Imaging"), {f"{_HL7}/v2-0074": "IMG"})],
+        code={
+            "coding": [{"system": LOINC, "code": code} for code in report_codes(visit)],
+            "text": title,
+        },
+        presentedForm=pdf
+        and [{"contentType": "application/pdf", "title": title, "data": b64encode(pdf).decode()}],
         performer=clinic,
         resultsInterpreter=signer,
         result=results,
@@ -99,6 +161,26 @@ def fhir_bundle(visit: Visit, clinic_name: str = "") -> Json:
         "type": "collection",
         "timestamp": shared["issued"],
         "entry": entries,
+    }
+
+
+def report_codes(visit: Visit) -> list[str]:
+    """In LOINC: one for diabetic eye disease, and one for anything else that was screened for."""
+    codes = (
+        _DIABETIC_REPORT if condition in _DIABETIC else _GENERAL_REPORT
+        for condition in visit.screening.screened_for
+    )
+    return sorted(set(codes), reverse=True)
+
+
+def _identifier(visit: Visit, key: str) -> Json:
+    """Never an entry's `fullUrl`, which some servers replace wherever they find it."""
+    return {"system": _URI, "value": uuid.uuid5(uuid.UUID(visit.id), f"identifier {key}").urn}
+
+
+def _human_name(family: str, given: list[str], text: str) -> Json:
+    return {
+        key: part for key, part in {"text": text, "family": family, "given": given}.items() if part
     }
 
 

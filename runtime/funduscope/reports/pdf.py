@@ -82,6 +82,8 @@ def _heading(visit: Visit, clinic_name: str) -> Table:
     days = [_("Screened {time}").format(time=f"{visit.time:%Y-%m-%d %H:%M}")]
     if taken := visit.screening.photographed:
         days.insert(0, _("Photographed {day}").format(day=taken))
+    if visit.order and visit.order.accession:
+        days.append(_("Accession {number}").format(number=visit.order.accession))
     when = [_text(line, colour=_QUIET) for line in days]
     return _table(
         [[title, when], [who, ""]],

@@ -1,6 +1,6 @@
 """Visits as a spreadsheet, one to a row."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
@@ -29,16 +29,16 @@ _FIXED = (
     *(f"{eye}_{column}" for eye in Eye for column in _FIXED_PER_EYE),
     *("bundle", "bundle_sha256", "backend", "reasons"),
 )
+_ORIGIN = ("photographed", "clinic", "camera", "accession")
 HEADER = tuple(
-    dict.fromkeys(
-        (*_FIXED, "photographed", *condition_columns("answer", "model_answer", "probability"))
-    )
+    dict.fromkeys((*_FIXED, *_ORIGIN, *condition_columns("answer", "model_answer", "probability")))
 )
 
 
-def visits_csv(visits: Iterable[Visit]) -> bytes:
-    """Outcomes and grades are the clinician's once signed. The `model_` columns never change."""
-    return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in map(_row, visits)))
+def visits_csv(visits: Iterable[Visit], clinic_of: Callable[[str], str] = lambda id: "") -> bytes:
+    """Outcomes and grades are the clinician's once signed. The `model_` columns are the model's."""
+    rows = (_row(visit) | {"clinic": clinic_of(visit.id)} for visit in visits)
+    return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in rows))
 
 
 def _row(visit: Visit) -> dict[str, Cell]:
@@ -47,6 +47,8 @@ def _row(visit: Visit) -> dict[str, Cell]:
         "visit": visit.id,
         "time": visit.time.isoformat(),
         "photographed": str(visit.photographed),
+        "camera": ";".join(visit.cameras),
+        "accession": visit.order.accession if visit.order else "",
         "patient": patient.id,
         "name": patient.name,
         "birth_date": str(patient.birth_date or ""),

@@ -15,9 +15,11 @@ from funduscope import (
     Role,
 )
 from funduscope.clinic import exports
+from funduscope.clinic.links import Links, Misfiled
 from funduscope.errors import RecordsError
 from funduscope.records import accounts, archive, audit, moving, registry, review
 from funduscope.records.audit_search import AuditQuery
+from funduscope.records.order import Appointment, Order
 from funduscope.records.settings import change_settings
 from tests.support.pictures import retina, saved
 
@@ -28,6 +30,15 @@ SENIOR, ADMIN = {Role.CLINICIAN, Role.ADMIN}, {Role.ADMIN}
 
 def unchanged(visit):
     return {eye: visit.answer(eye) for eye in Eye}
+
+
+def photo_of(path):
+    return {Eye.LEFT: [PhotoFile("left.jpg", saved(retina(size=300)) + bytes(path))]}
+
+
+def new_token(clinic):
+    clinic.issue_token("operator")
+    return clinic.list_tokens()[-1].id
 
 
 # For each use case: who may, the audit entry that it makes, and a call.
@@ -89,13 +100,40 @@ USE_CASES = {
     "accounts": (ADMIN, None, lambda c, v, out: c.accounts()),
     "audit_log": (ADMIN, None, lambda c, v, out: c.audit_log()),
     "verify": (ADMIN, None, lambda c, v, out: c.verify()),
+    "screen": (ALL, None, lambda c, v, out: c.screen({})),
+    "store_visit": (ALL, "screened", lambda c, v, out: c.store_visit(v.patient, photo_of(out))),
+    "start_appointment": (
+        ALL,
+        "viewed",
+        lambda c, v, out: c.start_appointment(Appointment(patient=v.patient, order=Order())),
+    ),
+    "backlog": (SENIOR, None, lambda c, v, out: c.backlog(out.parent)),
+    "pdfs": (SENIOR, "exported", lambda c, v, out: c.pdfs(Query(), out)),
+    "issue_token": (ADMIN, "changed", lambda c, v, out: c.issue_token("operator")),
+    "list_tokens": (ADMIN, None, lambda c, v, out: c.list_tokens()),
+    "revoke_token": (ADMIN, "changed", lambda c, v, out: c.revoke_token(new_token(c))),
+    "connections": (ADMIN, None, lambda c, v, out: c.links.connections()),
+    "change_connections": (ADMIN, "changed", lambda c, v, out: c.links.change_connections()),
+    "still_to_see": (ALL, "viewed", lambda c, v, out: c.links.still_to_see([])),
+    "inbox": (ALL, None, lambda c, v, out: c.links.inbox()),
+    "discard": (ALL, None, lambda c, v, out: c.links.discard([])),
+    "outbox": (ALL, None, lambda c, v, out: c.links.outbox()),
+    "count_outbox_problems": (ALL, None, lambda c, v, out: c.links.count_outbox_problems()),
+    "try_again": (ALL, "changed", lambda c, v, out: c.links.try_again()),
+    "mark_refiled": (
+        SENIOR,
+        "changed",
+        lambda c, v, out: c.links.mark_refiled(Misfiled(v.id, "1", "2")),
+    ),
 }
 
 
 def test_the_table_has_every_use_case():
     access = {"as_owner", "log_in", "lock", "account", "is_open", "may", "name", "restore"}
     access |= {"log_out", "is_own", "idle_minutes", "passively", "last_change"}
-    assert {name for name in vars(Clinic) if name[0] != "_"} == {*USE_CASES, *access}
+    access |= {"with_token", "links", "last_arrival"}
+    offered = {name for name in vars(Clinic) | vars(Links) if name[0] != "_"}
+    assert offered == {*USE_CASES, *access, "assign", "preview"}  # both need a received file
 
 
 @pytest.mark.parametrize("name", USE_CASES)

@@ -9,6 +9,23 @@ CREATE TABLE accounts (
             active INTEGER NOT NULL
         );
 INSERT INTO "accounts" VALUES('4645071bf13c4f8a894d5561b8f2892d','ada','ada','Ada','admin','$argon2id$v=19$m=65536,t=3,p=4$tIjgkOL2EgZ/i6hWjLUCkQ$OKuZOrNIPOKZuxWdpakMxPIieHJsr+Gnyf6CAmJN1Cg',1);
+CREATE TABLE arrivals (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            fingerprint TEXT NOT NULL UNIQUE,
+            key TEXT NOT NULL,              -- the patient's ID, normalised
+            study TEXT NOT NULL,
+            sender TEXT NOT NULL,
+            received REAL NOT NULL,
+            sha256 TEXT NOT NULL,
+            tags TEXT NOT NULL,             -- JSON: DicomTags
+            held TEXT,                      -- why it is in the inbox
+            draft TEXT REFERENCES drafts ON DELETE SET NULL,
+            visit TEXT REFERENCES visits (id) ON DELETE CASCADE
+        );
+CREATE TABLE arrived_files (
+            arrival INTEGER PRIMARY KEY REFERENCES arrivals ON DELETE CASCADE,
+            data BLOB NOT NULL
+        );
 CREATE TABLE audit (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
             time TEXT NOT NULL,
@@ -47,7 +64,28 @@ CREATE TABLE files (
             sha256 TEXT NOT NULL,
             PRIMARY KEY (visit, name)
         ) WITHOUT ROWID;
+CREATE TABLE flagged_targets (target TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE ignored_photos (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE instances (
+            uid TEXT PRIMARY KEY,           -- of what was sent to the PACS
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            patient_id TEXT NOT NULL,       -- under which it was sent
+            withdrawn INTEGER NOT NULL
+        );
+CREATE TABLE outbox (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            target TEXT NOT NULL,
+            revision INTEGER NOT NULL DEFAULT 0,  -- rises with each change to the visit
+            waiting INTEGER NOT NULL DEFAULT 1,
+            sent INTEGER NOT NULL DEFAULT 0,      -- in some revision
+            refused INTEGER NOT NULL DEFAULT 0,
+            tries INTEGER NOT NULL DEFAULT 0,
+            next_try REAL NOT NULL DEFAULT 0,
+            claimed REAL NOT NULL DEFAULT 0,
+            cause TEXT NOT NULL DEFAULT '',
+            UNIQUE (visit, target)
+        );
 CREATE TABLE patients (
             id TEXT PRIMARY KEY,            -- opaque
             key TEXT NOT NULL UNIQUE,       -- the clinic's ID, normalised
@@ -75,12 +113,28 @@ CREATE TABLE screenings (
 INSERT INTO "screenings" VALUES('8fcb77d22bdb4a159feef85b238757a0','{"outcome":"no_referral","advice":"Screen again in 1 to 2 years.","interval":{"earliest":12,"latest":24},"reasons":[],"notes":[],"screened_for":["dr","glaucoma","oedema","other_disease"],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"suspects":{}},"eyes":{"right":{"unphotographed":null,"photos":[{"name":"sample_right.jpg","sha256":"08b993fb3090e8146c1af756c8afba2b808bb2a2fcfb385957effebcdbe8a117","original":null,"field":"right-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[]}],"dr":{"grade":0,"probabilities":[0.5015612878813535,0.31191274472432134,0.18422026086918455,0.002026555686364249,0.0002791508387763752],"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"glaucoma":{"suspect":false,"probability":0.00043925791025539463,"evidence":{"photo":0,"crop":"right-1-disc.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.021447726137517543,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"other_disease":{"suspect":false,"probability":0.004701436420643855,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}}}},"left":{"unphotographed":null,"photos":[{"name":"sample_left.jpg","sha256":"38a07f36f27f095e818aea7b96d34202c05176d30253c66733f2e00379e9e0e6","original":null,"field":"left-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[]}],"dr":{"grade":0,"probabilities":[0.6475177334167566,0.27946302149969604,0.07147150696242627,0.0010663210927604565,0.00048141702836066895],"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"glaucoma":{"suspect":false,"probability":0.00037295840251483456,"evidence":{"photo":0,"crop":"left-1-disc.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.006225176933802247,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}},"other_disease":{"suspect":false,"probability":0.007565032063480427,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[0.5,0.0]]}}}}},"bundle_name":"funduscope-edge","bundle_sha256":"9b31a4d715db6391b634c85ad8215fae9137e4485d817c71c97c78bd47a8157e","calibrated":true,"backend":"cpu","one_side":false}');
 CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);
 INSERT INTO "settings" VALUES(1,'{"clinic_name":"Hillside","switched_off":[],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"suspects":{"oedema":{"earliest":0,"latest":2}}},"camera_folder":null,"idle_minutes":10.0}');
+CREATE TABLE site (
+            urn TEXT NOT NULL,              -- the default system of its patients' IDs
+            record TEXT NOT NULL            -- JSON: Connections
+        );
+INSERT INTO "site" VALUES('urn:uuid:0496b395-81a8-46b5-b226-eae88b0a56b2','{}');
+CREATE TABLE superseded (
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: the Screening before a late photograph
+        );
 CREATE TABLE tellings (
             number INTEGER PRIMARY KEY,
             visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
             reviews INTEGER,                -- signed by then; NULL when it moves to another patient
             actor TEXT NOT NULL,
             time TEXT NOT NULL
+        );
+CREATE TABLE tokens (
+            id TEXT PRIMARY KEY,
+            account TEXT NOT NULL REFERENCES accounts,
+            name TEXT NOT NULL,
+            issued TEXT NOT NULL,
+            hash TEXT NOT NULL UNIQUE
         );
 CREATE TABLE visits (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -95,8 +149,8 @@ CREATE TABLE visits (
             to_tell INTEGER NOT NULL DEFAULT 0,  -- a review made it worse than the patient heard
             latest INTEGER NOT NULL DEFAULT 1,   -- of this patient's visits
             due TEXT
-        , clinic TEXT NOT NULL DEFAULT '');
-INSERT INTO "visits" VALUES(1,'8fcb77d22bdb4a159feef85b238757a0','406899b50e324cf384f389654a1b68a1','2026-12-26T11:56:34+00:00','refer','no_referral',0,0,0,1,1,NULL,'Hillside');
+        , clinic TEXT NOT NULL DEFAULT '', photographed TEXT NOT NULL DEFAULT '');
+INSERT INTO "visits" VALUES(1,'8fcb77d22bdb4a159feef85b238757a0','406899b50e324cf384f389654a1b68a1','2026-12-26T11:56:34+00:00','refer','no_referral',0,0,0,1,1,NULL,'Hillside','2026-12-26');
 CREATE INDEX visits_by_patient ON visits (patient);
 CREATE INDEX visits_by_due ON visits (due) WHERE latest;
 CREATE INDEX visits_to_tell ON visits (number) WHERE to_tell;
@@ -107,6 +161,11 @@ CREATE TRIGGER audit_no_update BEFORE UPDATE ON audit
 CREATE TRIGGER audit_no_delete BEFORE DELETE ON audit
             BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;
 CREATE INDEX tellings_by_visit ON tellings (visit);
+CREATE INDEX arrivals_by_study ON arrivals (study);
+CREATE INDEX arrivals_by_draft ON arrivals (draft);
+CREATE INDEX arrivals_by_visit ON arrivals (visit);
+CREATE INDEX outbox_waiting ON outbox (target) WHERE waiting;
+CREATE INDEX instances_by_visit ON instances (visit);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('visits',1);
 INSERT INTO "sqlite_sequence" VALUES('audit',4);

@@ -15,6 +15,7 @@ from funduscope.clinical import DISCLAIMER
 from funduscope.locale import translated
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
+from funduscope.reports import names
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
@@ -71,6 +72,7 @@ def codes(concept):
     return [coding["code"] for coding in concept.get("coding", [])]
 
 
+REPORT = ("104212-6", "103592-2")
 LEFT_DR, RIGHT_DR = ("71490-7", "1290031003"), ("71491-5", "1290032005")
 
 
@@ -93,8 +95,8 @@ def test_fhir_codes(store, add_visit, grade, expected):
         found["glaucoma-screening", site]["valueCodeableConcept"] for _, site in (LEFT_DR, RIGHT_DR)
     ]
     assert list(map(codes, glaucoma)) == [["glaucoma-suspect", "9C60"], ["not-glaucoma-suspect"]]
-    assert found["104212-6",]["status"] == "final"
-    assert resources(visit)["104212-6",]["status"] == "preliminary"
+    assert found[REPORT]["status"] == "final"
+    assert resources(visit)[REPORT]["status"] == "preliminary"
 
 
 def test_eyes_without_a_result(screener):
@@ -128,7 +130,7 @@ def exchanged(store, screener):
 
 
 def test_fhir_has_the_pdfs_reasons_and_warnings(exchanged):
-    report, printed = resources(exchanged[0])["104212-6",], text_of(only_page(*exchanged))
+    report, printed = resources(exchanged[0])[REPORT], text_of(only_page(*exchanged))
     for said in (
         "The right eye shows",
         "may show the left",
@@ -154,3 +156,25 @@ def test_a_stored_visit_is_worded_when_it_is_shown(exchanged):
     assert "ITS NAME SAYS LEFT EYE" in printed
     grade_names = " ".join(grade.label for grade in Grade).lower()
     assert [word for word in re.findall("[a-z]+", printed) if word not in grade_names] == []
+
+
+@pytest.mark.parametrize(
+    ("conditions", "expected"),
+    [(["dr"], ["104212-6"]), (["dr", "oedema"], ["104212-6"]), (["glaucoma"], ["103592-2"])],
+)
+def test_the_reports_code_says_what_was_screened(screener, conditions, expected):
+    visit, _ = record_visit(screener.screen(conditions=conditions), Patient())
+    assert resources(visit)[tuple(expected)]["resourceType"] == "DiagnosticReport"
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("Ana María Quill", ("Quill", ["Ana", "María"])),
+        ("de la Cruz, Ana", ("de la Cruz", ["Ana"])),
+        ("王 小明", ("王", ["小明"])),
+        ("Sukarno", ("Sukarno", [])),
+    ],
+)
+def test_a_typed_name_in_parts(name, parts):
+    assert names.split(name) == parts

@@ -58,3 +58,30 @@ def list_accounts(data_dir: DataDirOption = None) -> None:
         show(
             f"{account.role if account.active else 'disabled':<10} {account.login}  {account.name}"
         )
+
+
+@app.command()
+def token(
+    login: Login,
+    name: Annotated[str, typer.Option(help="What it is for.")] = "",
+    data_dir: DataDirOption = None,
+) -> None:
+    """Print a new token for the HTTP API, with this account's rights. It is not shown again."""
+    print(open_clinic(data_dir).issue_token(login, name))
+
+
+@app.command()
+def tokens(data_dir: DataDirOption = None) -> None:
+    """List the tokens."""
+    for each in open_clinic(data_dir).list_tokens():
+        show(f"{each.id}  {each.issued[:10]}  {each.login}  {each.name}")
+
+
+@app.command()
+def revoke(
+    token: Annotated[str, typer.Argument(help="A token's ID, from `accounts tokens`.")],
+    data_dir: DataDirOption = None,
+) -> None:
+    """End a token at once."""
+    open_clinic(data_dir).revoke_token(token)
+    show(f"Revoked {token}.")

@@ -15,6 +15,7 @@ from funduscope.system.console import (
     show,
     show_json,
 )
+from funduscope_ui.cli.serve import DicomPort, FhirServer, HttpPort, Pacs, Worklist, overrides_from
 
 
 def kiosk(
@@ -27,14 +28,26 @@ def kiosk(
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM form.")] = None,
     precision: PrecisionOption = Precision.AUTO,
+    http_port: HttpPort = None,
+    dicom_port: DicomPort = None,
+    pacs: Pacs = None,
+    worklist: Worklist = None,
+    fhir_server: FhirServer = None,
 ) -> None:
-    """Open the clinic's page. By default only this computer can reach it."""
+    """Open the clinic's page, and run its connections. By default only this computer reaches it."""
     if (tls_cert is None) != (tls_key is None):
         raise typer.BadParameter("give both --tls-cert and --tls-key, or neither")
     from funduscope_ui.kiosk.server import serve
 
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
-    serve(port, browser, bundle, backend, data_dir, address, tls, precision)
+    overrides = overrides_from(
+        http_port=http_port,
+        dicom_port=dicom_port,
+        pacs=pacs,
+        worklist=worklist,
+        fhir_server=fhir_server,
+    )
+    serve(port, browser, bundle, backend, data_dir, address, tls, precision, overrides)
 
 
 def build(

@@ -80,9 +80,26 @@ def list_visits(
 
 
 @app.command()
-def pdf(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
-    """Write a visit's one-page report."""
-    open_clinic(data_dir).pdf(visit, out)
+def pdf(
+    visit: Annotated[str | None, typer.Argument(help="A visit's ID, from `records list`.")] = None,
+    out: Annotated[Path | None, typer.Argument(dir_okay=False, help="The file to write.")] = None,
+    data_dir: DataDirOption = None,
+    into: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write every visit's.")
+    ] = None,
+    patient: PatientOption = None,
+    since: DayOption = None,
+    until: DayOption = None,
+    outcome: OutcomeOption = None,
+) -> None:
+    """Write a visit's one-page report, or with --into those of all that match."""
+    if visit and out and not (into or patient or since or until or outcome):
+        open_clinic(data_dir).pdf(visit, out)
+    elif into and not visit:
+        count, faults = open_clinic(data_dir).pdfs(_query(patient, since, until, outcome), into)
+        _report(faults, f"Reports written to {into}: {count}.")
+    else:
+        raise typer.BadParameter("give either VISIT and OUT, or --into and any filters")
 
 
 @app.command()

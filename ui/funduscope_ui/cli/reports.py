@@ -18,7 +18,7 @@ from funduscope.reports.table import condition_columns
 from funduscope.result import ScreeningResult
 from funduscope.result.eyes import EyeResult
 from funduscope.system.spreadsheet import Cell
-from funduscope.system.storage import write_atomically
+from funduscope.system.storage import sha256, write_atomically
 
 _STYLES = {
     Outcome.REFER_URGENT: "bold red",
@@ -100,12 +100,20 @@ def write_documents(
     from funduscope.reports.fhir import fhir_json
     from funduscope.reports.pdf import pdf_report
 
-    patient = Patient(id=result.patient or "")
+    patient, read_files = Patient(id=result.patient or ""), {}
     for path in photos:
         with suppress(UnreadablePhotoError):  # the result reports it
-            patient = patient.completed_from(named_patient(tags_of(read(path))))
-    visit, files = record_visit(result, patient)
+            file = read(path)
+            read_files[sha256(file.data)] = file.data
+            patient = patient.completed_from(named_patient(tags_of(file)))
+    originals = {
+        eye: [read_files.get(photo.sha256 or "", b"") for photo in found.photos]
+        for eye, found in result.eyes.items()
+        if found
+    }
+    visit, files = record_visit(result, patient, originals)
+    report = pdf_report(visit, files)
     if pdf:
-        write_atomically(pdf, pdf_report(visit, files), private=True)
+        write_atomically(pdf, report, private=True)
     if fhir:
-        write_atomically(fhir, fhir_json(visit), private=True)
+        write_atomically(fhir, fhir_json(visit, pdf=report), private=True)

@@ -9,6 +9,7 @@ from funduscope.clinic.service import Settings
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
 from funduscope_ui.kiosk import browser, parts
+from funduscope_ui.kiosk.server import shared_services
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 
@@ -36,7 +37,10 @@ def state_of(tab: Tab) -> object:
     try:
         if tab.draft and tab.page == "Visit" and tab.clinic.is_open():
             tab.draft.check_current()
-        return tab.clinic.is_open(), tab.clinic.last_change()
+        services, desk = shared_services(), tab.page == "Visit"
+        booked = desk and tab.draft is None and (services.appointments, dict(services.faults))
+        inbox = desk and tab.clinic.links.last_arrival()
+        return tab.clinic.is_open(), tab.clinic.last_change(), inbox, booked
     except FunduscopeError as error:
         return str(error)
 
@@ -47,13 +51,25 @@ def watch() -> None:
     if browser.was_active():
         with suppress(FunduscopeError):
             tab.clinic.stay_active()
-    if state_of(tab) != tab.watched:
+    if _collected(tab) or state_of(tab) != tab.watched:
         tab.passive = True
         st.rerun()
     idle_minutes = Settings().idle_minutes
     with suppress(FunduscopeError):
         idle_minutes = tab.clinic.idle_minutes
     browser.pulse(idle_minutes)
+
+
+def _collected(tab: Tab) -> bool:
+    """Whether the camera has sent photographs for the visit on screen, which now has them."""
+    if tab.draft is None or tab.draft.saved or tab.page != "Visit":
+        return False
+    with suppress(FunduscopeError), tab.clinic.passively():  # the whole page says what is wrong
+        before = tab.draft.patient
+        if tab.clinic.is_open() and tab.draft.collect():
+            tab.rounds["details"] += tab.draft.patient != before
+            return True
+    return False
 
 
 def log_out() -> NoReturn:

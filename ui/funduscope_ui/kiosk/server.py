@@ -2,23 +2,28 @@
 
 import ipaddress
 import socket
-import ssl
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from streamlit import net_util
 from streamlit.web import bootstrap
 
 from funduscope.clinic.service import Clinic
+from funduscope.connect.services import Services
+from funduscope.connect.tls import server_context
 from funduscope.errors import FunduscopeError, one_line
 from funduscope.photo.source import MAX_BYTES
 from funduscope.records.store import Store
 from funduscope.screener import Screener
+from funduscope_ui.services import create_services, describe
 
 ADDRESS = "127.0.0.1"
 
 _screener: Screener | None = None
 _store: Store | None = None
+_services: Services | None = None
 
 
 def shared_screener() -> Screener:
@@ -32,6 +37,11 @@ def shared_store() -> Store:
     if _store is None:
         raise FunduscopeError("start the kiosk with: funduscope kiosk")
     return _store
+
+
+def shared_services() -> Services:
+    """Outside `serve`, as in a test of the page alone, they are not running."""
+    return _services or create_services(shared_store(), shared_screener(), {})
 
 
 def new_clinic() -> Clinic:
@@ -48,9 +58,10 @@ def serve(
     address: str = ADDRESS,
     tls: tuple[Path, Path] | None = None,
     precision: str = "auto",
+    overrides: Mapping[str, Any] | None = None,
 ) -> None:
-    """`tls` is a certificate and its key."""
-    global _screener, _store
+    """`tls` is a certificate and its key. `overrides` count before the stored connections."""
+    global _screener, _store, _services
     _store = Store(data_dir)
     address = ADDRESS if address == "localhost" else address
     _check_access(_store, address, tls)
@@ -87,10 +98,14 @@ def serve(
         setattr(net_util, lookup, lambda: None)
     with Screener(bundle, backend, precision) as _screener:
         url = f"http{'s' if tls else ''}://{host}:{port}"
-        print(f"Funduscope is at {url} (backend: {_screener.backend}).")
-        print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
-        bootstrap.load_config_options(options)
-        bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
+        _services = create_services(_store, _screener, overrides or {})
+        with _services:
+            print(f"Funduscope is at {url} (backend: {_screener.backend}).")
+            for line in describe(_services.connections):
+                print(line)
+            print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
+            bootstrap.load_config_options(options)
+            bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
 
 
 def _check_access(store: Store, address: str, tls: tuple[Path, Path] | None) -> None:
@@ -107,15 +122,7 @@ def _check_access(store: Store, address: str, tls: tuple[Path, Path] | None) -> 
     if address != ADDRESS and (lacking := [need for need, met in needs.items() if not met]):
         raise FunduscopeError(f"--address {address}: this needs {' and '.join(lacking)}")
     if tls:
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*tls, password="")
-        except OSError as error:
-            cause = (
-                "not a certificate and its unencrypted key"
-                if isinstance(error, ssl.SSLError)
-                else one_line(error)
-            )
-            raise FunduscopeError(f"{tls[0]}, {tls[1]}: {cause}") from error
+        server_context(*tls)
 
 
 def _check_port(address: str, port: int) -> None:

@@ -82,7 +82,11 @@ def is_shared(folder: str) -> bool:
     """Whether a folder is named for a day or a collection."""
     words = PICTURE.sub("", _SHARED_FOLDER.sub("", folder))
     generic = words != folder and not re.search(r"[^\W\d_]{3}|\d{5}", words)
-    return generic or _DATE_FOLDER.fullmatch(folder) is not None
+    return generic or is_date(folder)
+
+
+def is_date(folder: str) -> bool:
+    return _DATE_FOLDER.fullmatch(folder) is not None
 
 
 def read_clues(path: PurePath) -> Clues:

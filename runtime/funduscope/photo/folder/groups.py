@@ -7,13 +7,22 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from funduscope.clinical import Eye
-from funduscope.photo.folder.clues import Clues, is_id
+from funduscope.photo.folder.clues import Clues, is_date, is_id
 from funduscope.photo.folder.listing import Found
 from funduscope.photo.identity import Identity, difference, folded, in_doubt, is_unique
 
 _MOST_PHOTOGRAPHS = 12  # of one visit, unless an ID vouches for them
 _LONGEST_PAUSE = 15 * 60  # seconds, likewise
 _MOST_SPELLINGS = 20  # of one person's details; with more, only equal ones are put together
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whose a visit is, across days."""
+
+    id: str
+    place: tuple[str, ...] = ()  # the folders above it; the same ID elsewhere may be another's
+    certain: bool = True  # False for a name that could be a camera's or a batch's
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +36,21 @@ class Group:
     @property
     def clues(self) -> Clues:
         return self.files[0].clues
+
+    @property
+    def owner(self) -> Owner:
+        if self.tagged:
+            return Owner(self.label)
+        clues = self.clues
+        name = clues.name or clues.folder_owner
+        own = _joined(name, self.own) or self.label.rpartition("/")[2]
+        dated = any(map(is_date, clues.folder))
+        place = tuple(
+            part
+            for part in clues.folder
+            if part != name and not is_date(part) and not (dated and re.fullmatch(r"[0-3]\d", part))
+        )
+        return Owner(own, place, self.stated or (is_id(name) and not self.own))
 
     @property
     def has_both_eyes(self) -> bool:

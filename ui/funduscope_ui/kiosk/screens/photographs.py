@@ -14,6 +14,7 @@ from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.screens.camera_offers import show_offers
+from funduscope_ui.kiosk.screens.inbox import show_doubtful
 from funduscope_ui.kiosk.tab import Tab
 
 _CONSEQUENCES = {
@@ -46,6 +47,8 @@ def show_photographs(tab: Tab, draft: KeptDraft) -> None:
 
     if draft.camera:
         show_offers(tab, draft)
+    with st.container(key="arrivals"):
+        show_doubtful(tab, draft)
     with st.container(key="swap"):
         if draft.looks_exchanged:
             with parts.row():

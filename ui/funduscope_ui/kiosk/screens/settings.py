@@ -14,6 +14,7 @@ from funduscope.locale import N_, _
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.accounts import show_accounts
 from funduscope_ui.kiosk.screens.audit_log import show_audit_log
+from funduscope_ui.kiosk.screens.connections import show_connections
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
 
@@ -24,6 +25,7 @@ def show(tab: Tab) -> None:
     views = {
         _("Clinic"): _show_clinic,
         _("Intervals"): _show_intervals,
+        _("Connections"): show_connections,
         _("Accounts"): show_accounts,
         _("Audit log"): show_audit_log,
     }

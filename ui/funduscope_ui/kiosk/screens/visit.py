@@ -11,9 +11,11 @@ from funduscope.photo.source import PhotoFile, printable
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.screens.inbox import show_inbox
 from funduscope_ui.kiosk.screens.photographs import show_photographs
 from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
-from funduscope_ui.kiosk.server import shared_screener
+from funduscope_ui.kiosk.screens.worklist import show_worklist
+from funduscope_ui.kiosk.server import shared_screener, shared_services
 from funduscope_ui.kiosk.tab import Tab
 
 
@@ -38,8 +40,13 @@ def _show_start(tab: Tab) -> None:
     with st.container(key="narrow"):
         with st.container(key="waiting"):
             if count := tab.clinic.count_to_tell():
+                text = _("Patients to tell of their outcome: {count}; see History, Due for recall.")
+                parts.notice(text.format(count=count), "caution")
+            if tab.clinic.links.count_outbox_problems() or _ports_closed():
+                parts.notice(_("A connection to the hospital needs attention; see Status."))
+            if count := len(tab.clinic.links.inbox()):
                 text = _(
-                    "Patients to tell of a changed outcome: {count}; see History, Due for recall."
+                    "Studies that were received but not screened: {count}; see the inbox below."
                 )
                 parts.notice(text.format(count=count), "caution")
             show_visits_under_way(tab)
@@ -65,7 +72,15 @@ def _show_start(tab: Tab) -> None:
             originals = {eye: [photo.data] for eye, photo in photos.items()}
             tab.sample = record_visit(result, Patient(id="Sample"), originals)
             st.rerun()
+        with st.container(key="worklist"):
+            show_worklist(tab)
+        with st.container(key="inbox"):
+            show_inbox(tab)
     parts.focus_first_field()
+
+
+def _ports_closed() -> bool:
+    return not {"DICOM in", "HTTP"}.isdisjoint(shared_services().faults)
 
 
 def _next_patient(tab: Tab) -> None:

@@ -1,0 +1,36 @@
+"""Work through the outbox."""
+
+import logging
+from collections.abc import Callable
+
+from funduscope.errors import FunduscopeError, RefusedError, UnreachableError, one_line
+from funduscope.records import archive, audit, outbox
+from funduscope.records.outbox import Target
+from funduscope.records.store import Store
+from funduscope.records.visit import Visit
+
+log = logging.getLogger("funduscope")
+
+_MOST_TRIES = 300  # about a day, for a visit that fails although its peer is there
+
+
+def deliver_next(
+    store: Store, target: Target, unsigned: bool, send: Callable[[Visit], None]
+) -> bool:
+    """Send the visit that is due first. False if there is none."""
+    if (claim := outbox.claim(store, target, unsigned)) is None:
+        return False
+    try:
+        send(archive.load(store, claim.visit_id))
+    except Exception as error:  # whatever it is, it must show, and not hold up other visits
+        if not isinstance(error, FunduscopeError):
+            log.exception("Visit %s could not be sent", claim.visit_id)
+        away = isinstance(error, UnreachableError)
+        for_good = isinstance(error, RefusedError) or (not away and claim.tries >= _MOST_TRIES)
+        outbox.failed(store, claim, one_line(error), for_good, away)
+        if for_good or not claim.tries:
+            state = "was refused by" if for_good else "waits for"
+            log.warning("Visit %s %s the %s", claim.visit_id, state, target.label)
+    else:
+        outbox.accepted(store, claim, audit.SERVICE)
+    return True

@@ -1,0 +1,62 @@
+"""Send a visit to the PACS."""
+
+from itertools import chain
+
+from pydicom import Dataset, uid
+from pynetdicom.association import Association
+from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
+
+from funduscope.clinic.exports import report_of
+from funduscope.connect.association import PLAIN, associated, no_answer
+from funduscope.errors import PeerError, RefusedError
+from funduscope.locale import _
+from funduscope.photo.source import printable
+from funduscope.records import archive, outbox
+from funduscope.records.connections import Connections
+from funduscope.records.store import Store
+from funduscope.records.visit import Visit
+from funduscope.reports import dicom
+
+_PHOTOGRAPH = uid.OphthalmicPhotography8BitImageStorage
+_CONTEXTS = (
+    (uid.EncapsulatedPDFStorage, PLAIN),
+    (_PHOTOGRAPH, (uid.JPEGBaseline8Bit,)),
+    (_PHOTOGRAPH, PLAIN),
+)
+_OUT_OF_RESOURCES, _PROCESSING_FAILED, _DUPLICATE = 0xA7, 0x0110, 0x0111
+
+
+def send(store: Store, connections: Connections, visit: Visit) -> None:
+    """The report goes first, so that a PACS which refuses a photograph still has it."""
+    clinic, files = archive.clinic_of(store, visit.id), archive.StoredFiles(store, visit.id)
+    report = dicom.report(visit, report_of(store, visit), clinic)
+    with associated(connections.pacs, connections, _CONTEXTS) as association:
+        as_jpeg = any(
+            context.transfer_syntax[0] == uid.JPEGBaseline8Bit
+            for context in association.accepted_contexts
+        )
+        for data in chain([report], dicom.photographs(visit, files, clinic, as_jpeg)):
+            outbox.note_instances(store, visit.id, visit.patient.id, [data.SOPInstanceUID])
+            _store(association, connections.pacs, data)
+
+
+def _store(association: Association, address: str, data: Dataset) -> None:
+    kind = data.SOPClassUID.name
+    try:
+        answer = association.send_c_store(data)
+    except RuntimeError as error:  # it has hung up
+        raise no_answer(address) from error
+    except ValueError as error:
+        cause = _("{address}: it does not take {kind}")
+        raise RefusedError(cause.format(address=address, kind=kind)) from error
+    if (status := answer.get("Status")) is None:
+        raise no_answer(address)
+    if status != _DUPLICATE and code_to_category(status) not in ("Success", "Warning"):
+        meaning = (
+            answer.get("ErrorComment") or STORAGE_SERVICE_CLASS_STATUS.get(status, ("", ""))[1]
+        )
+        may_pass = status >> 8 == _OUT_OF_RESOURCES or status == _PROCESSING_FAILED
+        cause = _("{address}: it refused {kind}, with status {status:04X}: {meaning}")
+        raise (PeerError if may_pass else RefusedError)(
+            cause.format(address=address, kind=kind, status=status, meaning=printable(meaning))
+        )

@@ -1,0 +1,172 @@
+"""Run whatever the clinic has configured, and follow its settings as they change."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache, partial
+from typing import Any, Self
+
+from funduscope.clinic import receiving
+from funduscope.connect import dicom_in, dicom_out, worklist
+from funduscope.connect.delivery import deliver_next
+from funduscope.connect.fhir_out import FhirServer
+from funduscope.errors import FunduscopeError, RecordsError, one_line
+from funduscope.records import connections, outbox
+from funduscope.records.connections import Connections
+from funduscope.records.order import Appointment
+from funduscope.records.outbox import Target
+from funduscope.records.store import Store
+from funduscope.screener import Screener
+
+log = logging.getLogger("funduscope")
+
+Listen = Callable[[Connections], AbstractContextManager[object]]
+
+_TICK, _WORKLIST_EVERY, _LAST_STEP = 1, 30, 5  # seconds
+_TLS = ("address", "tls_cert", "tls_key")
+
+
+@dataclass
+class _Listener:
+    listen: Listen
+    settings: tuple[str, ...]  # that it depends on, with its port first
+    opened_with: list[object] | None = None
+    stack: ExitStack = field(default_factory=ExitStack)
+
+    def follow(self, current: Connections) -> None:
+        if (wanted := [getattr(current, name) for name in self.settings]) != self.opened_with:
+            self.opened_with = None
+            self.stack.close()
+            if wanted[0]:
+                self.stack.enter_context(self.listen(current))
+            self.opened_with = wanted
+
+
+class Services:
+    """`overrides` are settings from the command line, and `http` opens the front end's port.
+
+    Each job has its own thread, so that a peer which hangs holds up nothing else.
+    """
+
+    def __init__(
+        self, store: Store, screener: Screener, overrides: Mapping[str, Any], http: Listen
+    ) -> None:
+        self._store, self._screener, self.overrides = store, screener, overrides
+        self.connections = connections.load(store).changed(**overrides)
+        self.faults: dict[str, str] = {}
+        """By job, for as long as it keeps failing."""
+        self._worklist: tuple[date, list[Appointment]] = date.today(), []
+        self._asked: tuple[Connections, float] | None = None
+        dicom = ("dicom_port", "ae_title", "senders", "dicom_tls", "tls_ca", *_TLS)
+        self._listeners = {
+            "DICOM in": _Listener(partial(dicom_in.listening, store), dicom),
+            "HTTP": _Listener(http, ("http_port", *_TLS)),
+        }
+        self._fhir = lru_cache(1)(FhirServer)  # it keeps its access token
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._flagged = [
+            target
+            for target, name in ((Target.PACS, "pacs"), (Target.FHIR, "fhir_server"))
+            if overrides.get(name)
+        ]
+
+    @property
+    def appointments(self) -> list[Appointment]:
+        """Today's, as the worklist last gave them."""
+        day, found = self._worklist
+        return found if day == date.today() and self.connections.worklist else []
+
+    def open_ports(self) -> None:
+        """At once, for a caller that wants to fail if one cannot be opened."""
+        for listener in self._listeners.values():
+            listener.follow(self.connections)
+
+    def __enter__(self) -> Self:
+        if self.connections.any_on:
+            with suppress(RecordsError):  # a full disk shows in each job's fault
+                outbox.flag_targets(self._store, self._flagged)
+                outbox.wake(self._store)
+        jobs: dict[str, Callable[[], object]] = {
+            "Settings": self._reload,
+            **{name: partial(self._follow, each) for name, each in self._listeners.items()},
+            "Screening": self._screen,
+            "Inbox": self._mind_inbox,
+            "Worklist": self._ask_worklist,
+            **{target.label: partial(self._deliver, target) for target in Target},
+        }
+        for name, job in jobs.items():
+            self._threads.append(
+                threading.Thread(None, self._repeat, name, (name, job), daemon=True)
+            )
+            self._threads[-1].start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """A job that is cut short loses nothing, so none is waited for long."""
+        self._stopping.set()
+        deadline = time.monotonic() + _LAST_STEP
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        for listener in self._listeners.values():
+            listener.stack.close()
+        if self._flagged:
+            with suppress(RecordsError):
+                outbox.flag_targets(self._store, ())
+
+    def _repeat(self, name: str, job: Callable[[], object]) -> None:
+        """A job returns True if it has more to do at once, and None if it did not run."""
+        while not self._stopping.is_set():
+            more = None
+            try:
+                if (more := job()) is not None:
+                    self.faults.pop(name, None)
+            except Exception as error:  # a thread that died would stop its service unseen
+                if self.faults.get(name) != one_line(error):
+                    bug = not isinstance(error, FunduscopeError)
+                    log.warning("%s: %s", name, one_line(error), exc_info=bug)
+                self.faults[name] = one_line(error)
+            if not more:
+                self._stopping.wait(_TICK)
+
+    def _reload(self) -> bool:
+        self.connections = connections.load(self._store).changed(**self.overrides)
+        return False
+
+    def _follow(self, listener: _Listener) -> bool:
+        listener.follow(self.connections)
+        return False
+
+    def _mind_inbox(self) -> bool:
+        receiving.note_late_doubts(self._screener, self._store)
+        return False
+
+    def _screen(self) -> bool:
+        visits = receiving.screen_quiet(self._screener, self._store, self.connections.quiet_seconds)
+        if visit := next(visits, None):
+            log.info("Screened a received study: visit %s", visit.id)
+        return visit is not None
+
+    def _ask_worklist(self) -> bool | None:
+        current, now = self.connections, time.monotonic()
+        if not current.worklist:
+            return False
+        if self._asked and self._asked[0] == current and now < self._asked[1] + _WORKLIST_EVERY:
+            return None
+        self._asked = current, now
+        self._worklist = date.today(), worklist.todays_appointments(current)
+        return False
+
+    def _deliver(self, target: Target) -> bool:
+        store, current = self._store, self.connections
+        if target is Target.PACS and current.pacs:
+            send = partial(dicom_out.send, store, current)
+        elif target is Target.FHIR and current.fhir_server:
+            send = partial(self._fhir(current).send, store)
+        else:
+            return False
+        return deliver_next(store, target, current.send_unsigned, send)

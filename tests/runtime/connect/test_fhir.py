@@ -1,0 +1,214 @@
+"""Against Medplum's router, and the outbox's rules."""
+
+import base64
+import time
+from functools import partial
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as some
+
+from funduscope import AccessError, Answer, Clinic, Eye, FunduscopeError, Grade, Patient, Role
+from funduscope.connect.delivery import deliver_next
+from funduscope.connect.fhir_out import FhirServer
+from funduscope.connect.trials import try_connection
+from funduscope.errors import PeerError
+from funduscope.records import accounts, archive, outbox
+from funduscope.records.connections import Connections
+from funduscope.records.outbox import Target
+from tests.support import hospital
+from tests.support.programs import free_port
+from tests.support.visits import copied, sign
+
+SYSTEM = "https://hospital.example/mrn"
+
+
+def deliver(clinic, store):
+    connections = clinic.links.connections()
+    send = partial(FhirServer(connections).send, store)
+    while deliver_next(store, Target.FHIR, connections.send_unsigned, send):
+        pass
+    return clinic.links.outbox()
+
+
+@pytest.fixture
+def clinic(store, screener, ehr):
+    opened = Clinic(store, screener)
+    opened.change_settings(clinic_name="Hillside")
+    opened.links.change_connections(fhir_server=ehr.url(), identifier_system=SYSTEM)
+    return opened
+
+
+def test_a_visit_is_one_report_however_often_sent_and_signing_amends_it(
+    clinic, store, screener, ehr
+):
+    files = (hospital.photograph(eye, "31", StudyDate="20240506") for eye in Eye)
+    (visit,) = hospital.screened(screener, store, *files)
+    assert deliver(clinic, store).unsent == []
+    FhirServer(clinic.links.connections()).send(store, visit)
+    (report,), patient = ehr.about("31"), ehr.patient("31")
+    assert patient["identifier"][0]["system"] == SYSTEM
+    assert patient["name"][0].items() >= {"family": "de la Cruz", "given": ["Ana", "Maria"]}.items()
+    assert (report["status"], report["effectiveDateTime"]) == ("preliminary", "2024-05-06")
+    assert report["basedOn"][0]["identifier"]["value"] == "A31"
+    assert report["category"][0]["coding"][0]["code"] == "IMG"
+    assert base64.b64decode(report["presentedForm"][0]["data"]).startswith(b"%PDF")
+
+    sign(store, visit, "Seen", left=Answer(Grade.SEVERE, False))
+    deliver(clinic, store)
+    (signed,), results = ehr.about("31"), ehr.about("31", "Observation")
+    assert (signed["id"], signed["status"]) == (report["id"], "final")
+    assert signed["conclusionCode"][0]["coding"][0]["code"] == "refer_urgent"
+    assert {r["reference"] for r in signed["result"]} == {f"Observation/{r['id']}" for r in results}
+    assert [each["status"] for each in results] == ["final"] * 8
+    assert [len(ehr.all(kind)) for kind in ("Organization", "Device", "Practitioner")] == [1] * 3
+
+
+@pytest.mark.parametrize("patient", ["32", "a b&c=d/é#?+"])
+def test_a_patient_is_made_once(clinic, store, add_visit, ehr, patient):
+    add_visit(patient), add_visit(patient)
+    assert deliver(clinic, store).unsent == []
+    assert len(ehr.about(patient)) == 2
+
+
+def test_a_moved_or_renumbered_visit_is_corrected(clinic, store, add_visit, ehr):
+    visit = add_visit("33")
+    deliver(clinic, store)
+    clinic.move_visit(clinic.plan_move(visit.id, "34"))
+    deliver(clinic, store)
+    assert [len(ehr.about(each)) for each in ("33", "34")] == [0, 1]
+    clinic.correct_patient(clinic.patient("34"), Patient(id="35"))
+    deliver(clinic, store)
+    assert [len(ehr.about(each, "Observation")) for each in ("33", "34", "35")] == [0, 0, 8]
+
+
+def test_a_clinic_may_hold_unsigned_results(clinic, store, add_visit, ehr):
+    clinic.links.change_connections(send_unsigned=False)
+    visit = add_visit("36")
+    assert (deliver(clinic, store).awaiting_signature, ehr.about("36")) == (1, [])
+    sign(store, visit)
+    assert (deliver(clinic, store).awaiting_signature, len(ehr.about("36"))) == (0, 1)
+
+
+def test_credentials_are_used_and_never_shown(clinic, store, add_visit, ehr, caplog):
+    links = clinic.links
+    links.change_connections(fhir_server=ehr.url("closed"), fhir_token="wrong-secret")
+    add_visit("37")
+    (unsent,) = deliver(clinic, store).unsent
+    assert (unsent.refused, unsent.cause[-30:]) == (True, "d 401: Bearer *** is not known")
+    assert "lets us in" in try_connection(
+        "fhir_server", links.connections().changed(fhir_token="granted"), Connections()
+    )
+    oauth = {"token_url": ehr.url("token"), "client_id": "clinic", "fhir_token": ""}
+    links.change_connections(**oauth, client_secret="wrong-secret")
+    assert "invalid_client" in deliver(clinic, store).unsent[0].cause
+    links.change_connections(client_secret="open sesame")
+    assert (deliver(clinic, store).unsent, len(ehr.about("37"))) == ([], 1)
+    shown = f"{clinic.audit_log()} {clinic.settings()} {links.connections()!r} {caplog.text}"
+    assert "sesame" not in shown
+    assert "wrong-secret" not in shown
+
+
+def test_waits_grow_and_a_start_ends_them(store, add_visit):
+    clinic = Clinic(store)
+    clinic.links.change_connections(fhir_server=f"http://127.0.0.1:{free_port()}")
+    add_visit("1"), add_visit("2")
+    waits = []
+    for tries in range(1, 11):
+        before = time.time()
+        first, second = deliver(clinic, store).unsent
+        assert (first.refused, first.tries, second.next_try) == (False, tries, first.next_try)
+        waits.append(first.next_try.timestamp() - before)
+        outbox.wake(store)
+    assert all(wait >= min(300, 2**tries) - 0.01 for tries, wait in enumerate(waits, start=1))
+    assert waits[-1] < 512
+
+
+def test_one_failing_visit_holds_up_no_other_and_is_given_up_in_the_end(store, add_visit):
+    Clinic(store).links.change_connections(fhir_server="http://127.0.0.1:1")
+    bad, good, sent = add_visit("1"), add_visit("2"), []
+
+    def send(visit):
+        if visit.id == bad.id:
+            raise PeerError("it answered 500")
+        sent.append(visit.id)
+
+    with store.writing() as db:
+        db.execute("UPDATE outbox SET tries = 299")
+    while deliver_next(store, Target.FHIR, True, send):
+        pass
+    (unsent,) = outbox.state(store).unsent
+    assert (sent, unsent.visit_id, unsent.refused) == ([good.id], bad.id, True)
+
+
+def test_a_signature_during_sending_is_sent_too(store, add_visit):
+    Clinic(store).links.change_connections(fhir_server="http://127.0.0.1:1")
+    add_visit()
+    seen = []
+
+    def send(visit):
+        seen.append(len(visit.reviews))
+        assert outbox.claim(store, Target.FHIR, True) is None  # no other process takes it
+        if not visit.reviews:
+            sign(store, visit)
+
+    while deliver_next(store, Target.FHIR, True, send):
+        pass
+    assert seen == [0, 1]
+
+
+def test_nothing_is_queued_without_a_peer_or_without_the_visit(store, screened, add_visit):
+    add_visit()
+    Clinic(store).links.change_connections(fhir_server="http://127.0.0.1:1")
+    with store.connection() as db:
+        db.execute("BEGIN")
+        archive.insert(db, copied(screened)[0], {}, "test")
+        assert db.execute("SELECT count(*) FROM outbox").fetchone()[0] == 1
+    assert outbox.state(store).unsent == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"pacs": "pacs.local"}, "PACS: write it as AET@HOST:PORT"),
+        ({"worklist": "RIS@host:70000"}, "Worklist: write it"),
+        ({"fhir_server": "ftp://x"}, "FHIR server: give an http"),
+        ({"fhir_server": "https://me:secret@x"}, "no password in it"),
+        ({"fhir_server": "http://ehr.example", "fhir_token": "t"}, "only over https"),
+        ({"address": "192.0.2.1", "dicom_port": 104}, "list who may send"),
+        ({"address": "192.0.2.1", "http_port": 443}, "TLS certificate"),
+        ({"dicom_port": "x"}, "DICOM port"),
+        ({"senders": ["CAMERA"]}, "AET@ADDRESS"),
+        ({"token_url": "https://x"}, "client ID"),
+    ],
+)
+def test_a_bad_setting_is_named(changes, cause):
+    with pytest.raises(FunduscopeError, match=cause):
+        Connections().changed(**changes)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    some.sampled_from(["pacs", "fhir_server", "token_url", "address", "ae_title", "http_port"]),
+    some.lists(some.sampled_from([*"A@:/[]\\ \n.é1", "http://", "104"])).map("".join),
+)
+def test_any_text_is_kept_as_it_can_be_read_back_or_refused_in_a_line(name, text):
+    try:
+        kept = Connections().changed(**{name: text})
+    except FunduscopeError as error:
+        said = str(error)
+    else:
+        said = ""
+        assert kept.changed(**{name: getattr(kept, name)}) == kept
+    assert "\n" not in said
+
+
+def test_a_secret_does_not_follow_to_another_host_and_only_an_admin_reads_it(store, monkeypatch):
+    given = Connections().changed(fhir_server="https://a.example/r4", fhir_token="t")
+    assert given.changed(fhir_server="https://a.example/fhir").fhir_token
+    assert not given.changed(fhir_server="https://b.example/r4").fhir_token
+    monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 8, 1))  # for speed
+    for role in (Role.ADMIN, Role.CLINICIAN):
+        Clinic.as_owner(store).add_account(role, "", role, "correct horse")
+    with pytest.raises(AccessError):
+        Clinic(store).log_in("clinician", "correct horse").links.connections()

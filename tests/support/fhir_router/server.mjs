@@ -1,0 +1,44 @@
+// Medplum's FHIR router and validator on loopback: node server.mjs PORT
+// Under /open it asks for nothing. Under /closed it wants a token from POST /token.
+// Under /open alone, transactions are strict, and so limited in size.
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import * as core from "@medplum/core";
+import { readJson } from "@medplum/definitions";
+import { FhirRouter, MemoryRepository, makeSimpleRequest } from "@medplum/fhir-router";
+
+for (const name of ["types", "resources"]) {
+  core.indexStructureDefinitionBundle(readJson(`fhir/r4/profiles-${name}.json`));
+}
+core.indexSearchParameterBundle(readJson("fhir/r4/search-parameters.json"));
+const [router, repository] = [new FhirRouter(), new MemoryRepository()];
+const client = `Basic ${btoa("clinic:open+sesame")}`;
+
+async function answer(request) {
+  const [body, { authorization }] = [await text(request), request.headers];
+  const [, door, path] = request.url.match(/^\/(\w+)\/?(.*)/);
+  if (door === "token") {
+    const known = authorization === client && body.includes("grant_type=client_credentials");
+    return known ? [200, { access_token: "granted" }] : [401, { error: "invalid_client" }];
+  }
+  if (door !== "open" && authorization !== "Bearer granted") {
+    return [401, core.badRequest(`${authorization} is not known`)];
+  }
+  const sent = body ? JSON.parse(body) : undefined;
+  try {
+    if (sent) core.validateResource(sent);
+    const simple = makeSimpleRequest(request.method, `/${path}`, sent);
+    const [outcome, resource] = await router.handleRequest(
+      { ...simple, config: { transactions: door === "open" } },
+      repository,
+    );
+    return [core.getStatus(outcome), resource ?? outcome];
+  } catch (error) {
+    return [400, core.normalizeOperationOutcome(error)];
+  }
+}
+
+createServer(async (request, response) => {
+  const [status, body] = await answer(request);
+  response.writeHead(status, { "Content-Type": "application/fhir+json" }).end(JSON.stringify(body));
+}).listen(Number(process.argv[2]), "127.0.0.1");

@@ -1,0 +1,134 @@
+import csv
+import json
+from datetime import date
+
+import pytest
+from PIL import ExifTags, Image
+
+from funduscope import Clinic, Query
+from funduscope.clinic import backlog
+from funduscope.clinic.patient_sheet import read_patients
+from funduscope.errors import DataError
+from tests.support.hospital import photograph
+from tests.support.pictures import retina, saved, with_spots
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "backlog"
+
+
+def put(folder, *names, ill=False, **options):
+    for name in names:
+        picture = with_spots(retina("left" if "left" in name else "right"), 90 * ill)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(saved(picture, **options) + name.encode())
+
+
+@pytest.fixture
+def run(command, folder, store):
+    def imported(*options):
+        where = ("--data-dir", store.folder)
+        done = command("funduscope", "records", "import", folder, "--json", *where, *options)
+        return done.status, {row["file"]: row for row in map(json.loads, done.out.splitlines())}
+
+    return imported
+
+
+def stored(store):
+    return [(v.patient.id, str(v.photographed)) for v in Clinic(store).visits(Query())]
+
+
+def test_a_backlog_is_stored_under_its_own_dates_and_every_file_is_accounted_for(
+    run, folder, store, command, tmp_path
+):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make], exif[ExifTags.Base.Model] = "Lumen", "Lumen F50"
+    put(folder, *(f"2021-05-06/007_{eye}.jpg" for eye in ("left", "right")), exif=exif)
+    put(folder, *(f"2023-05-06/007_{eye}.jpg" for eye in ("left", "right")), ill=True)
+    for eye in ("left", "right"):
+        (folder / f"scan-{eye}.dcm").write_bytes(photograph(eye, "8", StudyDate="20190304"))
+    (folder / "notes.txt").write_text("Bring the list")
+    sheet = tmp_path / "patients.csv"
+    sheet.write_text("Patient ID;Surname;First name;DOB;Sex\n7;Quill;Zoë;1961-04-23;F\n", "utf-8")
+    Clinic(store).change_settings(clinic_name="Hillside")
+
+    assert {row["fate"] for row in run("--dry-run")[1].values()} == {"would_be_stored", "skipped"}
+    assert stored(store) == []
+    status, account = run("--patients", sheet)
+    assert (status, len(account), account["notes.txt"]["fate"]) == (0, 7, "skipped")
+    expected = [("007", "2021-05-06"), ("007", "2023-05-06"), ("8", "2019-03-04")]
+    assert stored(store) == expected
+    assert Clinic(store).patient("007").details == "Zoë Quill, born 1961-04-23, female"
+    assert [each.patient.id for each in Clinic(store).due_for_recall(date.today()).visits] == ["8"]
+    assert Clinic(store).count_to_tell() == 1
+
+    assert {row["fate"] for row in run()[1].values()} == {"already_stored", "skipped"}
+    assert stored(store) == expected
+    where = ("--data-dir", store.folder)
+    command("funduscope", "records", "pdf", "--into", tmp_path / "all", "--patient", "007", *where)
+    assert [file.read_bytes()[:4] for file in (tmp_path / "all").iterdir()] == [b"%PDF"] * 2
+    command("funduscope", "records", "csv", tmp_path / "all.csv", *where)
+    rows = csv.DictReader((tmp_path / "all.csv").read_text("utf-8-sig").splitlines())
+    cameras = [("Hillside", camera) for camera in ("Lumen F50", "", "Lumen F45")]
+    assert [(row["clinic"], row["camera"]) for row in rows] == cameras
+
+
+def test_a_stopped_import_goes_on(run, folder, store, monkeypatch):
+    put(folder, "1_left.jpg", "1_right.jpg", "2_left.jpg", "2_right.jpg")
+    store_study = backlog.store_study
+
+    def interrupted(*arguments):
+        if stored(store):
+            raise KeyboardInterrupt
+        return store_study(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(backlog, "store_study", interrupted)
+        status, account = run()
+    assert (status, list(account)) == (130, ["1_left.jpg", "1_right.jpg"])
+    assert [row["fate"] for row in run()[1].values()] == ["already_stored"] * 2 + ["stored"] * 2
+    assert len(stored(store)) == 2
+
+
+def test_a_renamed_file_joins_its_visit(run, folder, store):
+    put(folder, "1_left.jpg", "1_right.jpg")
+    put(folder, "1_left_2.jpg", ill=True)
+    (folder / "1_left_2.jpg").rename(folder / "1.jpg")
+    status, account = run()
+    assert (status, account["1.jpg"]["fate"]) == (1, "not_stored")
+    assert account["1_left.jpg"]["outcome"] == "inconclusive"
+    (folder / "1.jpg").rename(folder / "1_left_2.jpg")
+    status, account = run()
+    assert (status, len(stored(store))) == (0, 1)
+    assert account["1_left.jpg"]["outcome"].startswith("refer")
+
+
+def test_two_people_are_not_merged(run, folder, store, tmp_path):
+    put(folder, "north/10_left.jpg", "south/10_left.jpg")
+    put(folder, "2021-05-06/Lumen_left.jpg", "2021-05-07/Lumen_left.jpg")
+    (folder / "a.dcm").write_bytes(photograph("left", "8"))
+    (sheet := tmp_path / "patients.csv").write_text("patient,birth date\n8,1970-01-01\n")
+    status, account = run("--patients", sheet)
+    assert (status, stored(store)) == (1, [])
+    assert "several folders" in account["north/10_left.jpg"]["cause"]
+    assert "no clear ID" in account["2021-05-06/Lumen_left.jpg"]["cause"]
+    assert "another birth date" in account["a.dcm"]["cause"]
+    run("--pattern", "**/{patient}_{eye}")
+    assert [patient for patient, _ in stored(store)].count("10") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,born\nAna,1961-04-23", "no column named patient"),
+        ("id,dob\n1,03/04/1961", "row 2: write the birth date as year"),
+        ("id,name\n1,Ana\n1,Ben", "row 3: an earlier row gives other details"),
+        ("id,sex\n1,2", "row 2: write the sex"),
+        ("id,name\n,Ana", "row 2: the patient ID needs"),
+    ],
+)
+def test_an_unclear_sheet_is_refused(tmp_path, text, cause):
+    (sheet := tmp_path / "patients.csv").write_text(text)
+    with pytest.raises(DataError, match=cause):
+        read_patients(sheet)

@@ -1,0 +1,54 @@
+"""How the connections run, and what has not been sent."""
+
+import streamlit as st
+
+from funduscope.locale import _
+from funduscope.records.roles import Right
+from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.parts import tag
+from funduscope_ui.kiosk.server import shared_services
+from funduscope_ui.kiosk.tab import Tab
+from funduscope_ui.services import describe
+
+_SHOWN = 20
+
+
+def show_outbox(tab: Tab) -> None:
+    services, links = shared_services(), tab.clinic.links
+    state, faults = links.outbox(), dict(services.faults)
+    if not (services.connections.any_on or faults or state.unsent or state.misfiled):
+        return
+    st.subheader(_("Connections"), anchor=False)
+    parts.show(*(tag("div", line) for line in describe(services.connections)))
+    for job, fault in faults.items():
+        parts.notice(f"{job}: {fault}")
+    for stray in state.misfiled:
+        with parts.row():
+            text = _(
+                "A visit of patient {id} is still in the PACS under {old}. Have it removed there."
+            )
+            parts.notice(text.format(id=stray.patient_id, old=stray.filed_under))
+            if tab.clinic.may(Right.CORRECT) and st.button(
+                _("It is removed"), f"gone-{hash(stray)}"
+            ):
+                links.mark_refiled(stray)
+                st.rerun()
+    with parts.row():
+        counts = [_("Waiting to be sent: {count}.").format(count=len(state.unsent))]
+        if state.awaiting_signature:
+            text = _("Held until they are signed: {count}.")
+            counts.append(text.format(count=state.awaiting_signature))
+        parts.show(" ".join(counts), kind="title")
+        if state.unsent and st.button(_("Try again now")):
+            links.try_again()
+            st.rerun()
+    for each in state.unsent[:_SHOWN]:
+        if each.refused:
+            fate = tag("div", _("Refused. {cause}").format(cause=each.cause), kind="bad")
+        elif each.next_try:
+            text = _("{cause}. Next try at {time:%H:%M:%S}.")
+            fate = tag("div", text.format(cause=each.cause, time=each.next_try), kind="doubt")
+        else:
+            fate = tag("div", _("Not tried yet."), kind="quiet")
+        to = _(", to the {target}").format(target=each.target.label)
+        parts.show(tag("b", each.patient_id), to, fate)

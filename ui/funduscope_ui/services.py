@@ -1,0 +1,34 @@
+"""The services that `funduscope serve` and the kiosk both run."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from funduscope.clinic.links import Connections
+from funduscope.clinic.service import Clinic
+from funduscope.connect.services import Services
+from funduscope.records.store import Store
+from funduscope.screener import Screener
+
+
+def create_services(store: Store, screener: Screener, overrides: Mapping[str, Any]) -> Services:
+    def http(connections: Connections) -> AbstractContextManager[None]:
+        from funduscope_ui.api.server import listening  # most clinics never need FastAPI
+
+        return listening(partial(Clinic, store, screener), connections)
+
+    return Services(store, screener, overrides, http)
+
+
+def describe(connections: Connections) -> list[str]:
+    """A line for each service that is on."""
+    address, title = connections.address, connections.ae_title
+    lines = {
+        f"Receiving DICOM as {title}@{address}:{{}}.": connections.dicom_port,
+        f"Serving http{'s' * bool(connections.tls_cert)}://{address}:{{}}.": connections.http_port,
+        "Asking the worklist at {}.": connections.worklist,
+        "Sending to the PACS at {}.": connections.pacs,
+        "Sending to the FHIR server at {}.": connections.fhir_server,
+    }
+    return [f"{line.removesuffix('{}.')}{value}." for line, value in lines.items() if value]
