@@ -147,6 +147,9 @@ def failed(store: Store, tried: Claim, cause: str, for_good: bool, peer_away: bo
             "UPDATE outbox SET refused = ? WHERE visit = ? AND target = ? AND revision = ?",
             (for_good, tried.visit_id, tried.target, tried.revision),
         )
+        if for_good:
+            said = f"visit:{tried.visit_id} refused by {tried.target}"
+            audit.append(db, audit.SERVICE, audit.Action.CHANGED, said)
 
 
 def try_again(store: Store, actor: str) -> None:
