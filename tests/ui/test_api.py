@@ -70,7 +70,8 @@ def test_a_visit_is_stored_once_and_fetched(api):
     assert "'=1" in api.get("/v1/visits.csv").text
     assert first.headers["cache-control"] == "no-store"
 
-    assert refusal(api.post("/v1/visits", files=PAIR, data={"patient": "2"})) == (409, "not_stored")
+    for other in ({"patient": "2"}, form | {"accession": "A8"}):
+        assert refusal(api.post("/v1/visits", files=PAIR, data=other)) == (409, "not_stored")
     tagged = [("left", ("a.dcm", photograph("left", "9")))]
     assert api.post("/v1/visits", files=tagged, data={"absent": "right"}).json()["patient"] == "9"
 
@@ -88,7 +89,14 @@ def test_a_visit_is_stored_once_and_fetched(api):
             {"files": PAIR, "data": {"absent": "left"}},
             (422, "invalid_request"),
         ),
-        ("POST", "/v1/visits", {"files": PAIR}, (409, "not_stored")),
+        ("POST", "/v1/visits", {"files": PAIR}, (422, "invalid_request")),
+        *(
+            ("POST", "/v1/visits", {"files": PAIR, "data": data}, (422, "invalid_request"))
+            for data in (
+                {"patient": "1", "birth_date": "2999-01-01"},
+                {"patient": "1", "absent": "left"},
+            )
+        ),
         (
             "POST",
             "/v1/visits",

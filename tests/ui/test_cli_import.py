@@ -9,7 +9,7 @@ from funduscope import Clinic, Query
 from funduscope.clinic import backlog
 from funduscope.clinic.patient_sheet import read_patients
 from funduscope.errors import DataError
-from tests.support.hospital import photograph
+from tests.support.hospital import photograph, screened
 from tests.support.pictures import retina, saved, with_spots
 
 
@@ -102,6 +102,29 @@ def test_a_renamed_file_joins_its_visit(run, folder, store):
     status, account = run()
     assert (status, len(stored(store))) == (0, 1)
     assert account["1_left.jpg"]["outcome"].startswith("refer")
+
+
+def test_a_study_that_was_received_is_not_imported_again(run, folder, store, screener):
+    files = {eye: photograph(eye) for eye in ("left", "right")}
+    screened(screener, store, *files.values())
+    folder.mkdir()
+    for eye, data in files.items():
+        (folder / f"{eye}.dcm").write_bytes(b"another preamble".ljust(128) + data[128:])
+    assert [row["fate"] for row in run()[1].values()] == ["already_stored"] * 2
+    assert len(stored(store)) == 1
+
+
+def test_the_sheets_day_is_for_files_that_have_none(run, folder, store, tmp_path):
+    put(folder, "7_left.jpg")
+    (folder / "a.dcm").write_bytes(photograph("left", "8", StudyDate="20190304"))
+    (sheet := tmp_path / "patients.csv").write_text("id,date\n7,2022-02-02\n8,2022-02-02\n")
+    run("--patients", sheet)
+    assert sorted(stored(store)) == [("7", "2022-02-02"), ("8", "2019-03-04")]
+
+
+def test_a_sheets_number_and_surname_are_not_mistaken(tmp_path):
+    (sheet := tmp_path / "patients.csv").write_text("Patient,MRN,Name,Surname\nx,7,Lina,Li\n")
+    assert [(p.id, p.name) for p in read_patients(sheet).patients.values()] == [("7", "Lina Li")]
 
 
 def test_two_people_are_not_merged(run, folder, store, tmp_path):

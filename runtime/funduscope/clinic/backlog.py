@@ -9,13 +9,14 @@ from pathlib import Path
 
 from funduscope.clinic.identity import named_patient, tags_of
 from funduscope.clinic.patient_sheet import PatientSheet
+from funduscope.clinic.receiving import received_into
 from funduscope.clinic.unattended import Study, agreed_patient, left_out_of, store_study
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, UnreadablePhotoError, UnwritableError
 from funduscope.photo import pairing
 from funduscope.photo.folder.groups import Owner
 from funduscope.photo.source import PhotoFile, printable, read
-from funduscope.records import archive
+from funduscope.records import archive, arrivals
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
@@ -106,19 +107,24 @@ class Backlog:
         if not listed:
             return unread
         patient_id, checksums = listed[0].patient, {p: sha256(f.data) for p, f in files.items()}
-        holders = archive.holding(self.store, checksums.values())
+        received = {p: v for p, file in files.items() if (v := received_into(self.store, file))}
+        holders = list(archive.load_each(self.store, sorted(set(received.values()))))
+        holders += archive.holding(self.store, checksums.values())
         if any(id_key(visit.patient.id) != id_key(patient_id) for visit in holders):
             raise RecordsError("a photograph of this visit is already stored under another patient")
         earlier = holders[-1] if holders else None
         stored = {checksum for visit in holders for checksum in visit.screening.checksums}
+        stored |= {checksums[path] for path in received}
         names = (path.relative_to(self.root).as_posix() for path in (*found.left_out, *faults))
         left_out = list(map(printable, names))
+        inbox = {each.name for each in arrivals.unsettled(self.store)}
+        left_out += [name for name in left_out_of(earlier) if name in inbox] if earlier else []
         new = [each for each in listed if checksums[each.path] not in stored]
         visit, fate = earlier, Fate.STORED if self.screener else Fate.WOULD_BE_STORED
-        if new or (earlier and not earlier.reviews and left_out_of(earlier) != left_out):
+        if new or (earlier and not earlier.reviews and {*left_out_of(earlier)} != {*left_out}):
             patient = agreed_patient(self.store, self._claims(patient_id, files))
             photos = {eye: [files[each.path] for each in new if each.eye is eye] for eye in Eye}
-            study = Study(patient, photos, left_out, found.day or self._listed_day(patient_id))
+            study = Study(patient, photos, left_out, found.day, self._listed_day(patient_id))
             if self.screener:
                 visit = store_study(self.screener, self.store, study, self.actor, earlier)
         return unread + [

@@ -48,6 +48,7 @@ class Links:
         seen = {
             (id_key(visit.patient.id), visit.order.accession if visit.order else "")
             for visit in archive.load_each(self._store, today)
+            if visit.photographed == date.today()  # and not an old study that was stored today
         }
         return [
             each

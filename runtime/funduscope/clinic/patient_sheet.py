@@ -16,7 +16,7 @@ from funduscope.records.patient import Patient, Sex, id_key, new_patient, parse_
 log = logging.getLogger("funduscope")
 
 _NAMES = {  # without spaces or signs, and the surest first
-    "id": "patientid patient mrn patientno patientnumber hospitalnumber subjectid id",
+    "id": "patientid mrn patientno patientnumber hospitalnumber patient subjectid id",
     "name": "name fullname patientname",
     "given": "firstname givenname givennames forename forenames",
     "family": "lastname familyname surname",
@@ -75,9 +75,10 @@ def _add(sheet: PatientSheet, cells: dict[str, str]) -> None:
         raise RecordsError(f"write the sex as F, M or O, not {cells['sex']}")
     born = parse_birth_date(re.sub(r"[ T]00:00.*", "", cells.get("birth_date", "")))
     name, family = cells.get("name", ""), cells.get("family", "")
+    whole = name and {*re.findall(r"\w+", family.lower())} <= {*re.findall(r"\w+", name.lower())}
     patient = new_patient(
         id=cells.get("id", ""),
-        name=name if name and family in name else f"{cells.get('given', name)} {family}",
+        name=name if whole else f"{cells.get('given', name)} {family}",
         birth_date=born and (born if born > date.today() else birth_date(born.isoformat())),
         sex=_SEXES.get(sex),
     )

@@ -1,5 +1,6 @@
 """What becomes of DICOM files that are sent to us: a visit, or an entry in the inbox."""
 
+import io
 import logging
 import sqlite3
 from collections import defaultdict
@@ -13,8 +14,9 @@ from funduscope.clinical import Eye
 from funduscope.errors import FunduscopeError, RecordsError, StaleError, UnwritableError, one_line
 from funduscope.intervals import FRESH_FOR
 from funduscope.locale import _
-from funduscope.photo.dicom_header import DicomTags
+from funduscope.photo.dicom_header import DicomTags, read_dicom, tags_of
 from funduscope.photo.identity import is_unique
+from funduscope.photo.source import PhotoFile
 from funduscope.records import archive, arrivals, audit, drafts, history, registry
 from funduscope.records.arrivals import Arrival
 from funduscope.records.patient import Patient, id_key, new_patient
@@ -43,10 +45,26 @@ def receive(
         held = _("it names no patient")
     elif not tags.eye:
         held = _("it does not say which eye it shows")
-    # A PACS may add tags on the way, and a faulty camera may give two pictures one UID.
-    identity = (instance_uid, id_key(tags.patient_id), str(tags.eye), sha256(pixels))
-    fingerprint = sha256("\n".join(identity).encode())
+    fingerprint = _fingerprint(instance_uid, tags, pixels)
     arrivals.add(store, fingerprint, instance_uid, sender, tags, data, held)
+
+
+def _fingerprint(instance_uid: str, tags: DicomTags, pixels: bytes) -> str:
+    """A PACS may add tags on the way, and a faulty camera may give two pictures one UID."""
+    identity = (instance_uid, id_key(tags.patient_id), str(tags.eye), sha256(pixels))
+    return sha256("\n".join(identity).encode())
+
+
+def received_into(store: Store, file: PhotoFile) -> str | None:
+    """The visit that has this DICOM file as it was sent to us, which changed its bytes."""
+    if tags := tags_of(file):
+        try:
+            data = read_dicom(io.BytesIO(file.data), stop_before_pixels=False)
+            fingerprint = _fingerprint(data.SOPInstanceUID, tags, data.PixelData)
+        except Exception:  # screening the file reports its damage
+            return None
+        return arrivals.visit_of(store, fingerprint)
+    return None
 
 
 def screen_quiet(screener: Screener, store: Store, seconds: float) -> Iterator[Visit]:
@@ -87,7 +105,7 @@ def doubtful(store: Store, patient: Patient, day: date, studies: Iterable[str]) 
         if not each.key:
             return not id_key(each.tags.patient_id) and each.tags.study_uid in known
         own = each.key == id_key(patient.id) and not difference(named_patient(each.tags), patient)
-        return own and abs(_day([each]) - day) <= FRESH_FOR
+        return own and _near(each, day)
 
     return [each for each in arrivals.unsettled(store) if each.held and may_be_theirs(each)]
 
@@ -120,13 +138,18 @@ def overrules_tags(store: Store, files: Iterable[Arrival], patient_id: str) -> b
 def release(screener: Screener, store: Store, gone: Sequence[Arrival], actor: str) -> None:
     """Conclude again the unsigned visits that these files kept from being cleared."""
     names = {each.name for each in gone}
-    found = {v for each in gone for v in arrivals.visits_of_study(store, each.tags.study_uid)}
-    for key in {each.key for each in gone if each.key}:
-        found.update(history.matching_ids(store, history.Query(patient_id=key)))
-    for visit in archive.load_each(store, sorted(found)):
+    for visit in _visits_near(store, gone):
         if not visit.reviews and names & {*left_out_of(visit)}:
             rest = [name for name in left_out_of(visit) if name not in names]
             store_study(screener, store, Study(visit.patient, {}, rest), actor, visit)
+
+
+def _visits_near(store: Store, files: Sequence[Arrival]) -> Iterator[Visit]:
+    """Those of the files' studies, and of their patients."""
+    found = {v for each in files for v in arrivals.visits_of_study(store, each.tags.study_uid)}
+    for key in {each.key for each in files if each.key}:
+        found.update(history.matching_ids(store, history.Query(patient_id=key)))
+    return archive.load_each(store, sorted(found))
 
 
 def _studies(waiting: Sequence[Arrival]) -> Iterator[list[Arrival]]:
@@ -146,6 +169,10 @@ def _day(files: Iterable[Arrival]) -> date:
     return min(each.tags.taken or each.received.date() for each in files)
 
 
+def _near(arrival: Arrival, day: date) -> bool:
+    return abs(_day([arrival]) - day) <= FRESH_FOR
+
+
 def _store(screener: Screener, store: Store, study: Sequence[Arrival]) -> Visit:
     patient = agreed_patient(store, [named_patient(each.tags) for each in study])
     for uid in {each.tags.study_uid for each in study}:
@@ -160,7 +187,9 @@ def _store_as(
     screener: Screener, store: Store, eyes: Mapping[Arrival, Eye], patient: Patient, actor: str
 ) -> Visit:
     earlier, uids = _earlier(store, patient, eyes), [each.tags.study_uid for each in eyes]
-    doubts = [each.name for each in doubtful(store, patient, _day(eyes), uids)]
+    unjudged = doubtful(store, patient, _day(eyes), uids)
+    unjudged += (each for each in arrivals.in_drafts(store, patient.id) if _near(each, _day(eyes)))
+    doubts = [each.name for each in unjudged]
     doubts += left_out_of(earlier) if earlier else []
     left_out = sorted(set(doubts) - {each.name for each in eyes})
     photos = {eye: [arrivals.file_of(store, a) for a in eyes if eyes[a] is eye] for eye in Eye}
@@ -177,10 +206,12 @@ def _earlier(store: Store, patient: Patient, eyes: Mapping[Arrival, Eye]) -> Vis
     uids, day = {each.tags.study_uid for each in eyes} - {""}, _day(eyes)
     own = history.matching_ids(store, history.Query(patient_id=patient.id))
     of_study = {visit for uid in uids for visit in arrivals.visits_of_study(store, uid)}
-    for visit in archive.load_each(store, own[::-1]):
+    visits = list(archive.load_each(store, own[::-1]))
+    for visit in visits:
         same_study = visit.id in of_study or (visit.order and visit.order.study_uid in uids)
         if same_study and abs(visit.photographed - day) <= FRESH_FOR:
             return visit
+    for visit in visits:
         whole = all(eye.photos or eye.unphotographed for eye in visit.screening.eyes.values())
         both_whole = whole and set(eyes.values()) == set(Eye)
         if visit.photographed == day and is_unique(patient.id) and not both_whole:
@@ -191,9 +222,11 @@ def _earlier(store: Store, patient: Patient, eyes: Mapping[Arrival, Eye]) -> Vis
 def note_late_doubts(screener: Screener, store: Store) -> None:
     """A file that reaches the inbox after its study was screened takes back "no referral"."""
     for each in (each for each in arrivals.unsettled(store) if each.held):
-        for visit in archive.load_each(store, arrivals.visits_of_study(store, each.tags.study_uid)):
+        of_study = arrivals.visits_of_study(store, each.tags.study_uid)
+        for visit in _visits_near(store, [each]):
             named = left_out_of(visit)
-            if visit.reviews or each.name in named:
+            related = visit.id in of_study or visit.photographed == _day([each])
+            if visit.reviews or each.name in named or not related:
                 continue
             if each in doubtful(store, visit.patient, visit.photographed, [each.tags.study_uid]):
                 study = Study(visit.patient, {}, [*named, each.name])

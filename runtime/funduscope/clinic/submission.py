@@ -2,11 +2,15 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 from funduscope.clinic.draft import Draft
 from funduscope.clinic.identity import named_patient, tags_of
+from funduscope.clinic.receiving import doubtful
 from funduscope.clinic.unattended import agreed_patient
 from funduscope.clinical import Eye, Unphotographed
+from funduscope.errors import FunduscopeError, RecordsError
+from funduscope.locale import _
 from funduscope.photo.source import PhotoFile
 from funduscope.records import archive
 from funduscope.records.order import Order
@@ -17,6 +21,12 @@ from funduscope.screener import Screener
 from funduscope.system.storage import sha256
 
 _saving = threading.Lock()  # a client that has timed out may repeat a request that still runs
+
+
+class _Submitted(Draft):
+    def _left_out(self) -> list[str]:
+        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
+        return [each.name for each in doubtful(self._store, self.patient, date.today(), studies)]
 
 
 def submit(
@@ -30,11 +40,12 @@ def submit(
 ) -> tuple[Visit, bool]:
     """With no ID, the patient is the one that the photographs' tags name."""
     tagged = (named_patient(tags_of(file)).id for own in photos.values() for file in own)
-    patient = new_patient(**dict(patient) | {"id": patient.id or next(filter(None, tagged), "")})
+    patient = patient.model_copy(update={"id": patient.id or next(filter(None, tagged), "")})
+    _check_request(patient, photos, unphotographed)
     given = {(eye, sha256(file.data)) for eye, own in photos.items() for file in own}
 
     def stored() -> Visit | None:
-        for visit in archive.holding(store, (checksum for _, checksum in given))[::-1]:
+        for visit in archive.holding(store, (checksum for _eye, checksum in given))[::-1]:
             eyes = visit.screening.eyes
             held = {(eye, photo.sha256) for eye in Eye for photo in eyes[eye].photos}
             excused = {eye: why for eye in Eye if (why := eyes[eye].unphotographed)}
@@ -43,12 +54,15 @@ def submit(
                 unphotographed,
                 id_key(patient.id),
             ):
+                if accession not in ("", visit.order.accession if visit.order else ""):
+                    cause = _("these photographs are stored under another accession number")
+                    raise RecordsError(cause)
                 return visit
         return None
 
     if visit := stored():
         return visit, False
-    draft = Draft(screener, store, patient.id, actor)
+    draft = _Submitted(screener, store, patient.id, actor)
     draft.patient = agreed_patient(store, [patient])
     draft.order = Order(patient_id=patient.id, accession=accession) if accession else None
     for eye, files in photos.items():
@@ -58,3 +72,19 @@ def submit(
         draft.mark(eye, why)
     with _saving:
         return (visit, False) if (visit := stored()) else (draft.save(), True)
+
+
+def _check_request(
+    patient: Patient,
+    photos: Mapping[Eye, Sequence[PhotoFile]],
+    unphotographed: Mapping[Eye, Unphotographed],
+) -> None:
+    """For faults of its own, as opposed to a conflict with the records."""
+    try:
+        new_patient(**dict(patient))
+    except RecordsError as error:
+        raise FunduscopeError(str(error)) from error
+    for eye in unphotographed:
+        if photos.get(eye):
+            cause = _("the {eye} eye has a photograph, yet is marked as having none")
+            raise FunduscopeError(cause.format(eye=eye.word))

@@ -37,6 +37,7 @@ class Study:
     photos: Mapping[Eye, Sequence[PhotoFile]]
     left_out: Sequence[str] = ()  # files that may be this patient's, and were not judged
     day: date | None = None  # if the photographs' own tags are not to say
+    likely_day: date | None = None  # if they have none
 
 
 def conditions_for(screener: Screener, settings: Settings) -> list[Condition]:
@@ -104,6 +105,8 @@ def _screened(
             remarks[eye].append([remark for remark in said if remark.code not in _ABOUT_AGE])
     before = earlier.screening if earlier else None
     excused = {eye: own.unphotographed for eye, own in before.eyes.items()} if before else {}
+    dated = any(shot.examined.result.taken for own in shots.values() for shot in own)
+    day = study.day or (before and before.photographed) or (None if dated else study.likely_day)
     result = screener.conclude(
         [(eye, shot.examined) for eye in Eye for shot in shots[eye]],
         patient=study.patient.id,
@@ -112,7 +115,7 @@ def _screened(
         unphotographed={eye: why for eye, why in excused.items() if why and not shots[eye]},
         intervals=settings.intervals,
         side_in_doubt=[eye for eye in Eye if any(r.eye for said in remarks[eye] for r in said)],
-        photographed=study.day or (before.photographed if before else None),
+        photographed=day,
     )
     originals = {eye: [shot.file.data for shot in own] for eye, own in shots.items()}
     order = earlier.order if earlier else None

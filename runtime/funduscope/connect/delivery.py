@@ -11,7 +11,7 @@ from funduscope.records.visit import Visit
 
 log = logging.getLogger("funduscope")
 
-_MOST_TRIES = 300  # about a day, for a visit that fails although its peer is there
+_MOST_FAULTS = 300  # about a day, for a visit that fails although its peer is there
 
 
 def deliver_next(
@@ -26,7 +26,7 @@ def deliver_next(
         if not isinstance(error, FunduscopeError):
             log.exception("Visit %s could not be sent", claim.visit_id)
         away = isinstance(error, UnreachableError)
-        for_good = isinstance(error, RefusedError) or (not away and claim.tries >= _MOST_TRIES)
+        for_good = isinstance(error, RefusedError) or (not away and claim.faults >= _MOST_FAULTS)
         outbox.failed(store, claim, one_line(error), for_good, away)
         if for_good or not claim.tries:
             state = "was refused by" if for_good else "waits for"

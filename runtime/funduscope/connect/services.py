@@ -116,7 +116,7 @@ class Services:
             listener.stack.close()
         if self._flagged:
             with suppress(RecordsError):
-                outbox.flag_targets(self._store, ())
+                outbox.unflag_targets(self._store, self._flagged)
 
     def _repeat(self, name: str, job: Callable[[], object]) -> None:
         """A job returns True if it has more to do at once, and None if it did not run."""
@@ -135,6 +135,7 @@ class Services:
 
     def _reload(self) -> bool:
         self.connections = connections.load(self._store).changed(**self.overrides)
+        outbox.flag_targets(self._store, self._flagged)
         return False
 
     def _follow(self, listener: _Listener) -> bool:

@@ -7,7 +7,7 @@ from funduscope.errors import RecordsError
 from funduscope.locale import _
 from funduscope.records import archive, audit, outbox, told
 from funduscope.records.store import Store
-from funduscope.records.visit import Files, Screening, Visit
+from funduscope.records.visit import Files, Screening, Visit, now
 from funduscope.system.storage import sha256
 
 
@@ -23,6 +23,7 @@ def amend(
 
     The earlier answer is kept in `superseded`. `with_it` runs in the same transaction.
     """
+    screening = screening.model_copy(update={"revised": (*seen.screening.revised, now())})
     with store.writing() as db:
         archive.check_current(db, seen)
         if seen.reviews:

@@ -73,9 +73,17 @@ def unsettled(store: Store) -> list[Arrival]:
 
 
 def read_unsettled(db: sqlite3.Connection) -> list[Arrival]:
-    rows = db.execute(
-        "SELECT * FROM arrivals WHERE visit IS NULL AND draft IS NULL ORDER BY number"
-    )
+    return _read(db, "visit IS NULL AND draft IS NULL")
+
+
+def in_drafts(store: Store, patient_id: str) -> list[Arrival]:
+    """Those that this patient's unsaved visits have taken."""
+    with store.reading() as db:
+        return _read(db, "draft IN (SELECT id FROM drafts WHERE key = ?)", id_key(patient_id))
+
+
+def _read(db: sqlite3.Connection, condition: str, *values: str) -> list[Arrival]:
+    rows = db.execute(f"SELECT * FROM arrivals WHERE {condition} ORDER BY number", values)
     return [
         Arrival(
             row["number"],
@@ -104,6 +112,12 @@ def visits_of_study(store: Store, study_uid: str) -> list[str]:
         return [visit for (visit,) in db.execute(query, (study_uid,))] if study_uid else []
 
 
+def visit_of(store: Store, fingerprint: str) -> str | None:
+    with store.reading() as db:
+        query = "SELECT visit FROM arrivals WHERE fingerprint = ?"
+        return next((visit for (visit,) in db.execute(query, (fingerprint,))), None)
+
+
 def hold(store: Store, arrivals: Iterable[Arrival], why: str) -> None:
     with store.writing() as db:
         query = "UPDATE arrivals SET held = ? WHERE number = ? AND draft IS NULL"
@@ -119,11 +133,11 @@ def take(store: Store, arrival: Arrival, draft_id: str) -> None:
 
 
 def give_back(store: Store, draft_id: str, checksum: str, sound: bool) -> None:
-    """One that was removed from a visit under way. If it is `sound`, it is somebody else's."""
+    """One that was removed from a visit under way. If `sound`, it waits in the inbox."""
     own, why = (draft_id, checksum), _("it was removed from a visit")
     with store.writing() as db:
         if sound:
-            change = "UPDATE arrivals SET draft = NULL, key = '', study = '', held = ?"
+            change = "UPDATE arrivals SET draft = NULL, held = ?"
             db.execute(f"{change} WHERE draft = ? AND sha256 = ?", (why, *own))
         else:
             db.execute("DELETE FROM arrivals WHERE draft = ? AND sha256 = ?", own)

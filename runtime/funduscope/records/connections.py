@@ -157,7 +157,9 @@ def change(
             "UPDATE site SET record = ?", (json.dumps(after.model_dump(mode="json") | secrets),)
         )
         # What was refused may pass now.
-        db.execute("UPDATE outbox SET refused = 0, tries = 0, next_try = 0 WHERE waiting")
+        db.execute(
+            "UPDATE outbox SET refused = 0, tries = 0, faults = 0, next_try = 0 WHERE waiting"
+        )
         said = (
             name.replace("_", " ") + ("" if name in _SECRETS else f" to '{_text(value)}'")
             for name, value in after

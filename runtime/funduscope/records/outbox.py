@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -15,6 +15,8 @@ from funduscope.records.store import Store
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 300  # seconds
 _LEASE = 600  # seconds for which other processes leave a claimed row alone
+_FLAG_RENEWED, _FLAG_LASTS = 3600, 3 * 86_400  # seconds; it outlives a crash, but not for ever
+_AFRESH = "refused = 0, tries = 0, faults = 0, next_try = 0"
 
 _WHOSE = "JOIN visits ON visits.id = visit JOIN patients ON patients.id = patient"
 _MISFILED = f"instances {_WHOSE} WHERE NOT withdrawn AND instances.key != patients.key"
@@ -36,6 +38,7 @@ class Claim:
     target: Target
     revision: int
     tries: int
+    faults: int
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Outbox:
 def enqueue(db: sqlite3.Connection, visit_id: str) -> None:
     """Within the transaction that stores or changes the visit."""
     configured = connections.read(db)
-    targets = {name for (name,) in db.execute("SELECT target FROM flagged_targets")}
+    targets = _flagged(db, _FLAG_LASTS)
     targets |= {Target.PACS} if configured.pacs else set()
     targets |= {Target.FHIR} if configured.fhir_server else set()
     db.executemany(
@@ -76,8 +79,8 @@ def enqueue(db: sqlite3.Connection, visit_id: str) -> None:
         ((visit_id, target) for target in targets),
     )
     db.execute(
-        """UPDATE outbox SET revision = revision + 1, waiting = 1, refused = 0, tries = 0,
-        next_try = 0, cause = '' WHERE visit = ?""",
+        f"""UPDATE outbox SET revision = revision + 1, waiting = 1, {_AFRESH}, cause = ''
+        WHERE visit = ?""",
         (visit_id,),
     )
 
@@ -89,26 +92,39 @@ def resend_patient(db: sqlite3.Connection, opaque_id: str) -> None:
         enqueue(db, visit_id)
 
 
-def flag_targets(store: Store, targets: Iterable[Target]) -> None:
-    """Those that a running service was given on its command line, for other processes to see."""
+def flag_targets(store: Store, targets: Collection[Target]) -> None:
+    """Those on a running service's command line, for other processes to see. It repeats this."""
+    with store.reading() as db:
+        due = set(targets) - _flagged(db, _FLAG_RENEWED)
+    if due:
+        with store.writing() as db:
+            rows = ((each, time.time()) for each in due)
+            db.executemany("INSERT OR REPLACE INTO flagged_targets VALUES (?, ?)", rows)
+
+
+def unflag_targets(store: Store, targets: Iterable[Target]) -> None:
     with store.writing() as db:
-        db.execute("DELETE FROM flagged_targets")
-        db.executemany("INSERT INTO flagged_targets VALUES (?)", ((each,) for each in targets))
+        db.executemany("DELETE FROM flagged_targets WHERE target = ?", zip(targets))
+
+
+def _flagged(db: sqlite3.Connection, within: float) -> set[Target]:
+    query = "SELECT target FROM flagged_targets WHERE renewed > ?"
+    return {Target(name) for (name,) in db.execute(query, (time.time() - within,))}
 
 
 def wake(store: Store) -> None:
-    """Try all that waits at once, as on starting."""
+    """Try all that waits at once, as on starting. New flags may have mended a refusal too."""
     with store.writing() as db:
-        db.execute("UPDATE outbox SET next_try = 0, claimed = 0 WHERE waiting")
+        db.execute("UPDATE outbox SET refused = 0, next_try = 0, claimed = 0 WHERE waiting")
 
 
 def claim(store: Store, target: Target, unsigned: bool) -> Claim | None:
-    """The oldest row that is due. A wait that is too long comes from a clock that was put back."""
+    """Rows that are due take turns. Too long a wait comes from a clock that was put back."""
     values = {"target": target, "unsigned": unsigned, "now": time.time()}
-    query = f"""SELECT visit, revision, tries FROM outbox
+    query = f"""SELECT visit, revision, tries, faults FROM outbox
         WHERE waiting AND NOT refused AND target = :target AND {_MAY_GO}
         AND next_try - :now NOT BETWEEN 0 AND {_LONGEST_WAIT}
-        AND :now - claimed NOT BETWEEN 0 AND {_LEASE} ORDER BY tries, rowid"""
+        AND :now - claimed NOT BETWEEN 0 AND {_LEASE} ORDER BY last_try, rowid"""
     with store.reading() as db:
         if db.execute(query, values).fetchone() is None:
             return None
@@ -116,10 +132,11 @@ def claim(store: Store, target: Target, unsigned: bool) -> Claim | None:
         if (row := db.execute(query, values).fetchone()) is None:
             return None
         db.execute(
-            "UPDATE outbox SET claimed = :now WHERE visit = :visit AND target = :target",
+            """UPDATE outbox SET claimed = :now, last_try = :now
+            WHERE visit = :visit AND target = :target""",
             values | {"visit": row["visit"]},
         )
-    return Claim(row["visit"], target, row["revision"], row["tries"])
+    return Claim(row["visit"], target, row["revision"], row["tries"], row["faults"])
 
 
 def accepted(store: Store, sent: Claim, actor: str) -> None:
@@ -144,8 +161,9 @@ def failed(store: Store, tried: Claim, cause: str, for_good: bool, peer_away: bo
             (next_try, cause, tried.target, tried.visit_id, peer_away),
         )
         db.execute(
-            "UPDATE outbox SET refused = ? WHERE visit = ? AND target = ? AND revision = ?",
-            (for_good, tried.visit_id, tried.target, tried.revision),
+            """UPDATE outbox SET refused = ?, faults = faults + ?
+            WHERE visit = ? AND target = ? AND revision = ?""",
+            (for_good, not peer_away, tried.visit_id, tried.target, tried.revision),
         )
         if for_good:
             said = f"visit:{tried.visit_id} refused by {tried.target}"
@@ -154,7 +172,7 @@ def failed(store: Store, tried: Claim, cause: str, for_good: bool, peer_away: bo
 
 def try_again(store: Store, actor: str) -> None:
     with store.writing() as db:
-        db.execute("UPDATE outbox SET refused = 0, tries = 0, next_try = 0 WHERE waiting")
+        db.execute(f"UPDATE outbox SET {_AFRESH} WHERE waiting")
         audit.append(db, actor, audit.Action.CHANGED, "outbox tried again")
 
 

@@ -165,13 +165,15 @@ MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
             sent INTEGER NOT NULL DEFAULT 0,      -- in some revision
             refused INTEGER NOT NULL DEFAULT 0,
             tries INTEGER NOT NULL DEFAULT 0,
+            faults INTEGER NOT NULL DEFAULT 0,    -- those tries that found the peer there
+            last_try REAL NOT NULL DEFAULT 0,
             next_try REAL NOT NULL DEFAULT 0,
             claimed REAL NOT NULL DEFAULT 0,
             cause TEXT NOT NULL DEFAULT '',
             UNIQUE (visit, target)
         )""",
         "CREATE INDEX outbox_waiting ON outbox (target) WHERE waiting",
-        "CREATE TABLE flagged_targets (target TEXT PRIMARY KEY) WITHOUT ROWID",
+        "CREATE TABLE flagged_targets (target TEXT PRIMARY KEY, renewed REAL NOT NULL)",
         """CREATE TABLE instances (
             uid TEXT PRIMARY KEY,           -- of what was sent to the PACS
             visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,

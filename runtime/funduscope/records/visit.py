@@ -122,6 +122,7 @@ class Screening(Conclusion):
     one_side: bool  # both eyes' photographs appear to show the same one
     photographed: date | None = None  # by the files, where they say
     order: Order | None = None
+    revised: tuple[datetime, ...] = ()  # each time that it was replaced
 
     @property
     def checksums(self) -> list[str | None]:
@@ -161,6 +162,11 @@ class Visit(Record):
     def standing(self) -> Review | Screening:
         """Whose outcome and advice count: the clinician's once signed, until then the model's."""
         return self.review or self.screening
+
+    @property
+    def issued(self) -> datetime:
+        """When what stands was concluded."""
+        return self.review.time if self.review else (self.time, *self.screening.revised)[-1]
 
     def answer(self, eye: Eye) -> Answer:
         if self.review:

@@ -31,14 +31,14 @@ _BASELINE = b"\xff\xc0\x00\x11\x08"  # the frame header of an 8-bit JPEG with th
 
 def report(visit: Visit, pdf: bytes, clinic_name: str = "") -> Dataset:
     """An Encapsulated PDF. Each answer and each signature is another instance in one series."""
-    said = visit.screening.model_dump_json(include={"outcome", "reasons", "notes"})
-    version = (*map(str, visit.screening.checksums), said, str(len(visit.reviews)))
-    data = _instance(visit, uid.EncapsulatedPDFStorage, "DOC", clinic_name, *version)
-    state = _("signed") if visit.review else _("preliminary")
+    number = 1 + len(visit.screening.revised) + len(visit.reviews)
+    data = _instance(visit, uid.EncapsulatedPDFStorage, "DOC", clinic_name, str(number))
+    unsigned = _("preliminary, revised") if visit.screening.revised else _("preliminary")
+    state = _("signed") if visit.review else unsigned
     data.DocumentTitle = _("Retinal screening report ({state})").format(state=state)
     data.SeriesDescription = _("Retinal screening report")
-    data.SeriesNumber, data.InstanceNumber = 901, len(visit.reviews) + 1
-    _date(data, (visit.review or visit).time)
+    data.SeriesNumber, data.InstanceNumber = 901, number
+    _date(data, visit.issued)
     data.AcquisitionDateTime = f"{visit.photographed:%Y%m%d}"
     data.ConceptNameCodeSequence = _code("LN", report_codes(visit)[-1], data.SeriesDescription)
     data.VerificationFlag = "VERIFIED" if visit.review else "UNVERIFIED"

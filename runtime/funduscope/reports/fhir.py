@@ -73,7 +73,8 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
     own = {
         "type": _concept("MRN", {f"{_HL7}/v2-0203": "MR"}),
         "system": system,
-        "value": patient.id,
+        "value": (visit.order and visit.order.patient_id)
+        or patient.id,  # as the hospital spells it
     }
     own |= {"assigner": {"display": patient.issuer}} if patient.issuer else {}
     subject = add(
@@ -104,7 +105,7 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
         "status": ("preliminary", "final", "amended")[min(len(visit.reviews), 2)],
         "subject": subject,
         "effectiveDateTime": taken.isoformat(),
-        "issued": (review or visit).time.isoformat(),
+        "issued": visit.issued.isoformat(),
     }
     results = [
         add(

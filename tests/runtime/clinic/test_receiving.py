@@ -1,14 +1,18 @@
 """What becomes of DICOM files that are sent to us."""
 
 import time
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from pydicom import uid
 
-from funduscope import AccessError, Clinic, Eye, FunduscopeError, Query, Role, StaleError
+from funduscope import AccessError, Clinic, Eye, FunduscopeError, Patient, Query, Role, StaleError
 from funduscope.clinic import receiving
-from funduscope.records import arrivals, drafts
+from funduscope.photo.source import PhotoFile
+from funduscope.records import amending, arrivals, drafts
+from funduscope.records.order import Appointment, Order
+from funduscope.reports import dicom
+from funduscope.reports.fhir import fhir_bundle
 from tests.support.hospital import arrive, photograph, screened
 from tests.support.visits import everything_in, sign
 
@@ -167,13 +171,74 @@ def test_a_discarded_visits_files_go_to_the_inbox(clinic, store):
     arrive(store, *both())
     draft.collect()
     draft.remove(Eye.LEFT, *draft.shots[Eye.LEFT])
-    assert draft.in_the_inbox() == []
+    assert [each.tags.eye for each in draft.in_the_inbox()] == [Eye.LEFT]
     draft.discard()
     causes = {each.held for study in clinic.links.inbox() for each in study}
     assert causes == {
         "it was removed from a visit",
         "the visit that it was added to was never saved",
     }
+
+
+def test_what_a_forgotten_visit_took_keeps_the_rest_from_being_cleared(
+    clinic, store, screener, monkeypatch
+):
+    draft = clinic.start_visit("1")
+    arrive(store, photograph("left", ill=True))
+    draft.collect()
+    later = time.time() + 2 * receiving.AT_THE_DESK.total_seconds()
+    monkeypatch.setattr(drafts.time, "time", lambda: later)
+    (visit,) = screened(screener, store, *both())
+    assert visit.standing.outcome == "inconclusive"
+
+
+def test_a_late_photograph_goes_to_its_own_study_of_the_days_two(store, screener):
+    (first,) = screened(screener, store, *both())
+    screened(screener, store, *both(StudyInstanceUID="1.2.9"))
+    assert screened(screener, store, photograph("left", ill=True))[0].id == first.id
+
+
+def test_a_doubtful_file_counts_however_the_visit_came(clinic, store, screener):
+    def handed_in(patient):
+        files = {eye: [PhotoFile(eye, photograph(eye, patient))] for eye in Eye}
+        return clinic.store_visit(Patient(), files)[0].standing.outcome
+
+    def doubt(patient):
+        arrive(store, photograph("left", patient, ImageLaterality="", StudyInstanceUID="1.2.9"))
+
+    assert handed_in("1") == "no_referral"
+    doubt("1"), doubt("2")
+    assert handed_in("2") == "inconclusive"
+    receiving.note_late_doubts(screener, store)
+    assert outcomes(clinic) == [("1", "inconclusive"), ("2", "inconclusive")]
+
+
+def test_a_revised_report_follows_the_first(store, screener, monkeypatch):
+    (first,) = screened(screener, store, *both())
+    later = first.time + timedelta(minutes=5)
+    monkeypatch.setattr(amending, "now", lambda: later)
+    (second,) = screened(screener, store, photograph("left", ill=True))
+    reports = [dicom.report(visit, b"%PDF") for visit in (first, second, sign(store, second))]
+    assert [each.InstanceNumber for each in reports] == [1, 2, 3]
+    assert len({each.SOPInstanceUID for each in reports}) == 3
+    assert (reports[1].ContentTime, reports[1].DocumentTitle[-8:]) == (
+        f"{later:%H%M%S}",
+        "revised)",
+    )
+    assert fhir_bundle(second)["entry"][0]["resource"]["issued"] == later.isoformat()
+
+
+def test_the_hospitals_spelling_of_an_id_goes_back_to_it(store, screener, add_visit):
+    add_visit("ab12")
+    (visit,) = screened(screener, store, *both("AB12", PatientName="", PatientBirthDate=""))
+    assert visit.patient.id == "ab12"
+    assert fhir_bundle(visit)["entry"][1]["resource"]["identifier"][0]["value"] == "AB12"
+
+
+def test_an_old_study_takes_nobody_off_the_worklist(clinic, store, screener):
+    screened(screener, store, *both(StudyDate="20190304", AccessionNumber=""))
+    booked = [Appointment(patient=Patient(id="1"), order=Order(accession="A9"))]
+    assert clinic.links.still_to_see(booked) == booked
 
 
 def test_a_forgotten_visit_does_not_hold_a_study_for_ever(clinic, store, screener, monkeypatch):

@@ -11,8 +11,9 @@ from hypothesis import strategies as some
 from funduscope import AccessError, Answer, Clinic, Eye, FunduscopeError, Grade, Patient, Role
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
+from funduscope.connect.services import Services
 from funduscope.connect.trials import try_connection
-from funduscope.errors import PeerError
+from funduscope.errors import PeerError, UnreachableError
 from funduscope.records import accounts, archive, outbox
 from funduscope.records.connections import Connections
 from funduscope.records.outbox import Target
@@ -134,11 +135,41 @@ def test_one_failing_visit_holds_up_no_other_and_is_given_up_in_the_end(store, a
         sent.append(visit.id)
 
     with store.writing() as db:
-        db.execute("UPDATE outbox SET tries = 299")
+        db.execute("UPDATE outbox SET faults = 300")
     while deliver_next(store, Target.FHIR, True, send):
         pass
     (unsent,) = outbox.state(store).unsent
     assert (sent, unsent.visit_id, unsent.refused) == ([good.id], bad.id, True)
+    outbox.wake(store)
+    assert outbox.claim(store, Target.FHIR, True).visit_id == bad.id
+
+
+def test_a_visit_that_hangs_the_peer_holds_up_no_other_and_an_outage_is_no_fault(store, add_visit):
+    Clinic(store).links.change_connections(fhir_server="http://127.0.0.1:1")
+    visits, tried = [add_visit("1").id, add_visit("2").id], []
+    errors = [UnreachableError("no answer")] * 2 + [PeerError("it answered 500")]
+
+    def send(visit):
+        tried.append(visit.id)
+        raise errors[len(tried) - 1]
+
+    with store.writing() as db:
+        db.execute("UPDATE outbox SET tries = 400")
+    for _ in errors:
+        outbox.wake(store)
+        deliver_next(store, Target.FHIR, True, send)
+    assert tried == [*visits, visits[0]]
+    assert [each.refused for each in outbox.state(store).unsent] == [False, False]
+
+
+def test_a_second_service_leaves_the_first_ones_flags(store, screener, add_visit):
+    with Services(store, screener, {"fhir_server": f"http://127.0.0.1:{free_port()}"}, None):
+        with Services(store, screener, {"pacs": f"PACS@127.0.0.1:{free_port()}"}, None):
+            add_visit("1")
+        add_visit("2")
+    add_visit("3")
+    queued = sorted((each.patient_id, each.target) for each in outbox.state(store).unsent)
+    assert queued == [("1", "fhir"), ("1", "pacs"), ("2", "fhir")]
 
 
 def test_a_signature_during_sending_is_sent_too(store, add_visit):

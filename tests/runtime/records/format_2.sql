@@ -64,7 +64,7 @@ CREATE TABLE files (
             sha256 TEXT NOT NULL,
             PRIMARY KEY (visit, name)
         ) WITHOUT ROWID;
-CREATE TABLE flagged_targets (target TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE flagged_targets (target TEXT PRIMARY KEY, renewed REAL NOT NULL);
 CREATE TABLE ignored_photos (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE instances (
             uid TEXT PRIMARY KEY,           -- of what was sent to the PACS
@@ -81,6 +81,8 @@ CREATE TABLE outbox (
             sent INTEGER NOT NULL DEFAULT 0,      -- in some revision
             refused INTEGER NOT NULL DEFAULT 0,
             tries INTEGER NOT NULL DEFAULT 0,
+            faults INTEGER NOT NULL DEFAULT 0,    -- those tries that found the peer there
+            last_try REAL NOT NULL DEFAULT 0,
             next_try REAL NOT NULL DEFAULT 0,
             claimed REAL NOT NULL DEFAULT 0,
             cause TEXT NOT NULL DEFAULT '',

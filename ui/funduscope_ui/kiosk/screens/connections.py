@@ -58,7 +58,7 @@ def show_connections(tab: Tab) -> None:
             entered |= _fields(tab, seen, _SHARED)
         if tried:
             with tried[1], parts.errors_shown():
-                wanted = seen.changed(**entered)
+                wanted = seen.changed(**entered).changed(**services.overrides)
                 parts.notice(try_connection(tried[0], wanted, services.connections), "done")
         if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(tab, seen, entered)
