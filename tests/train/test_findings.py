@@ -102,6 +102,15 @@ def test_patients_take_turns_with_all_their_photographs():
     assert all(index ^ 1 in taken for taken in epochs for index in taken)
 
 
+@pytest.mark.parametrize(("healthy", "share"), [(2, 1), (8, 0.5), (80, 0.25)])
+def test_even_sets_show_as_many_healthy_eyes_as_diseased_where_they_can(healthy, share):
+    others = [{"folder": Path("other"), "dr_grade": 0}] * 9
+    given = samples(*[{"dr_grade": 0}] * healthy, *[{"dr_grade": 2}] * 8, *others)
+    settings = Sampling(healthy=0.25, diseased=0.5, even_sets=True)
+    shares = epoch_shares(given, settings, ["dr_grade"])
+    assert shares.tolist() == [share] * healthy + [0.5] * 8 + [0.25] * 9
+
+
 @pytest.mark.parametrize(("column", "oedema"), [(52, True), (62, None), (90, False)])
 def test_exudates_mean_oedema_within_one_disc_diameter(column, oedema):
     exudates = torch.zeros(100, 100, dtype=torch.bool)

@@ -89,6 +89,7 @@ class Sampling(Settings):
     healthy: Annotated[float, Field(gt=0, le=1)] = 1
     diseased: Annotated[float, Field(gt=0, le=1)] = 1
     urgent: Annotated[float, Field(gt=0, le=1)] = 1  # retinopathy of grade 3 or 4
+    even_sets: bool = False  # take more healthy patients from a set where they would be the fewer
 
 
 class BaseRecipe(Settings):

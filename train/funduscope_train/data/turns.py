@@ -17,8 +17,15 @@ def epoch_shares(samples: Sequence[Sample], settings: Sampling, labels: Sequence
         diseased = row.lesion_mask is not None or any(row.label(name) for name in labels)
         kind = 2 if (row.dr_grade or 0) >= URGENT else int(diseased)
         worst[row.person] = max(kind, worst.get(row.person, 0))
-    shares = np.array([settings.healthy, settings.diseased, settings.urgent])
-    return shares[[worst[sample.row.person] for sample in samples]]
+    kinds = np.array([worst[sample.row.person] for sample in samples], int)
+    shares: Floats = np.array([settings.healthy, settings.diseased, settings.urgent], float)[kinds]
+    if settings.even_sets:
+        # Otherwise the look of a camera that saw mostly disease would itself raise the score.
+        sets = np.array([str(sample.row.folder) for sample in samples])
+        for name in np.unique(sets[kinds == 0]):
+            healthy, rest = (sets == name) & (kinds == 0), (sets == name) & (kinds > 0)
+            shares[healthy] = np.clip(shares[rest].sum() / healthy.sum(), settings.healthy, 1)
+    return shares
 
 
 def whose_turn(samples: Sequence[Sample], shares: Floats, seed: int, epoch: int) -> list[int]:
