@@ -79,11 +79,17 @@ def test_latency_will_not_time_a_refused_photograph(command, tmp_path):
     assert "cannot be timed" in done.err
 
 
-def test_accuracy_equals_the_training_codes(command, tiny_run, tiny_bundle, tiny_data):
+def test_accuracy_equals_the_training_codes(command, tiny_recipe, tiny_data, tmp_path):
+    from funduscope_train.loop import train
+
+    # `tiny_run` gives every image nearly one score, so rounding would decide its ranks.
+    run, bundle = tmp_path / "run", tmp_path / "bundle"
+    train(tiny_recipe("epochs=8", "optimiser.average=0", "lesions={}"), [tiny_data], run)
+    assert command("funduscope", "export", run, "--out", bundle).status == 0
     data = ("--data", tiny_data, "--split", "train", "--json")
-    trained = json.loads(command("funduscope", "evaluate", tiny_run, *data).out)
+    trained = json.loads(command("funduscope", "evaluate", run, *data).out)
     report = json.loads(
-        command("bench", "accuracy", "--bundle", tiny_bundle.folder, "--precision=fp32", *data).out
+        command("bench", "accuracy", "--bundle", bundle, "--precision=fp32", *data).out
     )
     deployed = report["dr"]["per_image_without_gate"]
     assert deployed["count"] == trained["images"] == 15

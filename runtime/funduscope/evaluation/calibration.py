@@ -24,7 +24,8 @@ def threshold_for(positives: Floats, sensitivity: float) -> float:
 
     It never exceeds 0.5: what is more likely diseased than not is always referred.
     """
-    return min(0.5, float(np.quantile(positives, 1 - sensitivity, method="lower")))
+    last = float(np.quantile(positives, 1 - sensitivity, method="lower"))
+    return min(0.5, last * 0.9999)  # rounding must not lose the case that set it
 
 
 def fit_grade_calibration(
