@@ -32,25 +32,29 @@ def probes_for(graph: Graph) -> Pixels:
     else:
         crop = retina.crop(size)
         diseased = _spotted(crop)
-    last = _mottled(crop) if isinstance(model, GradingModel) and model.findings else diseased
+    last = _wasted(crop) if isinstance(model, GradingModel) and model.findings else diseased
     return np.stack([crop, diseased, crop[:, ::-1] // 2, last[::-1]])
 
 
 def _spotted(crop: Pixels) -> Pixels:
-    spotted, size = crop.copy(), len(crop)
-    for left, top in np.random.default_rng(0).integers(size // 5, size * 4 // 5, (40, 2)):
-        speck = spotted[top : top + size // 100 + 1, left : left + size // 100 + 1]
-        speck -= speck // 5  # as dark as a haemorrhage
-    return spotted
+    """Red haemorrhages all over, and yellow exudates round the fovea. Grey spots pass for dust."""
+    rng, size = np.random.default_rng(0), len(crop)
+    gain = np.ones(crop.shape, np.float32)
+    for count, reach, tint in ((40, 0.3, (0.85, 0.55, 0.6)), (30, 0.09, (1.15, 1.7, 1.2))):
+        for x, y in size * (0.5 + rng.uniform(-reach, reach, (count, 2))):
+            cv2.circle(gain, (int(x), int(y)), int(size * rng.uniform(0.002, 0.009)), tint, -1)
+    return np.asarray(np.clip(crop * cv2.GaussianBlur(gain, (0, 0), size / 500), 0, 255), np.uint8)
 
 
-def _mottled(crop: Pixels) -> Pixels:
-    """Patches of pigment and pallor over the posterior pole, as atrophy leaves."""
-    noise = np.random.default_rng(0).standard_normal((16, 16))
-    patches = np.clip(3 * cv2.resize(noise, crop.shape[:2], interpolation=cv2.INTER_CUBIC), -1, 1)
-    offsets = np.linspace(-1, 1, len(crop))
-    gain = 1 + patches * (np.hypot(offsets, offsets[:, None]) < 0.6) / 2
-    return np.asarray(np.clip(crop * gain[..., None], 0, 255), np.uint8)
+def _wasted(crop: Pixels) -> Pixels:
+    """The retina's own vessels fade and pale tracks wind across it, as atrophy leaves."""
+    size = len(crop)
+    noise = np.random.default_rng(0).standard_normal((8, 8))
+    tracks = np.exp(-16 * cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC) ** 2)
+    offsets = np.linspace(-1, 1, size)
+    inside = np.hypot(offsets, offsets[:, None])[..., None] < 0.92
+    faded = np.where(inside, cv2.GaussianBlur(crop, (0, 0), size / 64), crop)
+    return np.asarray(np.clip(faded * (1 + tracks[..., None] * [0.25, 0.5, 0.5]), 0, 255), np.uint8)
 
 
 def _cupped(crop: Pixels, radii: float) -> Pixels:
