@@ -1,12 +1,17 @@
-"""Translation. What a nurse, clinician or patient reads goes through `_`, as whole sentences."""
+"""Translation. What a nurse, clinician or patient reads goes through `_`, as whole sentences.
+
+The language is that of the innermost `translated`, or else the process's default, or else English.
+"""
 
 import gettext
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import date
 
-_ENGLISH = gettext.NullTranslations()
-_catalogue = ContextVar("catalogue", default=_ENGLISH)
+ENGLISH = gettext.NullTranslations()
+_default = ENGLISH
+_catalogue: ContextVar[gettext.NullTranslations | None] = ContextVar("catalogue", default=None)
 
 
 @contextmanager
@@ -19,8 +24,23 @@ def translated(catalogue: gettext.NullTranslations) -> Iterator[None]:
         _catalogue.reset(token)
 
 
+def set_default(catalogue: gettext.NullTranslations) -> None:
+    """For a program that serves one clinic: every thread follows, whoever started it."""
+    global _default
+    _default = catalogue
+
+
+def _current() -> gettext.NullTranslations:
+    return _catalogue.get() or _default
+
+
+def current_language() -> str:
+    """Its code, as in "es" or "pt_BR"."""
+    return _current().info().get("language", "en")
+
+
 def _(message: str) -> str:
-    return _catalogue.get().gettext(message)
+    return _current().gettext(message)
 
 
 def N_(message: str) -> str:
@@ -28,8 +48,13 @@ def N_(message: str) -> str:
     return message
 
 
+def L_(message: str) -> str:
+    """As `N_`, for a message of the patient's letter, which comes in more languages."""
+    return message
+
+
 def ngettext(singular: str, plural: str, count: int) -> str:
-    return _catalogue.get().ngettext(singular, plural, count)
+    return _current().ngettext(singular, plural, count)
 
 
 def listed(names: Sequence[str], either: bool = False) -> str:
@@ -38,3 +63,23 @@ def listed(names: Sequence[str], either: bool = False) -> str:
         return "".join(names)
     pattern = _("{others} or {last}") if either else _("{others} and {last}")
     return pattern.format(others=_(", ").join(names[:-1]), last=names[-1])
+
+
+def long_date(day: date) -> str:
+    """As in "3 March 2025". The month is a word, so that nobody can take it for the day."""
+    from babel.dates import format_date
+
+    from funduscope.locale.conventions import conventions
+
+    known = conventions(current_language())
+    return format_date(day, "long", known) if known else f"{day:%Y-%m-%d}"
+
+
+def month_and_year(day: date) -> str:
+    """As in "March 2025"."""
+    from babel.dates import format_skeleton
+
+    from funduscope.locale.conventions import conventions
+
+    known = conventions(current_language())
+    return format_skeleton("yMMMM", day, locale=known) if known else f"{day:%Y-%m}"
