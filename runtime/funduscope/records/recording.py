@@ -16,6 +16,7 @@ from funduscope.photo.camera import camera_in_exif
 from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.source import PhotoFile
+from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order, order_in
 from funduscope.records.patient import Patient
 from funduscope.records.remarks import Remark
@@ -132,8 +133,10 @@ def _record_eye(
                 warnings=photo.warnings,
                 remarks=tuple(map(str, said)),
                 judged_for=tuple(photo.findings),
+                landmarks=Landmarks.of(photo),
                 coded_remarks=tuple(remark for remark in said if isinstance(remark, Remark)),
-                camera=_camera(data) if data else "",
+                camera=(photo.camera and photo.camera.name) or (_camera(data) if data else ""),
+                taken_with=photo.camera,
             )
         )
     findings = {c: record(c, worst) for c in Condition if (worst := found.worst_photo(c))}

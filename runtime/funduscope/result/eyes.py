@@ -13,6 +13,7 @@ from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Caution, Problem
 from funduscope.gate.reading import Reading
 from funduscope.result.answer import Answer, by_condition, by_field
+from funduscope.result.camera import TakenWith
 from funduscope.system.arrays import Pixels
 
 
@@ -31,6 +32,7 @@ class PhotoResult:
     others: Mapping[Condition, Suspicion] = field(default_factory=dict, hash=False)
     taken: date | None = None  # by the file's own account
     unseen: bool = False  # it may show disease, but is unreadable or no single field of view
+    camera: TakenWith | None = None  # None if it is unreadable
 
     @property
     def findings(self) -> dict[Condition, Finding]:
@@ -60,7 +62,9 @@ class PhotoResult:
     @property
     def side(self) -> Eye | None:
         """The eye that a judged photograph appears to show."""
-        return self.reading.side if self.reading and self.findings else None
+        if not (self.reading and self.findings):
+            return None
+        return self.reading.side.fellow if self.camera and self.camera.turned else self.reading.side
 
     @property
     def advice(self) -> list[str]:
@@ -75,6 +79,7 @@ class PhotoResult:
             "cause": self.cause,
             "advice": self.advice,
             "appears_to_show": self.side.value if self.side else None,
+            "camera": self.camera.to_dict() if self.camera else None,
         }
 
 

@@ -15,13 +15,17 @@ from funduscope.gate.verdict import Verdict, check_disc_exposure, judge
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import crop_disc
 from funduscope.photo.retina import Retina, load_retina
+from funduscope.photo.signature import signature_of
 from funduscope.photo.source import PhotoFile, Source, read
 from funduscope.result.eyes import PhotoResult
 from funduscope.screening.admission import admit
+from funduscope.screening.camera_setup import Setups, as_shipped
 from funduscope.screening.networks import Findings, find
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.storage import sha256
 from funduscope.system.timing import Stopwatch
+
+_UNKNOWN = "?"  # the signature of a picture that decodes, though its header says nothing
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class _Prepared:
     measured_crop: Pixels
     measured: Measurements
     fingerprint: Floats
+    signature: str
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Examiner:
     dr: GradingModel
     sessions: Mapping[str, Session]
     glaucoma: GlaucomaModel | None = None
+    setups: Setups = as_shipped
 
     def examine(
         self,
@@ -68,16 +74,22 @@ class Examiner:
         with watch("gate"):
             readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))
             verdicts = [self._judge(p, r) for p, r in zip(photos, readings, strict=True)]
-        results = [replace(p.result, reading=r) for p, r in zip(photos, readings, strict=True)]
         heads = Models(dr=self.dr, glaucoma=self.glaucoma).heads
         wanted = {name: head for name, head in heads.items() if name in conditions}
+        by_signature = {each: self.setups(each) for each in {photo.signature for photo in photos}}
+        setups = [by_signature[photo.signature] for photo in photos]
+        results = [
+            replace(photo.result, reading=reading, camera=setup.as_used_for(wanted))
+            for photo, reading, setup in zip(photos, readings, setups, strict=True)
+        ]
         found: list[Findings] = [{} for _ in photos]
         for task, model in (("dr", self.dr), ("glaucoma", self.glaucoma)):
             if model is None or all(head.task != task for head in wanted.values()):
                 continue
             with watch(task):
                 crops = _crops(model, photos, readings, verdicts)
-                answers = find(self.sessions[task], list(crops.values()), wanted)
+                calibrations = [setups[i].calibrations for i in crops]
+                answers = find(self.sessions[task], list(crops.values()), wanted, calibrations)
             for i, findings in zip(crops, answers, strict=True):
                 found[i] |= findings
                 if isinstance(model, GlaucomaModel):
@@ -117,6 +129,7 @@ class Examiner:
             measured_crop,
             measure(measured_crop, mask),
             fingerprint(measured_crop, mask),
+            signature_of(file.data) or _UNKNOWN,
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from funduscope.backends.session import Session
 from funduscope.bundle import Bundle
-from funduscope.bundle.manifest import GlaucomaModel, Head
+from funduscope.bundle.manifest import Calibration, GlaucomaModel, Head
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop, Finding
 from funduscope.errors import BundleError
@@ -25,19 +25,30 @@ def conditions_of(bundle: Bundle) -> tuple[Condition, ...]:
     return tuple(condition for condition in Condition if condition in heads)
 
 
-def find(session: Session, crops: Sequence[Pixels], heads: Mapping[str, Head]) -> list[Findings]:
-    """For each crop, the findings of those of `heads` that are on this session's network."""
+def find(
+    session: Session,
+    crops: Sequence[Pixels],
+    heads: Mapping[str, Head],
+    calibrations: Sequence[Mapping[str, Calibration]] | None = None,
+) -> list[Findings]:
+    """For each crop, the findings of those of `heads` that are on this session's network.
+
+    `calibrations` has, for each crop, those that stand in for the heads' own.
+    """
     own = {Condition(name): head for name, head in heads.items() if head.task == session.task}
     outputs, results = session.run(crops), []
     for i, crop in enumerate(crops):
+        given = calibrations[i] if calibrations else {}
+        used = {condition: given.get(condition, own[condition].calibration) for condition in own}
         findings = {
             condition: condition.definition.finding(
                 outputs[f"{head.prefix}probabilities"][i],
                 outputs[f"{head.prefix}evidence"][i],
-                head.calibration,
+                used[condition],
             )
             for condition, head in own.items()
         }
-        close = any(c.definition.is_close(findings[c], own[c].calibration) for c in own)
-        results += find(session.fp32, [crop], heads) if close and session.fp32 else [findings]
+        if session.fp32 and any(c.definition.is_close(findings[c], used[c]) for c in own):
+            (findings,) = find(session.fp32, [crop], heads, [given])
+        results.append(findings)
     return results
