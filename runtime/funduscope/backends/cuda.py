@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from funduscope.errors import BackendError, install_hint, one_line
+from funduscope.backends import cards
+from funduscope.errors import BackendError, one_line
 
 
 def has_driver() -> bool:
@@ -45,7 +46,7 @@ def import_bindings() -> Any:
     try:
         return import_module("cuda.bindings.runtime")
     except ImportError as error:
-        raise BackendError(f"cuda-bindings is missing; {install_hint('tensorrt')}") from error
+        raise BackendError(f"cuda-bindings is missing; {cards.advice()}") from error
 
 
 def find_gpu() -> Gpu:
@@ -56,8 +57,10 @@ def find_gpu() -> Gpu:
         if cuda.call("cudaGetDeviceCount") == 0:
             raise BackendError("the driver lists none")
     except (BackendError, RuntimeError) as error:
-        raise BackendError(f"no usable NVIDIA GPU: {one_line(error)}") from error
+        advice = f"; {cards.advice()}" if "InsufficientDriver" in str(error) else ""
+        raise BackendError(f"no usable NVIDIA GPU: {one_line(error)}{advice}") from error
     properties = cuda.call("cudaGetDeviceProperties", 0)
     name = properties.name.partition(b"\0")[0].decode(errors="replace")
     capability = f"{properties.major}.{properties.minor}"
+    cards.check_capability(name, float(capability))
     return Gpu(cuda, name, capability, cuda.call("cudaDriverGetVersion"))

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from funduscope.backends import cards
 from funduscope.backends.cache import cached_path, read_sealed, write_sealed
 from funduscope.backends.cuda import Gpu
 from funduscope.backends.session import INPUT, MAX_BATCH
@@ -17,6 +18,7 @@ log = logging.getLogger("funduscope")
 
 RTX = "tensorrt_rtx"
 _USUAL_BATCH = 2
+_BUILD = 2  # raise this whenever `_build` would give another engine
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,7 @@ class Engine:
 
 def import_tensorrt(rtx_only: bool = False) -> Any:
     """TensorRT 10 or later, else TensorRT-RTX. They share the API that we use."""
-    extra = "tensorrt-rtx" if rtx_only else "tensorrt"
-    cause = f"{extra} is not installed; {install_hint(extra)}"
+    cause = None
     for name in (RTX,) if rtx_only else ("tensorrt", RTX):
         try:
             trt = import_module(name)
@@ -40,7 +41,11 @@ def import_tensorrt(rtx_only: bool = False) -> Any:
         if name == RTX or int(trt.__version__.split(".")[0]) >= 10:
             return trt
         cause = f"TensorRT {trt.__version__} is too old; version 10 or later is needed"
-    raise BackendError(cause)
+    if rtx_only:
+        raise BackendError(
+            cause or f"tensorrt-rtx is not installed; {install_hint('tensorrt-rtx')}"
+        )
+    raise BackendError(cause or f"tensorrt is not installed; {cards.advice()}")
 
 
 def describe(trt: Any) -> str:
@@ -65,17 +70,17 @@ def logger_for(trt: Any) -> Any:
 def get_engine(graph: Graph, trt: Any, gpu: Gpu | None, rebuild: bool = False) -> Engine:
     """The cached engine for this model, GPU and TensorRT version, built if need be."""
     target = f"{gpu.name} sm{gpu.capability}" if gpu else "no-gpu"
-    key = f"{graph.task} {graph.model.sha256[:16]} b{MAX_BATCH} {target} {describe(trt)}"
+    key = f"{graph.task} {graph.model.sha256[:16]} b{MAX_BATCH} v{_BUILD} {target} {describe(trt)}"
     path = cached_path("engines", key, ".engine")
     if not rebuild and (plan := read_sealed(path)) is not None:
         return Engine(path, plan, built_now=False)
     log.warning("Building the %s engine with %s. This happens once.", graph.task, describe(trt))
-    plan = _build(graph, trt)
+    plan = _build(graph, trt, gpu)
     write_sealed(path, plan)
     return Engine(path, plan, built_now=True)
 
 
-def _build(graph: Graph, trt: Any) -> bytes:
+def _build(graph: Graph, trt: Any, gpu: Gpu | None) -> bytes:
     logger = logger_for(trt)
     try:
         builder = trt.Builder(logger)
@@ -96,6 +101,12 @@ def _build(graph: Graph, trt: Any) -> bytes:
     config = builder.create_builder_config()
     if config.add_optimization_profile(profile) < 0:
         raise BackendError(f"{graph.model.file}: TensorRT rejects its input shape")
+    if gpu and trt.__name__ == RTX:  # left to itself, it builds for every card but Turing
+        known = trt.ComputeCapability
+        target = getattr(known, f"SM{gpu.capability.replace('.', '')}", known.CURRENT)
+        config.num_compute_capabilities = 1
+        if not config.set_compute_capability(target, 0):
+            raise BackendError(f"TensorRT-RTX cannot build for the {gpu.name}: {logger.last_error}")
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise BackendError(f"{graph.model.file}: TensorRT cannot build it: {logger.last_error}")

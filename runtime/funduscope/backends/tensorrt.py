@@ -5,7 +5,8 @@ import logging
 import math
 import threading
 import weakref
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from funduscope.backends import Precision, engines
 from funduscope.backends.cache import store
-from funduscope.backends.cuda import Cuda, Gpu
+from funduscope.backends.cuda import Gpu
+from funduscope.backends.kernels import Kernels
 from funduscope.backends.probes import compare_with_fp32
 from funduscope.backends.session import (
     FP16_TOLERANCE,
@@ -24,7 +26,7 @@ from funduscope.backends.session import (
     Session,
 )
 from funduscope.bundle import Graph
-from funduscope.errors import BackendError
+from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
 from funduscope.system.storage import sha256
 
@@ -56,8 +58,10 @@ class TensorRtSession(Session):
         self._contexts: dict[int, Any] = {}
         self._replays: dict[int, Any] = {}
         self._owners: list[Any] = []  # the runtime, then the engine, which must die first
+        self._kernels: Kernels | None = None
         try:
-            self._open(plan, trt)
+            with self._explained():
+                self._open(plan, trt)
         except BaseException:
             self._release()
             raise
@@ -70,10 +74,15 @@ class TensorRtSession(Session):
         self._input = self._allocate((MAX_BATCH, size, size, 3), np.uint8)
         # All outputs share one buffer, so that one copy brings them back.
         self._output = self._allocate((self._layout(MAX_BATCH)[1],), np.float32)
-        self._resources.callback(_drop, cuda, self._stream, self._contexts, self._owners)
+        self._resources.callback(_drop, self._owners)
         self._owners.append(trt.Runtime(self._logger))
         self._owners.append(self._owners[0].deserialize_cuda_engine(plan))
         self._check(self._owners[-1] is not None, "load the engine")
+        if trt.__name__ == engines.RTX:
+            self._kernels = Kernels(self._owners[-1], plan, trt)
+            self._resources.callback(self._kernels.close)
+        self._resources.callback(self._contexts.clear)
+        self._resources.callback(cuda.call, "cudaStreamSynchronize", self._stream)
 
     def _allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> _Buffer:
         length = math.prod(shape) * np.dtype(dtype).itemsize
@@ -102,7 +111,7 @@ class TensorRtSession(Session):
 
     def _run(self, batch: Pixels) -> Outputs:
         count = len(batch)
-        with self._lock:
+        with self._lock, self._explained():
             if not self._release.alive:
                 raise BackendError(f"the {self.task} session is closed")
             self._cuda.call("cudaSetDevice", self._gpu.index)  # the device is set per thread
@@ -118,8 +127,10 @@ class TensorRtSession(Session):
 
     def _prepare(self, count: int) -> None:
         # No local names a context: a traceback would keep it alive after its engine is gone.
-        contexts = self._contexts
-        contexts[count] = self._owners[-1].create_execution_context()
+        contexts, kernels = self._contexts, self._kernels
+        contexts[count] = (
+            kernels.create_context() if kernels else self._owners[-1].create_execution_context()
+        )
         self._check(contexts[count] is not None, "create a context")
         self._check(
             contexts[count].set_input_shape(INPUT, self._input.host[:count].shape), "set the shape"
@@ -132,6 +143,8 @@ class TensorRtSession(Session):
         # TensorRT sets itself up during a context's first run, which must not be captured.
         self._enqueue(count)
         self._cuda.call("cudaStreamSynchronize", self._stream)
+        if kernels:
+            kernels.save()
         try:
             self._replays[count] = self._capture(count)
         except BackendError as error:
@@ -142,6 +155,8 @@ class TensorRtSession(Session):
 
     def _capture(self, count: int) -> Any:
         cuda = self._cuda
+        if self._kernels and not self._contexts[count].is_stream_capturable(int(self._stream)):
+            raise BackendError("TensorRT-RTX says that it cannot be captured")
         mode = cuda.bindings.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
         cuda.call("cudaStreamBeginCapture", self._stream, mode)
         try:
@@ -170,18 +185,21 @@ class TensorRtSession(Session):
             reason = self._logger.last_error
             raise BackendError(f"{self.model.file}: TensorRT could not {action}: {reason}")
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:  # how the bindings pass on an exception from C++
+            raise BackendError(f"{self.model.file}: TensorRT failed: {one_line(error)}") from error
+
     def close(self) -> None:
         with self._lock:
             self._release()
 
 
-def _drop(cuda: Cuda, stream: Any, contexts: dict[int, Any], owners: list[Any]) -> None:
-    try:
-        cuda.call("cudaStreamSynchronize", stream)
-    finally:
-        contexts.clear()
-        while owners:
-            owners.pop()
+def _drop(owners: list[Any]) -> None:
+    while owners:
+        owners.pop()
 
 
 def _release_quietly(resources: ExitStack) -> None:

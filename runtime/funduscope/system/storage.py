@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,25 @@ def cache_dir() -> Path:
     """The folder for everything that can be derived again: engines and training crops."""
     override = os.environ.get("FUNDUSCOPE_CACHE")
     return Path(override) if override else platformdirs.user_cache_path("funduscope", False)
+
+
+def make_private(folder: Path) -> None:
+    """Make a folder for its owner alone. On Windows it takes its parent's permissions instead.
+
+    There, mode 0o700 would shut out a second login, or the user after a run as administrator.
+    """
+    folder.mkdir(0o777 if sys.platform == "win32" else 0o700, exist_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
+    """Unlike `tempfile`'s, what is moved out of it keeps no owner-only permissions on Windows."""
+    folder = parent / f"{prefix}{uuid.uuid4().hex[:8]}"
+    make_private(folder)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def sha256(data: bytes) -> str:
