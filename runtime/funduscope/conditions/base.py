@@ -67,6 +67,9 @@ class Definition(ABC):
     label: str  # within a sentence
     heading: str
     probability_label: str
+    # For the patient's letter, marked with `L_`. Without them it has the clinician's words.
+    plain_name: str = ""
+    plain_findings: Mapping[int, str] = field(default_factory=dict)  # a sentence for each answer
     crop: Crop = Crop.FIELD
     macula: Macula = Macula.TO_CLEAR
     # The factor by which INT8 may have moved a probability's odds: about three standard deviations

@@ -1,7 +1,7 @@
 """Glaucoma, suspected from the look of the optic disc."""
 
 from funduscope.conditions.base import ICD_11, Crop, Macula, Suspicion, YesNo
-from funduscope.locale import N_
+from funduscope.locale import L_, N_
 
 
 class GlaucomaFinding(Suspicion):
@@ -16,6 +16,8 @@ CONDITION = YesNo(
     label=N_("glaucoma"),
     heading=N_("Glaucoma"),
     probability_label=N_("Glaucoma risk"),
+    plain_name=L_("Glaucoma (damage to the nerve of the eye)"),
+    plain_findings={True: L_("Possible signs of glaucoma, which damages the nerve of the eye.")},
     suspect_text=N_("Glaucoma suspect"),
     clear_text=N_("Not a glaucoma suspect"),
     reason_text=N_("The {eye} eye is a glaucoma suspect."),

@@ -5,7 +5,7 @@ or pale disc, and pathological myopia. Which of them it is, the model does not s
 """
 
 from funduscope.conditions.base import YesNo
-from funduscope.locale import N_
+from funduscope.locale import L_, N_
 
 CONDITION = YesNo(
     name="other_disease",
@@ -13,6 +13,8 @@ CONDITION = YesNo(
     label=N_("other eye disease"),
     heading=N_("Other eye disease"),
     probability_label=N_("Chance of other disease"),
+    plain_name=L_("Some other diseases at the back of the eye"),
+    plain_findings={True: L_("A possible change at the back of the eye.")},
     suspect_text=N_("Other disease suspected"),
     clear_text=N_("No other disease suspected"),
     reason_text=N_("Other eye disease is suspected in the {eye} eye."),

@@ -8,7 +8,7 @@ from funduscope.bundle.manifest import GradeCalibration
 from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
 from funduscope.conditions.base import LOINC, SNOMED, Codes, Definition, Value, calibrate_risk
 from funduscope.intervals import Interval, Intervals
-from funduscope.locale import N_, _
+from funduscope.locale import L_, N_, _
 from funduscope.system.arrays import Floats
 
 _SEVERITY = {Eye.LEFT: "71490-7", Eye.RIGHT: "71491-5"}
@@ -143,4 +143,11 @@ CONDITION = Retinopathy(
     label=N_("diabetic retinopathy"),
     heading=N_("Diabetic retinopathy"),
     probability_label=N_("Chance of referable disease"),
+    plain_name=L_("Eye damage from diabetes"),
+    plain_findings={
+        Grade.MILD: L_("Signs of early damage from diabetes (mild retinopathy)."),
+        Grade.MODERATE: L_("Signs of damage from diabetes (moderate retinopathy)."),
+        Grade.SEVERE: L_("Signs of serious damage from diabetes (severe retinopathy)."),
+        Grade.PROLIFERATIVE: L_("Signs of advanced damage from diabetes, a danger to your sight."),
+    },
 )
