@@ -29,11 +29,12 @@ def read(db: sqlite3.Connection, number: int) -> Camera:
     return Camera(number, record, tuple(each for (each,) in signatures), in_service)
 
 
-def read_all(db: sqlite3.Connection) -> list[Camera]:
+def read_all(db: sqlite3.Connection, most: int = -1) -> list[Camera]:
     """The named ones first, and then those that are used most."""
     rows = db.execute(
         """SELECT number FROM cameras ORDER BY coalesce(json_extract(record, '$.name'), '') = '',
-        (SELECT count(*) FROM sightings WHERE camera = cameras.number) DESC, number"""
+        (SELECT count(*) FROM sightings WHERE camera = cameras.number) DESC, number LIMIT ?""",
+        (most,),
     )
     return [read(db, number) for (number,) in rows.fetchall()]
 
@@ -79,7 +80,8 @@ def absorb(db: sqlite3.Connection, kept: int, gone: int) -> None:
         both = json.dumps(json.loads(ours) + json.loads(photos))
         db.execute(
             """UPDATE sightings SET photos = ?1, referred = referred OR ?2, refused = refused OR ?3,
-            overruled = coalesce(overruled OR ?4, overruled, ?4) WHERE visit = ?5 AND camera = ?6""",
+            overruled = coalesce(overruled OR ?4, overruled, ?4)
+            WHERE visit = ?5 AND camera = ?6""",
             (both, referred, refused, overruled, visit, kept),
         )
     for table in ("signatures", "calibrations", "sightings"):

@@ -4,15 +4,25 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import date
 
 from funduscope.clinical import Eye
 from funduscope.gate.problems import Problem
+from funduscope.intervals import FRESH_FOR
 from funduscope.photo.signature import is_size
-from funduscope.records.camera import ANY_SIZE
+from funduscope.records.camera import ANY_SIZE, START, Measure, Place
 from funduscope.records.visit import Review, Screening
 
 Position = tuple[Eye, int]
 """Of a photograph in its visit."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    visits: int
+    first: date | None
+    last: date | None
 
 
 def camera_of(db: sqlite3.Connection, signature: str) -> int | None:
@@ -65,6 +75,41 @@ def note_review(
         overruled = _overruled(screening, review, positions(photos))
         query = "UPDATE sightings SET overruled = ? WHERE visit = ? AND camera = ?"
         db.execute(query, (overruled, visit_id, camera))
+
+
+def usage(db: sqlite3.Connection, camera: int) -> Usage:
+    query = "SELECT count(*), min(day), max(day) FROM sightings WHERE camera = ?"
+    visits, *days = db.execute(query, (camera,)).fetchone()
+    return Usage(visits, *(day and date.fromisoformat(day) for day in days))
+
+
+def latest_place(db: sqlite3.Connection, camera: int) -> Place:
+    query = "SELECT day, number FROM sightings WHERE camera = ? ORDER BY day DESC, number DESC"
+    row = db.execute(query, (camera,)).fetchone()
+    return Place(date.fromisoformat(row[0]), row[1]) if row else START
+
+
+def patients(
+    db: sqlite3.Connection, camera: int, measure: Measure, after: Place, first: int, last: int
+) -> list[tuple[Place, bool]]:
+    """The `first` and the `last` so many, in order. A retake stands in for the visit before it."""
+    query = f"""SELECT day, number, {measure} FROM sightings AS own
+        WHERE camera = ? AND (day, number) > (?, ?) AND {measure} IS NOT NULL AND NOT EXISTS (
+            SELECT 1 FROM visits AS this CROSS JOIN visits AS other USING (patient)
+            CROSS JOIN sightings AS retake ON retake.visit = other.id
+            WHERE this.number = own.number AND +retake.camera = own.camera
+            AND (retake.day, retake.number) > (own.day, own.number)
+            AND retake.day <= date(own.day, '+{FRESH_FOR.days} days')
+            AND retake.{measure} IS NOT NULL
+        ) ORDER BY day {{0}}, number {{0}} LIMIT ?"""
+    found = {
+        Place(date.fromisoformat(day), number): bool(counts)
+        for order, limit in (("ASC", first), ("DESC", last))
+        for day, number, counts in db.execute(
+            query.format(order), (camera, after.day.isoformat(), after.number, limit)
+        )
+    }
+    return sorted(found.items())
 
 
 def positions(photos: str) -> list[Position]:
