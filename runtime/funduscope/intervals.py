@@ -1,9 +1,18 @@
 """How soon a patient is screened again or seen, by what was found."""
 
 from datetime import date, timedelta
+from enum import StrEnum
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    model_serializer,
+    model_validator,
+)
 
 from funduscope.clinical import Grade
 from funduscope.locale import _, ngettext
@@ -12,45 +21,111 @@ FRESH_FOR = timedelta(days=14)
 """Long enough for a patient to come back and have the other eye dilated."""
 
 Months = Annotated[int, Field(ge=0, le=60)]
+Days = Annotated[int, Field(ge=0, le=1825)]
 
 
-def _after(start: date, months: int) -> date:
-    return start + timedelta(days=round(months * 365 / 12))
+class Unit(StrEnum):
+    DAYS = "days"
+    WEEKS = "weeks"
+    MONTHS = "months"
+
+    @property
+    def label(self) -> str:
+        return {"days": _("days"), "weeks": _("weeks"), "months": _("months")}[self]
+
+
+_DAYS_IN = {Unit.DAYS: 1, Unit.WEEKS: 7}
 
 
 class Interval(BaseModel):
-    """From `earliest` to `latest` months after the photographs were taken."""
+    """From `earliest` to `latest` months after the photographs were taken.
+
+    A shorter one comes from `of`. It has its `days`, and its months are rounded down.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     earliest: Months = 0
-    latest: Annotated[Months, Field(ge=1)]
+    latest: Months
+    days: tuple[Days, Days] | None = None
+
+    @classmethod
+    def of(cls, earliest: int, latest: int, unit: Unit) -> Self:
+        return cls.model_validate({"earliest": earliest, "latest": latest, "unit": unit})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_months(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and "unit" in given):
+            return given
+        given = dict(given)
+        if length := _DAYS_IN.get(Unit(given.pop("unit"))):
+            counts = TypeAdapter(list[int]).validate_python(
+                [given.get("earliest", 0), given.get("latest")]
+            )
+            first, last = (count * length for count in counts)
+            given |= {"earliest": first * 12 // 365, "latest": last * 12 // 365}
+            given["days"] = first, last
+        return given
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.earliest > self.latest:
-            raise ValueError("an interval cannot end before it starts")
+        if self.span[0] > self.span[1]:
+            raise ValueError(_("an interval cannot end before it starts"))
+        if not (self.days or self.latest):
+            raise ValueError(_("an interval cannot end at 0"))
         return self
+
+    @model_serializer(mode="wrap")
+    def _days_only_if_set(self, plain: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in plain(self).items() if value is not None}
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """Both ends in days, by which any two intervals compare."""
+        return self.days or (round(self.earliest * 365 / 12), round(self.latest * 365 / 12))
+
+    @property
+    def unit(self) -> Unit:
+        if not self.days:
+            return Unit.MONTHS
+        return Unit.WEEKS if self.days[1] and not any(n % 7 for n in self.days) else Unit.DAYS
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Both ends in its `unit`."""
+        if not self.days:
+            return self.earliest, self.latest
+        return self.days[0] // _DAYS_IN[self.unit], self.days[1] // _DAYS_IN[self.unit]
+
+    def to_dict(self) -> dict[str, object]:
+        return {"earliest": self.counts[0], "latest": self.counts[1], "unit": self.unit.value}
 
     def due(self, start: date) -> date:
         """When it opens, or its deadline if it is open from the start."""
-        return _after(start, self.earliest or self.latest)
+        return start + timedelta(self.span[0] or self.span[1])
 
     def deadline(self, start: date) -> date:
-        return _after(start, self.latest)
+        return start + timedelta(self.span[1])
 
     def __str__(self) -> str:
-        whole_years = self.earliest > 0 and self.earliest % 12 == self.latest % 12 == 0
-        first, last = (
-            months // (12 if whole_years else 1) for months in (self.earliest, self.latest)
-        )
-        if whole_years:
-            end = ngettext("{count} year", "{count} years", last).format(count=last)
+        first, last = self.counts
+        if self.unit is Unit.DAYS:
+            end = ngettext("{count} day", "{count} days", last)
+        elif self.unit is Unit.WEEKS:
+            end = ngettext("{count} week", "{count} weeks", last)
+        elif first > 0 and first % 12 == last % 12 == 0:
+            first, last = first // 12, last // 12
+            end = ngettext("{count} year", "{count} years", last)
         else:
-            end = ngettext("{count} month", "{count} months", last).format(count=last)
+            end = ngettext("{count} month", "{count} months", last)
+        end = end.format(count=last)
         if first == last:
             return end
         return (_("{start} to {end}") if first else _("under {end}")).format(start=first, end=end)
+
+
+SAME_DAY = Interval.of(0, 0, Unit.DAYS)
 
 
 class Intervals(BaseModel):
@@ -65,6 +140,7 @@ class Intervals(BaseModel):
     proliferative: Interval = Interval(latest=1)
     glaucoma_suspect: Interval = Interval(latest=3)
     other_referral: Interval = Interval(latest=3)  # as for an eye that cannot be photographed
+    vision: Interval = Interval(latest=3)  # also for new symptoms and high pressure
     suspects: dict[str, Interval] = {}  # by condition, where it differs from that condition's own
 
     def __hash__(self) -> int:
@@ -81,9 +157,11 @@ class Intervals(BaseModel):
 
     @model_validator(mode="after")
     def _worse_is_no_later(self) -> Self:
-        ends = [self.of_grade(grade).latest for grade in Grade]
+        if SAME_DAY in (*dict(self).values(), *self.suspects.values()):
+            raise ValueError(_("an interval cannot end at 0"))
+        ends = [self.of_grade(grade).span[1] for grade in Grade]
         if ends != sorted(ends, reverse=True):
-            raise ValueError("a worse grade cannot wait longer than a milder one")
+            raise ValueError(_("a worse grade cannot wait longer than a milder one"))
         return self
 
     def of_grade(self, grade: Grade) -> Interval:

@@ -1,5 +1,6 @@
 """The library's entry point."""
 
+import copy
 import io
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -7,7 +8,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Self
 
-from funduscope.backends import Precision, open_sessions
+from funduscope.backends import Backend, Precision
+from funduscope.backends.runner import Runner
 from funduscope.bundle import open_bundle
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.conditions import Condition
@@ -15,11 +17,14 @@ from funduscope.errors import BundleError, FunduscopeError
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.source import Source
 from funduscope.result import ScreeningResult
+from funduscope.result.known import Known
+from funduscope.screening.camera_setup import Setups
 from funduscope.screening.crosscheck import sort_into_eyes
 from funduscope.screening.examiner import Examined, Examiner
 from funduscope.screening.networks import conditions_of
 from funduscope.screening.referral import dated, decide
 from funduscope.system.timing import Stopwatch
+from funduscope.vision import UNMEASURED, Vision
 
 Photos = Source | Iterable[Source] | None
 Conditions = Iterable[Condition | str] | None
@@ -45,11 +50,25 @@ class Screener:
             raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
         self.conditions = conditions_of(self.bundle)
         """What this bundle can screen for."""
-        self.backend, self.sessions = open_sessions(self.bundle, backend, precision)
-        used = {session.precision for session in self.sessions.values()}
-        self.precision = Precision.INT8 if Precision.INT8 in used else used.pop()
-        """The lowest that any network runs in."""
+        self.runner = Runner(self.bundle, backend, precision)
+        self.sessions = self.runner.sessions
         self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
+
+    def with_cameras(self, setups: Setups) -> Self:
+        """A view that judges each photograph as its camera's setup says. It shares the networks."""
+        view = copy.copy(self)
+        view._examiner = replace(self._examiner, setups=setups)
+        return view
+
+    @property
+    def backend(self) -> Backend:
+        """Under "auto", it becomes the CPU if the GPU fails."""
+        return self.runner.backend
+
+    @property
+    def precision(self) -> Precision:
+        """The lowest that any network runs in."""
+        return self.runner.precision
 
     def screen(
         self,
@@ -62,6 +81,8 @@ class Screener:
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
         intervals: Intervals = STANDARD,
         photographed: date | None = None,
+        vision: Vision = UNMEASURED,
+        known: Sequence[Known] = (),
     ) -> ScreeningResult:
         """Screen one patient. Each eye takes a path, bytes, or a list of them.
 
@@ -69,13 +90,14 @@ class Screener:
         `left_out` names, or counts, other files that may be this patient's; then nobody is cleared.
         `conditions` defaults to all that the bundle has. `unphotographed` says why an eye has no
         photograph. `photographed` defaults to the earliest day that the files themselves give.
+        Poor `vision` refers too. A finding that is `known` to an eye clinic does not refer afresh.
         """
         screened_for, watch = self._chosen(conditions), Stopwatch()
         with watch("total"):
             given = [(Eye.RIGHT, s) for s in _listed(right)] + [
                 (Eye.LEFT, s) for s in _listed(left)
             ]
-            examined = self._examiner.examine([source for _, source in given], watch, screened_for)
+            examined = self._examine([source for _, source in given], watch, screened_for)
             result = self.conclude(
                 [(eye, each) for (eye, _), each in zip(given, examined, strict=True)],
                 patient=patient,
@@ -84,12 +106,19 @@ class Screener:
                 unphotographed=unphotographed,
                 intervals=intervals,
                 photographed=photographed,
+                vision=vision,
+                known=known,
             )
         return replace(result, timings_ms=dict(watch.milliseconds))
 
     def examine(self, photos: Photos, conditions: Conditions = None) -> list[Examined]:
         """Judge each photograph by itself, with no patient and no referral decision."""
-        return self._examiner.examine(_listed(photos), Stopwatch(), self._chosen(conditions))
+        return self._examine(_listed(photos), Stopwatch(), self._chosen(conditions))
+
+    def _examine(
+        self, sources: Sequence[Source], watch: Stopwatch, conditions: Sequence[Condition]
+    ) -> list[Examined]:
+        return self.runner.attempt(lambda: self._examiner.examine(sources, watch, conditions))
 
     def conclude(
         self,
@@ -102,6 +131,8 @@ class Screener:
         intervals: Intervals = STANDARD,
         side_in_doubt: Collection[Eye] = (),
         photographed: date | None = None,
+        vision: Vision = UNMEASURED,
+        known: Sequence[Known] = (),
     ) -> ScreeningResult:
         """The rest of `screen`, for photographs that were examined for the same conditions.
 
@@ -122,6 +153,8 @@ class Screener:
             unphotographed=excuses,
             intervals=intervals,
             side_in_doubt=side_in_doubt,
+            vision=vision,
+            known=known,
         )
         days = filter(None, (examined.result.taken for _, examined in photos))
         photographed = photographed or min(days, default=None)
@@ -140,9 +173,12 @@ class Screener:
             unphotographed=excuses,
             interval=decision.interval,
             precision=self.precision.value,
+            gpu_failure=self.runner.gpu_failure,
             reasons=decision.reasons,
             notes=decision.notes,
             photographed=photographed,
+            vision=vision,
+            known=tuple(known),
         )
 
     def _chosen(self, conditions: Conditions) -> tuple[Condition, ...]:
@@ -154,8 +190,7 @@ class Screener:
         return tuple(condition for condition in self.conditions if condition in wanted)
 
     def close(self) -> None:
-        for session in self.sessions.values():
-            session.close()
+        self.runner.close()
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Self
 
+from funduscope.clinic.camera_setups import for_clinic
 from funduscope.clinic.identity import difference, named_patient, tags_of
 from funduscope.clinic.shot import Shot, eye_in_name
 from funduscope.clinic.unattended import conditions_for
@@ -17,7 +18,7 @@ from funduscope.gate.problems import Caution
 from funduscope.intervals import FRESH_FOR
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile, read
-from funduscope.records import archive, history, registry
+from funduscope.records import archive, care, history, registry
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.recording import record_visit
@@ -29,6 +30,7 @@ from funduscope.result import ScreeningResult
 from funduscope.screener import Screener
 from funduscope.screening.referral import answers_of, doubts, shows_one_side, unseen_files
 from funduscope.system.storage import sha256
+from funduscope.vision import UNMEASURED, Vision
 
 MAX_PHOTOS = 6  # of each eye
 
@@ -57,7 +59,8 @@ class Draft:
         guard: Guard = lambda: None,
     ) -> None:
         guard()
-        self._screener, self._store, self._actor, self._guard = screener, store, actor, guard
+        self._screener = for_clinic(screener, store)
+        self._store, self._actor, self._guard = store, actor, guard
         self.saved = False
         self.id = new_id()
         self.started = time.time()
@@ -70,6 +73,7 @@ class Draft:
         self._patient = self.on_record or entered
         self.shots: dict[Eye, list[Shot]] = {eye: [] for eye in Eye}
         self.unphotographed: dict[Eye, Unphotographed] = {}
+        self._vision = UNMEASURED
 
     @property
     def patient(self) -> Patient:
@@ -80,6 +84,16 @@ class Draft:
         if details != self._patient:
             with self._changing():
                 self._patient = details
+
+    @property
+    def vision(self) -> Vision:
+        return self._vision
+
+    @vision.setter
+    def vision(self, measured: Vision) -> None:
+        if measured != self._vision:
+            with self._changing():
+                self._vision = measured
 
     @classmethod
     def from_dicom(
@@ -188,6 +202,8 @@ class Draft:
             side_in_doubt=[
                 eye for eye in Eye if any(r.eye for said in self._remarks(eye) for r in said)
             ],
+            vision=self.vision,
+            known=care.known(self._store, self.patient.id),
         )
 
     def gaps(self) -> list[str]:
@@ -215,7 +231,7 @@ class Draft:
 
     @property
     def is_empty(self) -> bool:
-        return not self._all() and not self.unphotographed
+        return not (self._all() or self.unphotographed or self.vision)
 
     def save(self) -> Visit:
         """Store the visit and return it as stored. A second call returns the same visit."""
@@ -237,7 +253,7 @@ class Draft:
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
         draft = self._successor()
-        draft.order = self.order
+        draft.order, draft.vision = self.order, self.vision
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
                 if photo.side:

@@ -61,9 +61,10 @@ class KeptDraft(Draft):
         draft.id, draft.started, draft.retake_of = draft_id, record.started, record.retake_of
         draft._patient, draft.on_record = record.patient, record.on_record
         draft.unphotographed, draft.order = dict(record.unphotographed), record.order
+        draft._vision = record.vision
         for shot in record.shots:
             file = PhotoFile(shot.name, files[shot.sha256])
-            (examined,) = screener.examine(file, draft.conditions)
+            (examined,) = draft._screener.examine(file, draft.conditions)
             kept = replace(examined, retina=None)
             draft.shots[shot.eye].append(Shot(file, kept, tags_of(file), shot.filled, shot.used_on))
         draft._watch(baseline, record.dismissed)
@@ -202,6 +203,7 @@ class KeptDraft(Draft):
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
         before = self._patient, self.on_record, self.order, dict(self.unphotographed)
+        vision = self._vision
         shots = {eye: list(own) for eye, own in self.shots.items()}
         dismissed = set(self.camera.dismissed if self.camera else ())
         try:
@@ -211,7 +213,7 @@ class KeptDraft(Draft):
                 self._version += 1
         except BaseException:
             self._patient, self.on_record, self.order, self.unphotographed = before
-            self.shots = shots
+            self.shots, self._vision = shots, vision
             if self.camera:
                 self.camera.dismissed = dismissed
             raise
@@ -252,4 +254,5 @@ class KeptDraft(Draft):
             unphotographed=self.unphotographed,
             dismissed=frozenset(self.camera.dismissed if self.camera else ()),
             order=self.order,
+            vision=self.vision,
         )

@@ -10,11 +10,14 @@ from typing import Any, Self
 from funduscope.clinic import exports, submission
 from funduscope.clinic.access import Access
 from funduscope.clinic.backlog import Backlog
+from funduscope.clinic.camera_setups import for_clinic
 from funduscope.clinic.draft import patient_and_eye
 from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinic.links import Links
 from funduscope.clinic.patient_sheet import PatientSheet, read_patients
+from funduscope.clinic.referrals import Referrals
 from funduscope.clinic.unattended import agreed_patient, conditions_for
+from funduscope.clinic.viewing import Viewing
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
@@ -52,6 +55,7 @@ from funduscope.reports.training_set import Exported
 from funduscope.result import ScreeningResult
 from funduscope.result.answer import Answer
 from funduscope.screener import Screener
+from funduscope.vision import UNMEASURED, Vision
 
 __all__ = ["Action", "Clinic", "Settings"]  # front ends may not import the modules that write
 
@@ -161,6 +165,14 @@ class Clinic:
     def links(self) -> Links:
         return Links(self._store, self._screening, self._actor, self._look)
 
+    @property
+    def viewing(self) -> Viewing:
+        return Viewing(self._screening, self.visit, self.files, self.same_patient)
+
+    @property
+    def referrals(self) -> Referrals:
+        return Referrals(self._store, self._actor, self._look)
+
     # Whole visits at once
 
     def screen(
@@ -168,16 +180,18 @@ class Clinic:
         photos: Mapping[Eye, Sequence[PhotoFile]],
         patient: str | None = None,
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
+        vision: Vision = UNMEASURED,
     ) -> ScreeningResult:
         """With the clinic's conditions and intervals. Nothing is stored."""
         screener, settings = self._screening(), self.settings()
-        return screener.screen(
+        return for_clinic(screener, self._store).screen(
             photos.get(Eye.LEFT),
             photos.get(Eye.RIGHT),
             patient=patient,
             conditions=conditions_for(screener, settings),
             unphotographed=unphotographed,
             intervals=settings.intervals,
+            vision=vision,
         )
 
     def store_visit(
@@ -186,11 +200,12 @@ class Clinic:
         photos: Mapping[Eye, Sequence[PhotoFile]],
         unphotographed: Mapping[Eye, Unphotographed] | None = None,
         accession: str = "",
+        vision: Vision = UNMEASURED,
     ) -> tuple[Visit, bool]:
         """The visit, and whether it is new: the same photographs give the one that was stored."""
         screener, actor = self._screening(), self._actor()
         return submission.submit(
-            screener, self._store, patient, photos, unphotographed or {}, accession, actor
+            screener, self._store, patient, photos, unphotographed or {}, accession, actor, vision
         )
 
     def backlog(
@@ -292,13 +307,14 @@ class Clinic:
         *,
         refer_anyway: bool = False,
         name: str = "",
+        urgent: bool = False,
     ) -> Visit:
         """An account signs with its own name, so `name` counts only while there are none."""
         actor, current = self._actor(Right.SIGN), archive.load(self._store, seen.id)
         archive.check_photographs(current, seen)
         # The caller's copy only says which patient and which signatures they saw.
         stored = current.model_copy(update={"reviews": seen.reviews, "patient": seen.patient})
-        return review.sign(self._store, stored, answers, note, name, actor, refer_anyway)
+        return review.sign(self._store, stored, answers, note, name, actor, refer_anyway, urgent)
 
     def must_be_told(self, visit_id: str) -> bool:
         self.stay_active()

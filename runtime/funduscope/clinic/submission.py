@@ -19,6 +19,7 @@ from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.screener import Screener
 from funduscope.system.storage import sha256
+from funduscope.vision import UNMEASURED, Vision
 
 _saving = threading.Lock()  # a client that has timed out may repeat a request that still runs
 
@@ -37,6 +38,7 @@ def submit(
     unphotographed: Mapping[Eye, Unphotographed],
     accession: str,
     actor: str,
+    vision: Vision = UNMEASURED,
 ) -> tuple[Visit, bool]:
     """With no ID, the patient is the one that the photographs' tags name."""
     tagged = (named_patient(tags_of(file)).id for own in photos.values() for file in own)
@@ -46,6 +48,8 @@ def submit(
 
     def stored() -> Visit | None:
         for visit in archive.holding(store, (checksum for _eye, checksum in given))[::-1]:
+            if vision and vision != visit.screening.vision:
+                continue
             eyes = visit.screening.eyes
             held = {(eye, photo.sha256) for eye in Eye for photo in eyes[eye].photos}
             excused = {eye: why for eye in Eye if (why := eyes[eye].unphotographed)}
@@ -70,6 +74,7 @@ def submit(
             draft.add(eye, file)
     for eye, why in unphotographed.items():
         draft.mark(eye, why)
+    draft.vision = vision
     with _saving:
         return (visit, False) if (visit := stored()) else (draft.save(), True)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
+from funduscope.clinic.camera_setups import for_clinic
 from funduscope.clinic.identity import difference, in_doubt, tags_of
 from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye
@@ -12,7 +13,7 @@ from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile
-from funduscope.records import archive, registry
+from funduscope.records import archive, care, registry
 from funduscope.records.amending import amend
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.recording import record_visit
@@ -21,6 +22,7 @@ from funduscope.records.settings import Settings, load_settings
 from funduscope.records.store import Store
 from funduscope.records.visit import Files, Visit
 from funduscope.screener import Screener
+from funduscope.vision import UNMEASURED
 
 _CONFLICTS = {
     "ID": N_("patient {id}: the photographs give more than one ID"),
@@ -98,7 +100,7 @@ def _screened(
         for file in (*kept, *study.photos.get(eye, ())):
             if any(shot.file.data == file.data for shot in shots[eye]):
                 continue
-            (examined,) = screener.examine(file, conditions)
+            (examined,) = for_clinic(screener, store).examine(file, conditions)
             shot = Shot(file, replace(examined, retina=None), tags_of(file), Patient(), None)
             shots[eye].append(shot)
             said = shot.coded_remarks(eye, study.patient)
@@ -116,6 +118,8 @@ def _screened(
         intervals=settings.intervals,
         side_in_doubt=[eye for eye in Eye if any(r.eye for said in remarks[eye] for r in said)],
         photographed=day,
+        vision=before.vision if before else UNMEASURED,
+        known=before.known if before else care.known(store, study.patient.id),
     )
     originals = {eye: [shot.file.data for shot in own] for eye, own in shots.items()}
     order = earlier.order if earlier else None

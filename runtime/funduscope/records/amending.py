@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from funduscope.errors import RecordsError
 from funduscope.locale import _
-from funduscope.records import archive, audit, outbox, told
+from funduscope.records import archive, audit, follow_up, outbox, told
 from funduscope.records.store import Store
 from funduscope.records.visit import Files, Screening, Visit, now
 from funduscope.system.storage import sha256
@@ -37,10 +37,8 @@ def amend(
             "INSERT INTO files VALUES (?, ?, ?)",
             ((seen.id, name, sha256(data)) for name, data in added.items()),
         )
-        db.execute("INSERT INTO superseded SELECT * FROM screenings WHERE visit = ?", (seen.id,))
-        query = "UPDATE screenings SET record = ? WHERE visit = ?"
-        db.execute(query, (screening.model_dump_json(), seen.id))
-        visit = archive.read(db, seen.id)
+        archive.replace_screening(db, seen.id, screening)
+        visit = follow_up.reconsider(db, seen, archive.read(db, seen.id), "", actor)
         archive.index(db, visit)
         if told.is_worse(screening, seen.screening):
             told.record(db, seen.id, actor, None)

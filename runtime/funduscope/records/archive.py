@@ -9,9 +9,10 @@ from datetime import datetime
 from funduscope.clinical import Outcome
 from funduscope.errors import RecordsError, StaleError, one_line
 from funduscope.locale import _
-from funduscope.records import audit, outbox, registry, told
+from funduscope.records import audit, outbox, registry, sightings, told
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key
+from funduscope.records.referral import Step
 from funduscope.records.settings import read_settings
 from funduscope.records.store import Store
 from funduscope.records.visit import Files, Review, Screening, Visit
@@ -73,7 +74,7 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
 
 
 def index(db: sqlite3.Connection, visit: Visit) -> None:
-    """Fill the columns that lists are drawn from, for an unsigned visit."""
+    """Fill the columns that lists are drawn from. It goes to review as a new visit would."""
     screening = visit.screening
     ungradable = any(
         not eye.answer.covers(condition)
@@ -81,19 +82,48 @@ def index(db: sqlite3.Connection, visit: Visit) -> None:
         for condition in screening.screened_for
         if eye.photos
     )
-    # IDs are random, so this is a random tenth of the cleared visits.
-    sampled = int(visit.id[-8:], 16) % 10 == 0
-    excused = any(eye.unphotographed for eye in screening.eyes.values())
-    to_review = screening.outcome is not Outcome.NO_REFERRAL or sampled or excused
-    days = (visit.due and visit.due.isoformat(), visit.photographed.isoformat())
+    to_review = always_reviewed(screening) or is_sampled(visit.id)
+    outcomes = (visit.standing.outcome, screening.outcome)
     db.execute(
-        """UPDATE visits SET outcome = ?2, model_outcome = ?2, ungradable = ?3, to_review = ?4,
-        due = ?5, photographed = ?6 WHERE id = ?1""",
-        (visit.id, screening.outcome, ungradable, to_review, *days),
+        """UPDATE visits SET outcome = ?2, model_outcome = ?3, ungradable = ?4, to_review = ?5,
+        photographed = ?6 WHERE id = ?1""",
+        (visit.id, *outcomes, ungradable, to_review, visit.photographed.isoformat()),
     )
+    index_referral(db, visit)
+    sightings.note(db, visit.id, screening)
     mark_latest(
         db, db.execute("SELECT patient FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
     )
+
+
+def always_reviewed(screening: Screening) -> bool:
+    """Whether every visit like this one goes to a clinician. Of the rest, only a sample does."""
+    excused = any(eye.unphotographed for eye in screening.eyes.values())
+    # Only a clinician can see that a known finding has grown worse.
+    held_back = any(note.about for note in screening.notes)
+    return screening.outcome is not Outcome.NO_REFERRAL or excused or held_back
+
+
+def is_sampled(visit_id: str) -> bool:
+    """IDs are random, so this is true of a random tenth."""
+    return int(visit_id[-8:], 16) % 10 == 0
+
+
+def index_referral(db: sqlite3.Connection, visit: Visit) -> None:
+    """Fill the columns that the work list and the figures on follow-up are drawn from."""
+    days = (visit.due, visit.deadline, visit.steps[-1].day if visit.steps else None)
+    db.execute(
+        """UPDATE visits SET stage = ?2, confirmed = ?3, due = ?4, deadline = ?5, stage_day = ?6
+        WHERE id = ?1""",
+        (visit.id, visit.stage, visit.confirmed, *(day and day.isoformat() for day in days)),
+    )
+
+
+def replace_screening(db: sqlite3.Connection, visit_id: str, screening: Screening) -> None:
+    """The earlier one is kept in `superseded`."""
+    db.execute("INSERT INTO superseded SELECT * FROM screenings WHERE visit = ?", (visit_id,))
+    query = "UPDATE screenings SET record = ? WHERE visit = ?"
+    db.execute(query, (screening.model_dump_json(), visit_id))
 
 
 def mark_latest(db: sqlite3.Connection, opaque_patient_id: str) -> None:
@@ -172,6 +202,7 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
     if row is None:
         raise RecordsError(_("{visit_id}: no such visit").format(visit_id=visit_id))
     reviews = db.execute("SELECT record FROM reviews WHERE visit = ? ORDER BY number", (visit_id,))
+    steps = db.execute("SELECT record FROM steps WHERE visit = ? ORDER BY number", (visit_id,))
     try:
         return Visit(
             id=visit_id,
@@ -179,6 +210,7 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
             time=row["time"],
             screening=Screening.model_validate_json(row["record"]),
             reviews=tuple(Review.model_validate_json(record) for (record,) in reviews),
+            steps=tuple(Step.model_validate_json(record) for (record,) in steps),
         )
     except ValueError as error:
         raise RecordsError(

@@ -15,6 +15,7 @@ from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record, id_key
 from funduscope.records.store import Store
 from funduscope.result.answer import Answer
+from funduscope.vision import UNMEASURED, Vision
 
 KEPT_FOR = timedelta(days=7)
 """After the last change."""
@@ -37,6 +38,7 @@ class DraftRecord(Record):
     unphotographed: dict[Eye, Unphotographed]
     dismissed: frozenset[str]  # checksums of the camera's files
     order: Order | None = None
+    vision: Vision = UNMEASURED
 
 
 class ReviewDraft(Record):
@@ -44,6 +46,7 @@ class ReviewDraft(Record):
     answers: dict[Eye, Answer]
     note: str = ""
     refer_anyway: bool = False
+    urgent: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,11 +113,12 @@ def take_up(
 ) -> tuple[int, DraftRecord, dict[str, bytes], bytes | None]:
     """Its new version, record, files and camera's baseline. Any other holder is now stale."""
     with store.writing() as db:
-        rows = db.execute(
-            """UPDATE drafts SET version = version + 1, owner = ?, touched = ? WHERE id = ?
-            RETURNING version, record, camera""",
+        db.execute(
+            "UPDATE drafts SET version = version + 1, owner = ?, touched = ? WHERE id = ?",
             (owner, time.time(), draft_id),
-        ).fetchall()
+        )
+        query = "SELECT version, record, camera FROM drafts WHERE id = ?"
+        rows = db.execute(query, (draft_id,)).fetchall()
         if not rows:
             raise _gone()
         version, record, camera = rows[0]
@@ -226,6 +230,7 @@ def expire(store: Store) -> None:
             return
     with suppress(UnwritableError), store.writing() as db:
         for table, key, kind in (("drafts", "id", "unsaved"), ("review_drafts", "visit", "review")):
-            gone = db.execute(f"DELETE FROM {table} WHERE touched < ? RETURNING {key}", limit)
-            for (each,) in gone.fetchall():
+            gone = db.execute(f"SELECT {key} FROM {table} WHERE touched < ?", limit).fetchall()
+            db.execute(f"DELETE FROM {table} WHERE touched < ?", limit)
+            for (each,) in gone:
                 audit.append(db, audit.KIOSK, audit.Action.DISCARDED, f"{kind}:{each} on expiry")

@@ -23,6 +23,7 @@ class Query:
     until: date | None = None
     outcome: Outcome | None = None
     signed_only: bool = False
+    labelled_only: bool = False  # signed, or seen by an eye clinic
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ class Page:
 
 @dataclass(frozen=True)
 class Period:
-    """Referrals and ungradable visits are the model's. A rate with no cases is None."""
+    """Referrals and ungradable visits are as before review. A rate with no cases is None."""
 
     start: str  # a month or a day
     visits: int
     referral_rate: float
     ungradable_rate: float  # visits in which a photographed eye could not be judged
     agreement: float | None  # signed visits where the clinician reached the model's outcome
+    seen_in_time: float | None = None  # of referrals that have ended, or whose deadline has passed
+    confirmed: float | None = None  # where the eye clinic agreed with the model
 
 
 def search(store: Store, query: Query, page: int = 0) -> Page:
@@ -89,8 +92,16 @@ def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
     with store.reading() as db:
         rows = db.execute(
             """SELECT substr(time, 1, ?) AS start, count(*), avg(model_outcome IN (?, ?)),
-            avg(ungradable), avg(agreed) FROM visits WHERE time >= ? GROUP BY start""",
-            (10 if daily else 7, Outcome.REFER, Outcome.REFER_URGENT, since.isoformat()),
+            avg(ungradable), avg(agreed), avg(CASE
+                WHEN stage IN ('not_recorded', 'under_care') THEN NULL
+                WHEN deadline < substr(time, 1, 10) THEN NULL  -- imported too late to be in time
+                WHEN stage = 'seen' THEN stage_day <= deadline
+                WHEN stage = 'declined' OR deadline < ? THEN 0
+            END), avg(confirmed) FROM visits WHERE time >= ? GROUP BY start""",
+            (
+                *(10 if daily else 7, Outcome.REFER, Outcome.REFER_URGENT),
+                *(date.today().isoformat(), since.isoformat()),
+            ),
         )
         return [Period(*row) for row in rows]
 
@@ -115,6 +126,8 @@ def _conditions(query: Query) -> tuple[str, list[str]]:
     values += [str(value) for value in given.values() if value is not None]
     if query.signed_only:
         parts.append("id IN (SELECT visit FROM reviews)")
+    if query.labelled_only:
+        parts.append("(stage = 'seen' OR id IN (SELECT visit FROM reviews))")
     return " AND ".join(parts), values
 
 
@@ -125,10 +138,10 @@ def _page(store: Store, where: str, values: Sequence[str], order: str, page: int
             f"SELECT * FROM visits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?",
             (*values, PAGE_SIZE, page * PAGE_SIZE),
         ).fetchall()
-        return Page([_summary(db, row) for row in rows], total)
+        return Page([summary(db, row) for row in rows], total)
 
 
-def _summary(db: sqlite3.Connection, visit: sqlite3.Row) -> Summary:
+def summary(db: sqlite3.Connection, visit: sqlite3.Row) -> Summary:
     details, signed = db.execute(
         "SELECT details, EXISTS (SELECT 1 FROM reviews WHERE visit = ?) FROM patients WHERE id = ?",
         (visit["id"], visit["patient"]),

@@ -47,6 +47,8 @@ def search_text(patient_id: str, name: str) -> str:
 
 
 Line = Annotated[str, AfterValidator(plain_line)]
+Language = Annotated[str, Field(pattern=r"^([a-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2})?$")]
+"""A code such as es or pt_BR."""
 
 
 class Record(BaseModel):
@@ -59,6 +61,7 @@ class Patient(Record):
     birth_date: date | None = None
     sex: Sex | None = None
     issuer: Annotated[Line, Field(max_length=64)] = ""  # of the ID, where a DICOM file has named it
+    language: Language = ""  # for their letters
 
     def completed_from(self, other: "Patient") -> "Patient":
         """These details, with the blanks filled from `other`."""

@@ -31,14 +31,15 @@ def opaque_id(store: Store, patient_id: str) -> str:
 
 
 def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
-    """The patient's opaque ID. A visit may fill blanks in their details, but never changes any."""
+    """The patient's opaque ID. A visit may fill blanks in their details, and set their language."""
     patient = new_patient(**dict(patient))
     if (row := _row(db, patient.id)) is None:
         opaque = new_id()
         db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
         return opaque
     stored = Patient.model_validate_json(row["details"])
-    completed = stored.completed_from(patient)
+    language = {"language": patient.language or stored.language}
+    completed = stored.completed_from(patient).model_copy(update=language)
     if completed != patient.completed_from(stored).model_copy(update={"id": stored.id}):
         raise RecordsError(
             _("patient {id}: the records hold other details under this ID").format(id=patient.id)

@@ -6,15 +6,13 @@ from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import _
-from funduscope.records import archive, audit, outbox, told
+from funduscope.records import archive, audit, follow_up, outbox, rules, sightings, told
 from funduscope.records.audit import Action
 from funduscope.records.patient import plain_line
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
-from funduscope.records.visit import Review, Screening, Visit, now
-from funduscope.result.answer import Answer, Answers
-from funduscope.result.reasons import Circumstance, Reason
-from funduscope.screening.referral import conclude, dated
+from funduscope.records.visit import Review, Visit, now
+from funduscope.result.answer import Answer
 
 MAX_NOTE_LENGTH = 400  # what fits on the one-page report
 MAX_NAME_LENGTH = 100
@@ -28,6 +26,7 @@ def sign(
     signed_by: str,
     actor: str,
     refer_anyway: bool = False,
+    urgent: bool = False,
 ) -> Visit:
     """Add a clinician's review of the visit as they have `seen` it. The model's answer stays.
 
@@ -35,21 +34,19 @@ def sign(
     """
     with store.writing() as db:
         name = plain_line(require(db, actor, Right.SIGN) or signed_by)
-        review = _review(seen, answers, plain_line(note), name, refer_anyway)
+        review = _review(seen, answers, plain_line(note), name, refer_anyway or urgent, urgent)
         archive.check_current(db, seen)
         owners = (seen.id, actor, audit.KIOSK)
         db.execute("DELETE FROM review_drafts WHERE visit = ? AND owner IN (?, ?)", owners)
         db.execute(
             "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
         )
-        signed = archive.read(db, seen.id)
-        model = seen.screening.outcome
-        # An inconclusive model gave no answer to agree with.
-        agreed = None if model is Outcome.INCONCLUSIVE else review.outcome is model
+        signed = follow_up.reconsider(db, seen, archive.read(db, seen.id), name, actor)
         db.execute(
-            "UPDATE visits SET outcome = ?, agreed = ?, to_review = 0, due = ? WHERE id = ?",
-            (review.outcome, agreed, signed.due and signed.due.isoformat(), seen.id),
+            "UPDATE visits SET outcome = ?, agreed = ?, to_review = 0 WHERE id = ?",
+            (review.outcome, _agreed(seen, review), seen.id),
         )
+        sightings.note_review(db, seen.id, signed.screening, review)
         told.refresh(db, seen.id)
         outbox.enqueue(db, seen.id)
         audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
@@ -66,7 +63,12 @@ def mark_told(store: Store, visit_id: str, actor: str, seen: Visit | None = None
 
 
 def _review(
-    seen: Visit, given: Mapping[Eye, Answer], note: str, signed_by: str, refer_anyway: bool
+    seen: Visit,
+    given: Mapping[Eye, Answer],
+    note: str,
+    signed_by: str,
+    refer_anyway: bool,
+    urgent: bool,
 ) -> Review:
     screening = seen.screening
     conditions, eyes = screening.screened_for, screening.eyes
@@ -87,41 +89,26 @@ def _review(
     changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
     if not note and (changed or refer_anyway):
         raise RecordsError(_("add a note that says why you changed the model's answer"))
-    everything: Answers = {eye: answers.get(eye) or eyes[eye].unphotographed for eye in Eye}
-    # Grading two photographs of one eye does not examine the other.
-    doubted = [eye for eye in Eye if any(photo.side_in_doubt for photo in eyes[eye].photos)]
-    decision = conclude(
-        everything,
-        conditions,
-        screening.intervals,
-        screening.one_side,
-        refer_anyway,
-        doubted,
-        _never_stored(screening),
-    )
-    decision = dated(decision, screening.photographed, seen.time.date())
     return Review(
         signed_by=signed_by,
         time=now(),
         answers=answers,
         refer_anyway=refer_anyway,
+        urgent=urgent,
         note=note,
-        outcome=decision.outcome,
-        advice=decision.advice,
-        interval=decision.interval,
-        reasons=decision.reasons,
-        notes=decision.notes,
+        **rules.fields_of(rules.of_clinician(seen, answers, refer_anyway, urgent)),
     )
 
 
-def _never_stored(screening: Screening) -> list[Reason]:
-    """Files that the model left out, and that the clinician cannot have seen either."""
-    shown = {photo.name for eye in screening.eyes.values() for photo in eye.photos if photo.field}
-    return [
-        reason
-        for reason in (*(screening.reasons or ()), *screening.notes)
-        if reason.code is Circumstance.LEFT_OUT and not (reason.files and {*reason.files} <= shown)
-    ]
+def _agreed(visit: Visit, review: Review) -> bool | None:
+    """About the photographs, as vision or a known finding binds model and clinician alike."""
+    model, clinician = visit.screening.outcome, review.outcome
+    if visit.screening.vision or visit.screening.known:
+        alone, own = rules.photographs_alone(visit), (review.refer_anyway, review.urgent)
+        model = rules.of_model(alone).outcome
+        clinician = rules.of_clinician(alone, review.answers, *own).outcome
+    # An inconclusive model gave no answer to agree with.
+    return None if model is Outcome.INCONCLUSIVE else clinician is model
 
 
 def _completed(given: Answer, standing: Answer, conditions: Sequence[Condition]) -> Answer:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from funduscope.errors import RecordsError
-from funduscope.records import upgrades
+from funduscope.records import camera_tables, upgrades
 
 APPLICATION_ID = 0x46554E44  # "FUND"
 
@@ -184,6 +184,27 @@ MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
         "CREATE INDEX instances_by_visit ON instances (visit)",
         upgrades.index_names,
         upgrades.recover_tellings,
+    ),
+    # The JSON gains vision, known findings, landmarks, cameras and intervals in days.
+    (
+        "ALTER TABLE visits ADD COLUMN stage TEXT",  # of its referral, if it has one
+        "ALTER TABLE visits ADD COLUMN stage_day TEXT",
+        "ALTER TABLE visits ADD COLUMN deadline TEXT",
+        "ALTER TABLE visits ADD COLUMN confirmed INTEGER",  # NULL until the eye clinic has answered
+        """CREATE TABLE steps (
+            number INTEGER PRIMARY KEY,
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: Step
+        )""",
+        "CREATE INDEX steps_by_visit ON steps (visit)",
+        """CREATE TABLE marks (
+            number INTEGER PRIMARY KEY,
+            visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
+            record TEXT NOT NULL            -- JSON: Mark
+        )""",
+        "CREATE INDEX marks_by_visit ON marks (visit)",
+        upgrades.enter_referrals,
+        *camera_tables.STATEMENTS,
     ),
 ]
 

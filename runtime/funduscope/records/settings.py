@@ -12,9 +12,10 @@ from funduscope.errors import RecordsError, StaleError
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.locale import N_, _
 from funduscope.records import audit
-from funduscope.records.patient import Line, Record
+from funduscope.records.patient import Language, Line, Record
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
+from funduscope.vision import Scale
 
 
 class Settings(Record):
@@ -23,6 +24,8 @@ class Settings(Record):
     intervals: Intervals = STANDARD
     camera_folder: Path | None = None
     idle_minutes: Annotated[float, Field(gt=0, le=480)] = 10  # before a login locks
+    language: Language = "en"  # of the kiosk and the report
+    acuity_scale: Scale = Scale.METRES
 
 
 _LABELS = {
@@ -31,6 +34,8 @@ _LABELS = {
     "intervals": N_("Intervals"),
     "camera_folder": N_("The camera's export folder"),
     "idle_minutes": N_("Lock an idle login"),
+    "language": N_("Language"),
+    "vision": N_("Poor vision, new symptoms or high pressure"),
     "proliferative": N_("Severe or proliferative"),
     "severe": N_("Severe or proliferative"),
     "other_referral": N_("Cannot be photographed, or another reason"),
@@ -107,8 +112,8 @@ def _explained(error: ValidationError) -> str:
     fault = error.errors()[0]
     label = next(filter(None, (_label(str(part)) for part in reversed(fault["loc"]))), "")
     cause = fault["msg"].removeprefix("Value error, ")
-    if fault["loc"][-1] in ("earliest", "latest"):
-        cause = _("give whole months, up to 60")
+    if fault["loc"][0] == "intervals" and fault["type"] != "value_error":
+        cause = _("give whole months, weeks or days, up to 5 years")
     if fault["loc"] == ("idle_minutes",):
         cause = _("give more than 0 minutes, and at most 480")
     return f"{label}: {cause[:1].lower()}{cause[1:]}"

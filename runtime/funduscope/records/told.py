@@ -25,9 +25,8 @@ def is_worse(standing: Review | Screening, heard: Review | Screening | None) -> 
     if _URGENCY.index(standing.outcome) < _URGENCY.index(heard.outcome):
         return True
     alike = (standing.outcome is Outcome.NO_REFERRAL) is (heard.outcome is Outcome.NO_REFERRAL)
-    sooner = (
-        standing.interval and heard.interval and standing.interval.latest < heard.interval.latest
-    )
+    new, old = standing.interval, heard.interval
+    sooner = new and old and new.span[1] < old.span[1]
     return bool(alike and sooner) or not _reasons(standing) <= _reasons(heard)
 
 

@@ -5,9 +5,13 @@ import sqlite3
 import uuid
 from collections import Counter
 from contextlib import suppress
+from datetime import date
 
+from funduscope.intervals import Interval
 from funduscope.records import told
 from funduscope.records.patient import search_text
+from funduscope.records.referral import Stage, Step
+from funduscope.records.visit import now
 
 
 def name_site(db: sqlite3.Connection) -> None:
@@ -40,3 +44,24 @@ def recover_tellings(db: sqlite3.Connection) -> None:
     for visit in signed:
         with suppress(ValueError, IndexError):  # a damaged visit keeps its flag
             told.refresh(db, visit)
+
+
+def enter_referrals(db: sqlite3.Connection) -> None:
+    """Nobody could record what became of them, so they are neither open nor closed."""
+    step = Step(stage=Stage.NOT_RECORDED, by="", time=now(), day=date.today())
+    referred = db.execute(
+        """SELECT id, photographed, coalesce(
+            (SELECT record FROM reviews WHERE visit = id ORDER BY number DESC),
+            (SELECT record FROM screenings WHERE visit = id), ''
+        ) FROM visits WHERE outcome IN ('refer', 'refer_urgent')"""
+    )
+    rows = []
+    for visit, photographed, standing in referred:
+        deadline = None
+        with suppress(ValueError, KeyError, TypeError):  # a damaged row is for `verify` to report
+            interval = Interval.model_validate(json.loads(standing)["interval"])
+            deadline = interval.deadline(date.fromisoformat(photographed)).isoformat()
+        rows.append((step.stage, step.day.isoformat(), deadline, visit))
+    db.executemany("UPDATE visits SET stage = ?, stage_day = ?, deadline = ? WHERE id = ?", rows)
+    steps = ((row[-1], step.model_dump_json()) for row in rows)
+    db.executemany("INSERT INTO steps (visit, record) VALUES (?, ?)", steps)

@@ -2,20 +2,25 @@
 
 import uuid
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from pydantic import Field
 
 from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed
 from funduscope.conditions import Condition, disclaimer
 from funduscope.gate.problems import Caution, Problem
-from funduscope.intervals import Interval, Intervals
+from funduscope.intervals import SAME_DAY, Interval, Intervals
+from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record
+from funduscope.records.referral import Stage, Step
 from funduscope.records.remarks import Remark
 from funduscope.result import describe_scope
 from funduscope.result.answer import Answer, by_condition
+from funduscope.result.camera import TakenWith
+from funduscope.result.known import Known
 from funduscope.result.reasons import Reason, word_advice
+from funduscope.vision import UNMEASURED, Vision
 
 Files = Mapping[str, bytes]
 """A visit's photographs and crops, by the names that its record gives them."""
@@ -31,7 +36,9 @@ class PhotoRecord(Record):
     remarks: tuple[str, ...]  # doubts about its eye or its date, as they were worded
     judged_for: tuple[Condition, ...]
     coded_remarks: tuple[Remark, ...] = ()  # the same, except in format 1
-    camera: str = ""  # where its tags name one
+    camera: str = ""  # the clinic's name for it, or else its tags'
+    taken_with: TakenWith | None = None  # from format 3
+    landmarks: Landmarks | None = None  # None before format 3; `Viewing` finds them then
 
     @property
     def advice(self) -> list[str]:
@@ -102,6 +109,10 @@ class Conclusion(Record):
     notes: tuple[Reason, ...] = ()
 
     @property
+    def refers(self) -> bool:
+        return self.outcome in (Outcome.REFER, Outcome.REFER_URGENT)
+
+    @property
     def worded(self) -> str:
         """The advice to show: from its codes, in the reader's language."""
         if self.reasons is None:
@@ -120,13 +131,22 @@ class Screening(Conclusion):
     calibrated: bool
     backend: str
     one_side: bool  # both eyes' photographs appear to show the same one
+    gpu_failed: bool = False  # so the CPU took over
     photographed: date | None = None  # by the files, where they say
     order: Order | None = None
     revised: tuple[datetime, ...] = ()  # each time that it was replaced
+    vision: Vision = UNMEASURED
+    known: tuple[Known, ...] = ()  # to an eye clinic at the time, which a review applies too
 
     @property
     def checksums(self) -> list[str | None]:
         return [photo.sha256 for eye in Eye for photo in self.eyes[eye].photos]
+
+    @property
+    def camera_lines(self) -> list[str]:
+        """Each camera, with the calibration of its own that was used."""
+        photos = (photo for eye in Eye for photo in self.eyes[eye].photos)
+        return list(dict.fromkeys(photo.taken_with.text for photo in photos if photo.taken_with))
 
     @property
     def scope(self) -> str:
@@ -145,6 +165,7 @@ class Review(Conclusion):
     answers: dict[Eye, Answer]
     refer_anyway: bool  # for a reason that the answers do not show
     note: str
+    urgent: bool = False  # that referral of their own
 
 
 class Visit(Record):
@@ -153,6 +174,7 @@ class Visit(Record):
     time: datetime  # the clinic's local time, with its offset
     screening: Screening
     reviews: tuple[Review, ...] = ()  # the last one stands
+    steps: tuple[Step, ...] = ()  # what became of its referral, oldest first
 
     @property
     def review(self) -> Review | None:
@@ -190,13 +212,57 @@ class Visit(Record):
 
     @property
     def due(self) -> date | None:
-        """When to screen again. A referred patient is the ophthalmologist's from here on."""
-        standing = self.standing
+        """When to screen again. A referred patient has no such day until the referral ends."""
+        standing, intervals = self.standing, self.screening.intervals
+        if standing.refers and self.stage in (Stage.SEEN, Stage.UNDER_CARE, Stage.DECLINED):
+            wait = intervals.none if self.stage is Stage.SEEN else intervals.mild
+            return wait.due(self.steps[-1].day)
         if standing.outcome is Outcome.INCONCLUSIVE:
             return self.time.date()
         if standing.outcome is not Outcome.NO_REFERRAL or standing.interval is None:
             return None
         return standing.interval.due(self.photographed)
+
+    @property
+    def deadline(self) -> date | None:
+        """The day by which a referred patient must be seen."""
+        interval = self.standing.interval
+        if not (self.standing.refers and interval):
+            return None
+        return self.time.date() if interval == SAME_DAY else interval.deadline(self.photographed)
+
+    @property
+    def stage(self) -> Stage | None:
+        """How far its referral has come, if it has one."""
+        if not self.standing.refers:
+            return None
+        return self.steps[-1].stage if self.steps else Stage.REFERRED
+
+    @property
+    def seen(self) -> Step | None:
+        """The eye clinic's examination, unless it was entered by mistake and then corrected."""
+        return self.steps[-1] if self.steps and self.steps[-1].stage is Stage.SEEN else None
+
+    @property
+    def confirmed(self) -> bool | None:
+        """Whether the eye clinic and the model agree on the need to refer, where both answered."""
+        verdicts = [
+            (condition.definition.refers(value), condition.definition.refers(model))
+            for eye, answer in (self.seen.found if self.seen else {}).items()
+            for condition, value in answer.values.items()
+            if (model := self.screening.eyes[eye].answer.values.get(condition)) is not None
+        ]
+        return len({any(side) for side in zip(*verdicts, strict=True)}) == 1 if verdicts else None
+
+    def reference(self, eye: Eye) -> Answer:
+        """The best label for its photographs: the eye clinic's, or else the signed answer.
+
+        An examination counts for six months, after which the eye may have changed.
+        """
+        values = dict(self.answer(eye).values) if self.review else {}
+        if self.seen and self.seen.day - self.photographed <= timedelta(days=183):
+            values |= self.seen.found.get(eye, Answer()).values
+        return Answer.of(values)
 
     def file_name(self, suffix: str) -> str:
         """A name for a download, which holds nothing that a user typed."""

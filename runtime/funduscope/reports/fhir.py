@@ -122,7 +122,7 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
         for eye in Eye
     ]
     standing = visit.standing
-    said = [f"{standing.outcome.label}.", standing.worded]
+    said = [f"{standing.outcome.label}.", standing.worded, *screening.vision.lines()]
     for eye in Eye:
         said += [f"{eye.label}: {line}" for line in wording.warnings(screening.eyes[eye])]
     said += [screening.scope, screening.disclaimer]

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.records.visit import Visit
+from funduscope.records.work_list import Task
 from funduscope.system.spreadsheet import Cell, csv_bytes
+from funduscope.vision import Vision
 
 
 def condition_columns(*kinds: str) -> list[str]:
-    """For each condition and eye, its `answer`, the `model_answer` or the `probability`."""
+    """For each condition and eye, its `answer`, `model_answer`, `probability` or `eye_clinic`."""
     columns = []
     for answer, probability in (condition.definition.export_columns for condition in Condition):
         names = {"answer": answer, "model_answer": f"model_{answer}", "probability": probability}
+        names["eye_clinic"] = f"eye_clinic_{answer}"
         columns += [f"{eye}_{names[kind]}" for eye in Eye for kind in kinds]
     return columns
 
@@ -30,8 +33,19 @@ _FIXED = (
     *("bundle", "bundle_sha256", "backend", "reasons"),
 )
 _ORIGIN = ("photographed", "clinic", "camera", "accession")
+_FOLLOW_UP = ("language", "deadline", "referral", "referral_day", "referral_by", "referral_note")
 HEADER = tuple(
-    dict.fromkeys((*_FIXED, *_ORIGIN, *condition_columns("answer", "model_answer", "probability")))
+    dict.fromkeys(
+        (
+            *(*_FIXED, *_ORIGIN, *condition_columns("answer", "model_answer", "probability")),
+            *(f"{eye}_{column}" for eye in Eye for column in ("acuity", "logmar", "pressure")),
+            *("symptoms", *_FOLLOW_UP, *condition_columns("eye_clinic")),
+        )
+    )
+)
+_WORK_LIST = (
+    *("need", "day", "patient", "name", "birth_date", "visit", "photographed"),
+    *("outcome", "advice", *_FOLLOW_UP),
 )
 
 
@@ -39,6 +53,11 @@ def visits_csv(visits: Iterable[Visit], clinic_of: Callable[[str], str] = lambda
     """Outcomes and grades are the clinician's once signed. The `model_` columns are the model's."""
     rows = (_row(visit) | {"clinic": clinic_of(visit.id)} for visit in visits)
     return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in rows))
+
+
+def work_list_csv(lines: Iterable[tuple[Task, Visit]]) -> bytes:
+    rows = (_row(visit) | {"need": task.need, "day": str(task.day)} for task, visit in lines)
+    return csv_bytes(_WORK_LIST, ([row.get(name) for name in _WORK_LIST] for row in rows))
 
 
 def _row(visit: Visit) -> dict[str, Cell]:
@@ -75,4 +94,27 @@ def _row(visit: Visit) -> dict[str, Cell]:
             answer, probability = condition.definition.export_columns
             row[f"{eye}_model_{answer}"] = int(finding.value)
             row[f"{eye}_{probability}"] = round(finding.probability, 4)
+    return row | _vision(screening.vision) | _follow_up(visit)
+
+
+def _vision(vision: Vision) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"symptoms": vision.symptoms}
+    for eye in Eye:
+        acuity = vision.acuity.get(eye)
+        written = acuity.written if acuity else "not measured"
+        # A spreadsheet would read a bare 6/12 as a day in December.
+        row[f"{eye}_acuity"] = f"Snellen {written}" if "/" in written else written
+        row[f"{eye}_logmar"] = acuity.logmar if acuity else None
+        row[f"{eye}_pressure"] = vision.pressure.get(eye)
+    return row
+
+
+def _follow_up(visit: Visit) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"language": visit.patient.language, "referral": visit.stage}
+    row["deadline"] = str(visit.deadline or "")
+    for step in visit.steps[-1:]:
+        row |= {"referral_day": str(step.day), "referral_by": step.by, "referral_note": step.note}
+        for eye, answer in step.found.items():
+            for condition, value in answer.values.items():
+                row[f"{eye}_eye_clinic_{condition.definition.export_columns[0]}"] = int(value)
     return row

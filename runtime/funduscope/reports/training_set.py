@@ -1,8 +1,8 @@
-"""Signed visits as a de-identified data set that `funduscope train` and `bench accuracy` read."""
+"""Labelled visits as a de-identified data set that `funduscope train` and `bench accuracy` read."""
 
 import io
+import math
 import secrets
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from funduscope.records.store import Store
 from funduscope.records.visit import PhotoRecord, Visit
 from funduscope.system.progress import track
 from funduscope.system.spreadsheet import Cell, write_csv
+from funduscope.system.storage import make_private, scratch_folder
 
 _SIZE = 1024  # enough for the disc crop too
 _HEADER = ("image", "patient", "eye", "split", *(c.definition.column for c in Condition))
@@ -52,9 +53,9 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
     aliases: dict[str, str] = {}
     seen: set[str | None] = set()
     with_lettering, faults = 0, []
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
-        folder = Path(scratch, "set")
-        folder.mkdir(mode=0o700)
+    with scratch_folder(out.parent, ".export-") as scratch:
+        folder = scratch / "set"
+        make_private(folder)
         (folder / "images").mkdir()
         ordered = _last_signed_first(store, visit_ids)
         for visit in track(archive.load_each(store, ordered), "Exporting", len(ordered)):
@@ -81,7 +82,8 @@ def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Ex
                 # By the stored ID, so that a patient keeps their split from export to export.
                 rows.append([name, alias, side, seeded_split(opaque), *labels])
             # A photograph that this signature could not judge takes no earlier label either.
-            seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
+            if visit.review:
+                seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
         if not rows:
             raise RecordsError(_("no signed visit has a photograph that can be exported"))
         write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
@@ -95,13 +97,16 @@ def _last_signed_first(store: Store, visit_ids: Sequence[str]) -> list[str]:
     """A photograph that was kept for a retake is in two visits, and takes its latest label."""
     with store.reading() as db:
         last = dict(map(tuple, db.execute("SELECT visit, max(number) FROM reviews GROUP BY visit")))
+        # An eye clinic's answer outranks any signature.
+        seen = db.execute("SELECT id FROM visits WHERE stage = 'seen'")
+        last |= {each: math.inf for (each,) in seen}
     return sorted((each for each in visit_ids if each in last), key=last.__getitem__, reverse=True)
 
 
 def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:
     """An eye's label goes to the photographs that could be judged, or to all if none could."""
-    for eye, answer in visit.review.answers.items() if visit.review else ():
-        photos = visit.screening.eyes[eye].photos
+    for eye in Eye:
+        photos, answer = visit.screening.eyes[eye].photos, visit.reference(eye)
         for photo in photos:
             labels: dict[Condition, Cell] = {
                 condition: int(value)

@@ -10,7 +10,9 @@ from funduscope.conditions import Condition, disclaimer
 from funduscope.intervals import Interval
 from funduscope.locale import _, listed
 from funduscope.result.eyes import EyeResult, PhotoResult
+from funduscope.result.known import Known
 from funduscope.result.reasons import Reason
+from funduscope.vision import Vision
 
 RESULT_SCHEMA: Final = 1
 
@@ -41,6 +43,9 @@ class ScreeningResult:
     notes: tuple[Reason, ...] = ()  # what else the advice says
     photographed: date | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)  # why, for files that hide no disease
+    vision: Vision = field(default_factory=Vision)
+    known: tuple[Known, ...] = ()  # to an eye clinic already
+    gpu_failure: str | None = None  # why the CPU has taken over
 
     @property
     def photos(self) -> list[PhotoResult]:
@@ -71,7 +76,9 @@ class ScreeningResult:
             },
             "skipped": [{"name": name, "cause": why} for name, why in self.skipped.items()],
             "unphotographed": {eye.value: why.value for eye, why in self.unphotographed.items()},
-            "interval_months": self.interval.model_dump() if self.interval else None,
+            "interval_months": self.interval and self.interval.model_dump(exclude={"days"}),
+            "interval": self.interval and self.interval.to_dict(),
+            "vision": self.vision.to_dict(),
             "bundle": {
                 "name": self.bundle_name,
                 "sha256": self.bundle_sha256,
@@ -79,6 +86,7 @@ class ScreeningResult:
             },
             "backend": self.backend,
             "precision": self.precision,
+            "gpu_failure": self.gpu_failure,
             "timings_ms": {stage: round(ms, 1) for stage, ms in self.timings_ms.items()},
             "disclaimer": self.disclaimer,
         }

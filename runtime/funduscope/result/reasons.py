@@ -1,14 +1,15 @@
 """Why a decision is what it is: codes to store, and their wording for when they are shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
 from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
-from funduscope.intervals import Interval
+from funduscope.intervals import SAME_DAY, Interval
 from funduscope.locale import N_, _, listed, ngettext
+from funduscope.vision import word_acuity
 
 
 class Circumstance(StrEnum):
@@ -24,6 +25,13 @@ class Circumstance(StrEnum):
     LEFT_OUT = "left_out"
     TAKEN_EARLIER = "taken_earlier"
     OVERDUE = "overdue"
+    POOR_VISION = "vision"
+    VISION_NOT_MEASURABLE = "vision_not_measurable"
+    SYMPTOMS = "symptoms"
+    SUDDEN_LOSS = "sudden_loss"
+    PRESSURE = "pressure"
+    UNDER_CARE = "under_care"
+    DISCHARGED = "discharged"
 
 
 _SENTENCES = {
@@ -36,6 +44,13 @@ _SENTENCES = {
     Circumstance.ABSENT: N_("The {eye} eye is absent, so this rests on the {other} eye alone."),
     Circumstance.TAKEN_EARLIER: N_("That counts from {day}, when the photographs were taken."),
     Circumstance.OVERDUE: N_("The photographs are from {day}, so that time has passed: act now."),
+    Circumstance.POOR_VISION: N_("Vision in the {eye} eye is poor ({measured})."),
+    Circumstance.VISION_NOT_MEASURABLE: N_("Vision in the {eye} eye could not be measured."),
+    Circumstance.SYMPTOMS: N_("The patient has new visual symptoms."),
+    Circumstance.SUDDEN_LOSS: N_("The patient has had a sudden loss of vision."),
+    Circumstance.PRESSURE: N_("Pressure in the {eye} eye is high ({measured})."),
+    Circumstance.UNDER_CARE: N_("Already under an eye clinic, so keep its appointments: {finding}"),
+    Circumstance.DISCHARGED: N_("Already checked for glaucoma, and discharged: {finding}"),
 }
 _NAMED = 10  # files, in one sentence
 _STEPS = {
@@ -54,9 +69,15 @@ class Reason:
     side_in_doubt: bool = False  # a photograph given for this eye may show the other
     files: tuple[str, ...] = ()  # that were left out
     day: date | None = None  # on which the photographs were taken
+    measured: str = ""  # an acuity or a pressure, as it is written
+    level: float = 0  # the same as a number: logMAR or mmHg
+    about: Condition | Circumstance | None = None  # the finding that an eye clinic knows of
 
     @property
     def text(self) -> str:
+        if self.about and isinstance(self.code, Circumstance):
+            finding = replace(self, code=self.about, about=None)
+            return _(_SENTENCES[self.code]).format(finding=finding.text)
         if isinstance(self.code, Condition):
             assert self.eye
             return self.code.definition.reason(self.value, self.eye)
@@ -74,7 +95,8 @@ class Reason:
             sentence = _("The {eye} eye could not be judged for {conditions}.")
         sides = {"eye": self.eye.word, "other": self.eye.fellow.word} if self.eye else {}
         missing = listed([condition.label for condition in self.conditions], either=True)
-        return sentence.format(conditions=missing, day=self.day, **sides)
+        measured = word_acuity(self.measured)
+        return sentence.format(conditions=missing, day=self.day, measured=measured, **sides)
 
     @property
     def tag(self) -> str:
@@ -87,6 +109,8 @@ class Reason:
             found["conditions"] = [condition.value for condition in self.conditions]
         if self.files:
             found["files"] = list(self.files)
+        if self.about:
+            found["about"] = self.about.value
         return found | ({"side_in_doubt": True} if self.side_in_doubt else {})
 
 
@@ -104,6 +128,8 @@ def word_advice(
     if outcome is Outcome.NO_REFERRAL and any(n.code is Circumstance.OVERDUE for n in dated):
         now = _("Screen again now: the photographs are from {day}, and that was due in {interval}.")
         sentences[0] = now.format(day=dated[0].day, interval=interval)
+    elif interval == SAME_DAY:
+        sentences.insert(0, _("Refer as an emergency, to be seen by an ophthalmologist today."))
     elif outcome is not Outcome.INCONCLUSIVE:
         sentences.insert(0, _(_STEPS[outcome]).format(interval=interval))
     elif Circumstance.BOTH_ABSENT in codes:

@@ -1,6 +1,6 @@
 """The referral rules."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -8,10 +8,12 @@ from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError
 from funduscope.gate.problems import Caution
-from funduscope.intervals import FRESH_FOR, STANDARD, Interval, Intervals
+from funduscope.intervals import FRESH_FOR, SAME_DAY, STANDARD, Interval, Intervals
 from funduscope.result.answer import Answer, Answers
 from funduscope.result.eyes import EyeResult
+from funduscope.result.known import Known
 from funduscope.result.reasons import Circumstance, Reason, word_advice
+from funduscope.vision import HIGH_PRESSURE, POOR_ABOVE, UNMEASURED, Symptoms, Vision
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def decide(
     unphotographed: Mapping[Eye, Unphotographed] | None = None,
     intervals: Intervals = STANDARD,
     side_in_doubt: Collection[Eye] = (),
+    vision: Vision = UNMEASURED,
+    known: Sequence[Known] = (),
 ) -> Decision:
     """The outcome and next step. `left_out` names, or counts, files that may be this patient's."""
     exchanged = {
@@ -52,6 +56,8 @@ def decide(
         shows_one_side(eyes, conditions),
         side_in_doubt={*exchanged, *side_in_doubt},
         unseen=unseen_files(eyes, left_out),
+        vision=vision,
+        known=known,
     )
 
 
@@ -70,6 +76,8 @@ def unseen_files(
 def dated(decision: Decision, photographed: date | None, today: date) -> Decision:
     """An interval runs from the day of the photographs, which the advice names if long past."""
     if not (photographed and decision.interval) or today - photographed <= FRESH_FOR:
+        return decision
+    if decision.interval == SAME_DAY:
         return decision
     late = decision.interval.deadline(photographed) < today
     note = Reason(Circumstance.OVERDUE if late else Circumstance.TAKEN_EARLIER, day=photographed)
@@ -99,8 +107,15 @@ def conclude(
     refer_anyway: bool = False,
     side_in_doubt: Collection[Eye] = (),
     unseen: Sequence[Reason] = (),
+    *,
+    vision: Vision = UNMEASURED,
+    known: Sequence[Known] = (),
+    urgently: bool = False,
 ) -> Decision:
-    """Disease in either eye refers. A patient is cleared only if each eye they have was judged."""
+    """Disease in either eye refers. A patient is cleared only if each eye they have was judged.
+
+    `refer_anyway` is a clinician's own referral, which they may make `urgently`.
+    """
     if not conditions:
         raise FunduscopeError("choose at least one condition to screen for")
     judged = {eye: answer for eye in Eye if isinstance(answer := answers.get(eye), Answer)}
@@ -123,13 +138,25 @@ def conclude(
             referrals[Reason(Circumstance.IMPOSSIBLE, eye)] = intervals.other_referral
         elif answers.get(eye) is Unphotographed.ABSENT and eye.fellow in judged:
             notes.append(Reason(Circumstance.ABSENT, eye))
-    if refer_anyway:
-        referrals[Reason(Circumstance.CLINICIAN)] = intervals.other_referral
+    if refer_anyway or urgently:
+        wait = intervals.other_referral
+        wait = min(wait, intervals.proliferative, key=_soonest) if urgently else wait
+        referrals[Reason(Circumstance.CLINICIAN)] = wait
+    referrals |= dict.fromkeys(_vision_reasons(vision, answers), intervals.vision)
+    if vision.symptoms is Symptoms.SUDDEN_LOSS:
+        referrals[Reason(Circumstance.SUDDEN_LOSS)], urgent = SAME_DAY, True
+    # Anything new casts doubt on the old findings too, so then the referral names them all.
+    covered = [next((k for k in known if k.covers(reason)), None) for reason in referrals]
+    if all(covered):
+        for reason, each in zip(referrals, filter(None, covered), strict=True):
+            notes.append(each.note(reason))
+            recalls += [] if each.discharged else [intervals.mild]
+        referrals = {}
     gaps = [*_gaps(answers, conditions, one_side), *unseen]
 
     if referrals:
         reasons = sorted(referrals, key=lambda r: (*_soonest(referrals[r]), -r.value))
-        outcome = Outcome.REFER_URGENT if urgent else Outcome.REFER
+        outcome = Outcome.REFER_URGENT if urgent or urgently else Outcome.REFER
         # An eye that was not judged may be the worse one, so the referral says so.
         return _decision(outcome, referrals[reasons[0]], reasons, [*notes, *gaps])
     if gaps:
@@ -137,8 +164,23 @@ def conclude(
     return _decision(Outcome.NO_REFERRAL, min(recalls, key=_soonest), [], notes)
 
 
+def _vision_reasons(vision: Vision, answers: Answers) -> Iterator[Reason]:
+    for eye in (eye for eye in Eye if answers.get(eye) is not Unphotographed.ABSENT):
+        if acuity := vision.acuity.get(eye):
+            if acuity.logmar is None:
+                yield Reason(Circumstance.VISION_NOT_MEASURABLE, eye)
+            elif acuity.logmar > POOR_ABOVE:
+                yield Reason(
+                    Circumstance.POOR_VISION, eye, measured=acuity.written, level=acuity.logmar
+                )
+        if (pressure := vision.pressure.get(eye, 0)) >= HIGH_PRESSURE:
+            yield Reason(Circumstance.PRESSURE, eye, measured=f"{pressure:g} mmHg", level=pressure)
+    if vision.symptoms is Symptoms.NEW:
+        yield Reason(Circumstance.SYMPTOMS)
+
+
 def _soonest(interval: Interval) -> tuple[int, int]:
-    return interval.latest, interval.earliest
+    return interval.span[::-1]
 
 
 def doubts(answers: Answers, conditions: Sequence[Condition], one_side: bool) -> list[str]:
