@@ -4,15 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from gettext import NullTranslations
 from pathlib import Path
 
+from funduscope.clinic.languages import clinic_language, own_folder
 from funduscope.errors import RecordsError
+from funduscope.locale import translated
+from funduscope.locale.languages import translations
 from funduscope.records import archive, audit, connections, history
 from funduscope.records.history import Query
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.reports.fhir import fhir_json
+from funduscope.reports.letter import patient_letter
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
 from funduscope.reports.training_set import Exported, export_training_set
@@ -24,6 +29,21 @@ def pdf(store: Store, visit_id: str, actor: str, out: Path | None = None) -> byt
     visit = archive.load(store, visit_id)
     with _logged(store, [visit_id], "pdf", actor):
         return _written(out, report_of(store, visit))
+
+
+def letter(
+    store: Store, visit_id: str, actor: str, language: str | None = None, out: Path | None = None
+) -> bytes:
+    """In that language, or else the patient's, or else the clinic's."""
+    visit = archive.load(store, visit_id)
+    if language:
+        catalogue: NullTranslations = translations(language, own_folder(store))
+    else:
+        catalogue = clinic_language(store, visit.patient.language)
+    with _logged(store, [visit_id], "letter", actor):
+        with translated(catalogue):
+            data = patient_letter(visit, archive.clinic_of(store, visit_id))
+        return _written(out, data)
 
 
 def pdfs(store: Store, query: Query, folder: Path, actor: str) -> tuple[int, list[str]]:
@@ -41,7 +61,7 @@ def pdfs(store: Store, query: Query, folder: Path, actor: str) -> tuple[int, lis
 
 
 def fhir(store: Store, visit_id: str, actor: str, out: Path | None = None) -> bytes:
-    with _logged(store, [visit_id], "fhir", actor):
+    with _logged(store, [visit_id], "fhir", actor), translated(clinic_language(store)):
         visit, report = archive.load(store, visit_id), b""
         with suppress(RecordsError):  # the findings still go, if a picture is lost
             report = report_of(store, visit)
@@ -50,8 +70,10 @@ def fhir(store: Store, visit_id: str, actor: str, out: Path | None = None) -> by
 
 
 def report_of(store: Store, visit: Visit) -> bytes:
+    """In the clinic's language, whichever thread or program asks."""
     files = archive.StoredFiles(store, visit.id)
-    return pdf_report(visit, files, archive.clinic_of(store, visit.id))
+    with translated(clinic_language(store)):
+        return pdf_report(visit, files, archive.clinic_of(store, visit.id))
 
 
 def csv(store: Store, query: Query, actor: str, out: Path | None = None) -> bytes:

@@ -37,6 +37,8 @@ def update_shipped(folders: Sequence[Path]) -> list[str]:
         data = as_file(merged(path.stem, wanted, read_entries(path.name, path.read_bytes())))
         path.write_bytes(data)
         done = parse(path.name, data)
-        missing = (key_of(entry) for entry in wanted if entry.id and key_of(entry) not in done.forms)
+        missing = (
+            key_of(entry) for entry in wanted if entry.id and key_of(entry) not in done.forms
+        )
         lines += [*done.faults, *(f"{path.name}: {message}" for message in missing)]
     return lines

@@ -50,12 +50,27 @@ def translations(language: str, folder: Path | None = None) -> Translations:
     paths = [place / f"{each}.po" for each in codes for place in (folder, SHIPPED) if place]
     found = [_read(path) for path in paths if code and path.is_file()]
     usable = [each for each in found if isinstance(each, Catalogue)]
+    refused = [each for each in found if isinstance(each, str)]
     if usable or "en" in codes:
+        for line in (*refused, *(each.faults[0] for each in usable if each.faults)):
+            _warn_once(line)
         return Translations(code, *usable)
-    if found:
-        raise CatalogueError(found[0])
+    if refused:
+        raise CatalogueError(refused[0])
     line = _("{language}: no such language; choose from {codes}")
     raise CatalogueError(line.format(language=language, codes=", ".join(_codes(folder))))
+
+
+def from_file(path: Path) -> Translations:
+    """A catalogue anywhere. As it was asked for by name, any fault in it is an error."""
+    if (code := normal_code(path.stem)) is None:
+        raise CatalogueError(misnamed(str(path)))
+    if isinstance(own := _read(path), str):
+        raise CatalogueError(own)
+    if own.faults:
+        raise CatalogueError(own.faults[0])
+    shipped = _read(SHIPPED / f"{code.partition('_')[0]}.po")
+    return Translations(code, own, *([] if isinstance(shipped, str) else [shipped]))
 
 
 def available(folder: Path | None = None) -> list[Language]:
@@ -98,7 +113,9 @@ def template(language: str, folder: Path | None = None) -> bytes:
 
 def merged(code: str, messages: Catalog, *existing: Catalog) -> Catalog:
     """These messages, each with the first translation that there is of it."""
-    result = Catalog(conventions(code) or code, project="Funduscope", header_comment="", fuzzy=False)
+    result = Catalog(
+        conventions(code) or code, project="Funduscope", header_comment="", fuzzy=False
+    )
     if existing:
         result.header_comment = existing[0].header_comment
         result.mime_headers = [("Plural-Forms", existing[0].plural_forms)]
@@ -150,10 +167,11 @@ def _read(path: Path) -> Catalogue | str:
 def _read_version(path: Path, modified: int, size: int) -> Catalogue | str:
     try:
         with path.open("rb") as file:
-            catalogue = parse(str(path), file.read(MAX_BYTES + 1))
+            return parse(str(path), file.read(MAX_BYTES + 1))
     except CatalogueError as error:
-        log.warning("%s", error)
         return str(error)
-    if catalogue.faults:
-        log.warning("%s", catalogue.faults[0])
-    return catalogue
+
+
+@lru_cache(64)
+def _warn_once(line: str) -> None:
+    log.warning("%s", line)

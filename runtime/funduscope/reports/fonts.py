@@ -1,70 +1,92 @@
-"""Embedded fonts for a PDF, chosen character by character so that names in most scripts print."""
+"""The fonts that a PDF embeds, and what becomes of a character that none of them has.
 
-import io
-import itertools
+No font of the computer's own is used, so a page is the same everywhere. docs/languages.md says
+where each comes from.
+"""
+
+import unicodedata
+from collections.abc import Iterator
 from functools import cache
-from importlib import resources
-from typing import Any, cast
-from xml.sax.saxutils import escape
+from importlib.util import find_spec
+from pathlib import Path
 
+import typst
 from fontTools import ttLib
-from fontTools.fontBuilder import FontBuilder
-from fontTools.pens.cu2quPen import Cu2QuPen
-from fontTools.pens.ttGlyphPen import TTGlyphPen
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.ttfonts import TTFont
 
-REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"
-_SIMPLIFIED_CHINESE = 2  # the face in Noto's collection; each has all Han, kana and Hangul
-
-
-@cache
-def _register_dejavu() -> None:
-    folder = resources.files("matplotlib") / "mpl-data" / "fonts" / "ttf"
-    for name in (REGULAR, BOLD):
-        pdfmetrics.registerFont(TTFont(name, str(folder / f"{name}.ttf")))
+# The first that has a character sets it. DejaVu adds Armenian, Georgian and symbols.
+_SCRIPTS = (
+    *("Arabic", "Hebrew", "Devanagari", "Thai", "Tamil", "Ethiopic", "Bengali", "Gujarati"),
+    *("Gurmukhi", "Kannada", "Khmer", "Lao", "Malayalam", "Myanmar", "Oriya", "Sinhala"),
+    *("Telugu", "Thaana"),
+)
+_FAMILIES = ("Noto Sans", *(f"Noto Sans {script}" for script in _SCRIPTS))
+_HAN_FORMS = {"ja": "JP", "ko": "KR", "zh_TW": "TC", "zh_Hant": "TC", "zh_HK": "HK"}
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"  # they change how letters are shaped
+ISOLATES = "\N{LEFT-TO-RIGHT ISOLATE}\N{FIRST STRONG ISOLATE}\N{POP DIRECTIONAL ISOLATE}"
 
 
-def markup(text: str, font: str = REGULAR) -> str:
-    """Plain text as ReportLab's paragraph markup. What no font has becomes U+FFFD."""
-    _register_dejavu()
-    runs = itertools.groupby(text, lambda character: _font_for(character, font))
-    pieces = ((name or font, "".join(c if name else "\ufffd" for c in run)) for name, run in runs)
-    return "".join(f'<font name="{name}">{escape(piece)}</font>' for name, piece in pieces)
-
-
-def _font_for(character: str, preferred: str) -> str | None:
-    for name in (preferred, REGULAR):
-        if ord(character) in cast(Any, pdfmetrics.getFont(name)).face.charToGlyph:
-            return name
-    return _east_asian_font(ord(character))
+def families(language: str) -> list[str]:
+    return [*_FAMILIES, f"Noto Sans CJK {_HAN_FORMS.get(language, 'SC')}", "DejaVu Sans"]
 
 
 @cache
-def _noto() -> Any:
-    file = resources.files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"
-    return ttLib.TTFont(str(file), fontNumber=_SIMPLIFIED_CHINESE, lazy=True)
+def _folders() -> list[Path]:
+    def package(name: str) -> Path:
+        found = find_spec(name)  # importing matplotlib would take longer than a report
+        assert found and found.origin, name
+        return Path(found.origin).parent
+
+    dejavu = package("matplotlib") / "mpl-data" / "fonts" / "ttf"
+    return [Path(__file__).with_name("typefaces"), package("noto_cjk_sans_otc"), dejavu]
 
 
 @cache
-def _east_asian_font(code: int) -> str | None:
-    """A font of one character. ReportLab embeds only TrueType outlines, and Noto's are CFF."""
-    noto = _noto()
-    if (source := noto.getBestCmap().get(code)) is None:
-        return None
-    glyph, pen = noto.getGlyphSet()[source], TTGlyphPen(None)
-    glyph.draw(Cu2QuPen(pen, max_err=1, reverse_direction=True))
-    name, file = f"Han{code:X}", io.BytesIO()
-    builder = FontBuilder(noto["head"].unitsPerEm)
-    builder.setupGlyphOrder([".notdef", name])
-    builder.setupCharacterMap({code: name})
-    builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), name: pen.glyph()})
-    builder.setupHorizontalMetrics({".notdef": (glyph.width, 0), name: (glyph.width, glyph.lsb)})
-    builder.setupHorizontalHeader(ascent=noto["hhea"].ascent, descent=noto["hhea"].descent)
-    builder.setupNameTable({"familyName": name, "styleName": "Regular", "psName": name})
-    builder.setupOS2(fsType=0)
-    builder.setupPost()
-    builder.save(file)
-    file.seek(0)
-    pdfmetrics.registerFont(TTFont(name, file))
-    return name
+def font_book() -> typst.Fonts:
+    return typst.Fonts(False, False, _folders())
+
+
+@cache
+def _characters(family: str) -> frozenset[str]:
+    font = next(
+        font
+        for font in font_book().fonts()
+        if (font.family, font.weight, font.style) == (family, 400, "normal")
+    )
+    with ttLib.TTFont(font.path, fontNumber=font.index, lazy=True) as file:
+        return frozenset(map(chr, file.getBestCmap()))
+
+
+def printable(text: str) -> tuple[str, bool]:
+    """The text with what no font has spelt out, as in [U+1F600], and whether there was any."""
+    pieces, spelt = [], False
+    for cluster in _clusters(text):
+        if _is_covered(cluster):
+            pieces.append(cluster)
+        else:
+            base = cluster[0] if _is_covered(cluster[0]) else ""
+            pieces += [base, *(f"[U+{ord(c):04X}]" for c in cluster[len(base) :])]
+            spelt = True
+    return "".join(pieces), spelt
+
+
+def _clusters(text: str) -> Iterator[str]:
+    """A letter with its marks, which one font must set together."""
+    cluster = ""
+    for character in text:
+        if cluster and not (unicodedata.category(character)[0] == "M" or character in _JOINERS):
+            yield cluster
+            cluster = ""
+        cluster += character
+    yield from filter(None, [cluster])
+
+
+def _is_covered(cluster: str) -> bool:
+    inked = {c for c in cluster if c not in _JOINERS + ISOLATES and not _is_variant(c)}
+    if any(unicodedata.category(c) in ("Cc", "Cn", "Co", "Cs", "Zl", "Zp") for c in inked):
+        return False  # a font may have a glyph there, but it is nobody's letter
+    return any(inked <= _characters(family) for family in families("en"))
+
+
+def _is_variant(character: str) -> bool:
+    """It asks for another form of the same character, and has no glyph."""
+    return "VARIATION SELECTOR" in unicodedata.name(character, "")

@@ -11,9 +11,20 @@ from funduscope.locale import N_, _
 from funduscope.photo.overlay import overlay
 from funduscope.records.visit import EyeRecord, Files, FindingRecord, Visit
 from funduscope.result.answer import Answer
+from funduscope.result.reasons import Circumstance
 from funduscope.system.arrays import Pixels
 
-EVIDENCE_NOTE = N_("Blue marks where the model looked; it is not a map of lesions.")
+EVIDENCE_NOTE = N_("Outlines show where the model looked; they are not a map of lesions.")
+NUMBERS_MEAN = (
+    N_(
+        "The model flags an eye well below an even chance, since a miss costs more than a "
+        "needless referral. So a grade need not be the likeliest one."
+    ),
+    N_(
+        "A low figure does not rule disease out. The model misses some cases, and early "
+        "glaucoma often."
+    ),
+)
 COLOURS = {  # for text, and for the panel behind it
     Outcome.REFER_URGENT: ("#a11616", "#fdecec"),
     Outcome.REFER: ("#8a4b00", "#fff3df"),
@@ -50,6 +61,18 @@ def without_photo(eye: EyeRecord) -> str:
 def warnings(eye: EyeRecord) -> list[str]:
     """What is wrong with an eye's photographs, each said once."""
     return list(dict.fromkeys(line for photo in eye.photos for line in photo.advice))
+
+
+def open_warnings(visit: Visit, eye: Eye) -> list[str]:
+    """Once an eye has all its answers, no fault of a spare photograph asks for a retake."""
+    record, answer = visit.screening.eyes[eye], visit.answer(eye)
+    reasons = (*(visit.standing.reasons or ()), *visit.standing.notes)
+    in_doubt = any(r.code in (Circumstance.LEFT_OUT, Circumstance.SAME_EYE) for r in reasons)
+    if in_doubt or not all(map(answer.covers, visit.screening.screened_for)):
+        return warnings(record)
+    used = [photo for photo in record.photos if photo.judged_for or visit.review]
+    settled = [photo.model_copy(update={"problems": ()}) for photo in used]
+    return warnings(record.model_copy(update={"photos": settled}))
 
 
 def percent(probability: float) -> str:

@@ -1,7 +1,7 @@
 """A screening result as a terminal table, as a CSV row and as documents."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich import box
@@ -12,7 +12,7 @@ from rich.text import Text
 from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.errors import UnreadablePhotoError
-from funduscope.locale import _
+from funduscope.locale import ENGLISH, _, set_default
 from funduscope.photo.source import read
 from funduscope.reports.table import condition_columns
 from funduscope.result import ScreeningResult
@@ -88,6 +88,28 @@ def csv_row(result: ScreeningResult) -> list[Cell]:
             row[f"{eye}_{answer}"] = int(finding.value)
             row[f"{eye}_{probability}"] = round(finding.probability, 4)
     return [row.get(name) for name in CSV_HEADER]
+
+
+@contextmanager
+def speaking(language: str | None) -> Iterator[None]:
+    """For --language, on every thread: a code, which may be the clinic's own, or a .po file."""
+    if language:
+        from funduscope.locale import languages
+        from funduscope.records.store import default_folder
+
+        if language.lower().endswith(".po"):
+            set_default(languages.from_file(Path(language)))
+        else:
+            set_default(languages.translations(language, default_folder() / languages.FOLDER))
+    try:
+        yield
+    finally:
+        set_default(ENGLISH)
+
+
+def origin(bundle: str, backend: str, precision: str) -> str:
+    line = _("Bundle: {bundle}. Backend: {backend}. Precision: {precision}.")
+    return line.format(bundle=bundle, backend=backend, precision=precision)
 
 
 def write_documents(
