@@ -18,9 +18,10 @@ from rich.table import Table
 from funduscope.clinic import exports
 from funduscope.clinic.draft import Draft
 from funduscope.clinical import Eye, Outcome
+from funduscope.intervals import STANDARD
 from funduscope.photo.sample import sample_photo
 from funduscope.photo.source import PhotoFile
-from funduscope.records import archive, history
+from funduscope.records import archive, history, work_list
 from funduscope.records.history import Query
 from funduscope.records.patient import Patient
 from funduscope.records.store import Store
@@ -54,6 +55,7 @@ def measure_records(screener: Screener, stored: int, patients: int) -> dict[str,
             ),
             "review queue": partial(history.review_queue, store),
             "due for recall": partial(history.due_for_recall, store, today),
+            "work list": partial(work_list.work_list, store, today),
             "trends": partial(history.trends, store, today - timedelta(365 * _YEARS)),
         }
         timings = {name: _time(query) for name, query in queries.items()}
@@ -84,10 +86,17 @@ def _see_patient(screener: Screener, store: Store, number: int) -> Visit:
 
 
 def _fill(store: Store, template: Visit, count: int) -> None:
-    """Made-up visits, about two to a patient, with every row that a real one has but no files."""
+    """Made-up visits, about two to a patient, with every row that a real one has but no files.
+
+    No referral is ever followed up, which makes the work list as long as it can be.
+    """
     rng = random.Random(0)
     names = list(archive.StoredFiles(store, template.id))
-    screenings = [template.screening.model_copy(update={"outcome": outcome}) for outcome in Outcome]
+    waits = (STANDARD.proliferative, STANDARD.moderate, None, STANDARD.none)
+    screenings = [
+        template.screening.model_copy(update={"outcome": outcome, "interval": wait})
+        for outcome, wait in zip(Outcome, waits, strict=True)
+    ]
     with store.writing() as db:
         for number in track(range(count), "Storing", count):
             who = rng.randrange(count // 2 + 1)

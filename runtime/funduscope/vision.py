@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -175,9 +176,9 @@ UNMEASURED = Vision()
 
 
 def entered_vision(
-    acuity: dict[Eye, str | None],
+    acuity: Mapping[Eye, str | None],
     symptoms: Symptoms | None,
-    pressure: dict[Eye, str | None],
+    pressure: Mapping[Eye, str | None],
     scale: Scale | None = None,
 ) -> Vision:
     """From what somebody typed. A blank was not measured."""

@@ -7,12 +7,15 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
+from funduscope.bundle import open_bundle
 from funduscope.clinic import exports, submission
 from funduscope.clinic.access import Access
 from funduscope.clinic.backlog import Backlog
 from funduscope.clinic.camera_setups import for_clinic
+from funduscope.clinic.cameras import Cameras
 from funduscope.clinic.draft import patient_and_eye
 from funduscope.clinic.kept_draft import KeptDraft
+from funduscope.clinic.languages import Languages
 from funduscope.clinic.links import Links
 from funduscope.clinic.patient_sheet import PatientSheet, read_patients
 from funduscope.clinic.referrals import Referrals
@@ -160,6 +163,17 @@ class Clinic:
         if (subject, at) not in self._looked:
             audit.note_if_possible(self._store, actor, action, subject)
             self._looked[subject, at] = now
+
+    @property
+    def languages(self) -> Languages:
+        return Languages(self._store, self._actor)
+
+    @property
+    def cameras(self) -> Cameras:
+        screener = self._screener
+        return Cameras(
+            self._store, lambda: screener.bundle if screener else open_bundle(), self._actor
+        )
 
     @property
     def links(self) -> Links:
@@ -364,6 +378,10 @@ class Clinic:
 
     def pdf(self, visit_id: str, out: Path | None = None) -> bytes:
         return exports.pdf(self._store, visit_id, self._actor(), out)
+
+    def letter(self, visit_id: str, language: str | None = None, out: Path | None = None) -> bytes:
+        """For the patient, in that language, or else in theirs, or else in the clinic's."""
+        return exports.letter(self._store, visit_id, self._actor(), language, out)
 
     def pdfs(self, query: Query, folder: Path) -> tuple[int, list[str]]:
         """How many were written, and a line for each visit that could not be."""

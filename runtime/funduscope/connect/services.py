@@ -11,10 +11,12 @@ from functools import lru_cache, partial
 from typing import Any, Self
 
 from funduscope.clinic import receiving
+from funduscope.clinic.languages import adopt_language
 from funduscope.connect import dicom_in, dicom_out, worklist
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
 from funduscope.errors import FunduscopeError, RecordsError, one_line
+from funduscope.locale import ENGLISH, set_default
 from funduscope.records import connections, outbox
 from funduscope.records.connections import Connections
 from funduscope.records.order import Appointment
@@ -87,6 +89,7 @@ class Services:
             listener.follow(self.connections)
 
     def __enter__(self) -> Self:
+        adopt_language(self._store)
         if self.connections.any_on:
             with suppress(RecordsError):  # a full disk shows in each job's fault
                 outbox.flag_targets(self._store, self._flagged)
@@ -114,6 +117,7 @@ class Services:
             thread.join(max(0, deadline - time.monotonic()))
         for listener in self._listeners.values():
             listener.stack.close()
+        set_default(ENGLISH)
         if self._flagged:
             with suppress(RecordsError):
                 outbox.unflag_targets(self._store, self._flagged)
@@ -134,6 +138,7 @@ class Services:
                 self._stopping.wait(_TICK)
 
     def _reload(self) -> bool:
+        adopt_language(self._store)
         self.connections = connections.load(self._store).changed(**self.overrides)
         outbox.flag_targets(self._store, self._flagged)
         return False

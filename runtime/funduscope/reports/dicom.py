@@ -12,7 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
 from funduscope.clinical import Eye
-from funduscope.locale import _
+from funduscope.locale import ENGLISH, _, translated
 from funduscope.photo.decode import decode
 from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
 from funduscope.photo.retina import load_retina
@@ -132,7 +132,8 @@ def _instance(visit: Visit, kind: str, modality: str, clinic_name: str, *version
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     data.SpecificCharacterSet = "ISO_IR 192"
     data.SOPClassUID = kind
-    details = (patient.details,) if modality == "DOC" else ()
+    with translated(ENGLISH):  # a change of language makes no new instance
+        details = (patient.details,) if modality == "DOC" else ()
     data.SOPInstanceUID = derived(modality, *version, *details)
     data.SeriesInstanceUID, data.Modality = derived(modality), modality
     data.PatientID = _text(order.patient_id or patient.id)

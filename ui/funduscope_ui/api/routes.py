@@ -58,7 +58,8 @@ def _file(kind: str) -> dict[str, Any]:
 def screen(form: Annotated[Photographs, File()], clinic: Caller) -> Response:
     """Screen one patient and store nothing. It gives the result JSON of `funduscope screen`."""
     with _screening:
-        result = clinic.screen(form.files(), form.patient or None, form.unphotographed())
+        patient, excuses = form.patient or None, form.unphotographed()
+        result = clinic.screen(form.files(), patient, excuses, form.vision())
     return JSONResponse(result.to_dict())
 
 
@@ -67,7 +68,9 @@ def store_visit(form: Annotated[NewVisit, File()], clinic: Caller, reply: Respon
     """Screen and store a visit. The same photographs again give the stored one, with 200."""
     with _screening:
         details, excuses = form.details(), form.unphotographed()
-        visit, new = clinic.store_visit(details, form.files(), excuses, form.accession)
+        visit, new = clinic.store_visit(
+            details, form.files(), excuses, form.accession, form.vision()
+        )
     reply.status_code, reply.headers["Location"] = 201 if new else 200, f"/v1/visits/{visit.id}"
     return ShownVisit.in_full(visit)
 
@@ -94,6 +97,12 @@ def get_visit(visit_id: Stored, clinic: Caller) -> ShownVisit:
 @router.get("/visits/{visit}/pdf", **_file("application/pdf"))
 def get_pdf(visit_id: Stored, clinic: Caller) -> Response:
     return Response(clinic.pdf(visit_id), media_type="application/pdf")
+
+
+@router.get("/visits/{visit}/letter", **_file("application/pdf"))
+def get_letter(visit_id: Stored, clinic: Caller, language: str | None = None) -> Response:
+    """For the patient. By default it is in their language, or else in the clinic's."""
+    return Response(clinic.letter(visit_id, language), media_type="application/pdf")
 
 
 @router.get("/visits/{visit}/fhir", **_file("application/fhir+json"))

@@ -11,12 +11,16 @@ from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.photo.source import PhotoFile, printable
 from funduscope.records.history import Summary
-from funduscope.records.patient import MAX_ID_LENGTH, Line, Patient, Sex
+from funduscope.records.patient import MAX_ID_LENGTH, Language, Line, Patient, Sex
+from funduscope.records.referral import Stage
 from funduscope.records.visit import EyeRecord, Visit
 from funduscope.result.answer import Answer
+from funduscope.vision import Symptoms, Vision, entered_vision
 from funduscope_ui.api.errors import Refusal
 
 Uploads = Annotated[list[UploadFile], Field(default_factory=list, max_length=MAX_PHOTOS)]
+Acuity = Annotated[Line, Field(max_length=20, description="As in 6/18, 0.5 logMAR, CF or unable.")]
+Pressure = Annotated[Line, Field(max_length=20, description="In mmHg.")]
 
 
 class Photographs(BaseModel):
@@ -28,6 +32,16 @@ class Photographs(BaseModel):
     patient: Annotated[Line, Field(max_length=MAX_ID_LENGTH, description="The patient's ID.")] = ""
     absent: Annotated[Eye | None, Field(description="This eye is a prosthesis.")] = None
     impossible: Annotated[Eye | None, Field(description="It cannot be photographed.")] = None
+    acuity_left: Acuity = ""
+    acuity_right: Acuity = ""
+    symptoms: Symptoms | None = None
+    pressure_left: Pressure = ""
+    pressure_right: Pressure = ""
+
+    def vision(self) -> Vision:
+        acuity = {Eye.LEFT: self.acuity_left, Eye.RIGHT: self.acuity_right}
+        pressure = {Eye.LEFT: self.pressure_left, Eye.RIGHT: self.pressure_right}
+        return entered_vision(acuity, self.symptoms, pressure)
 
     def files(self) -> dict[Eye, list[PhotoFile]]:
         if not (self.left or self.right):
@@ -47,9 +61,11 @@ class NewVisit(Photographs):
     birth_date: date | None = None
     sex: Sex | None = None
     accession: Annotated[Line, Field(max_length=16)] = ""
+    language: Language = ""
 
     def details(self) -> Patient:
-        return Patient(id=self.patient, name=self.name, birth_date=self.birth_date, sex=self.sex)
+        given = self.model_dump(include={"name", "birth_date", "sex", "language"})
+        return Patient(id=self.patient, **given)
 
 
 class Listed(BaseModel):
@@ -113,6 +129,10 @@ class ShownVisit(Listed):
     note: str
     eyes: dict[Eye, ShownEye]
     disclaimer: str
+    language: str
+    vision: dict[str, object]
+    deadline: date | None
+    referral: Stage | None
 
     @classmethod
     def in_full(cls, visit: Visit) -> Self:
@@ -120,7 +140,7 @@ class ShownVisit(Listed):
         return cls(
             visit=visit.id,
             patient=visit.patient.id,
-            **visit.patient.model_dump(include={"name", "birth_date", "sex"}),
+            **visit.patient.model_dump(include={"name", "birth_date", "sex", "language"}),
             accession=visit.order.accession if visit.order else "",
             time=visit.time,
             photographed=visit.photographed,
@@ -135,4 +155,7 @@ class ShownVisit(Listed):
             note=review.note if review else "",
             eyes={eye: ShownEye.of(screening.eyes[eye], visit.answer(eye)) for eye in Eye},
             disclaimer=screening.disclaimer,
+            vision=screening.vision.to_dict(),
+            deadline=visit.deadline,
+            referral=visit.stage,
         )

@@ -103,6 +103,20 @@ def pdf(
 
 
 @app.command()
+def letter(
+    visit: VisitArgument,
+    out: OutFile,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="As in es. By default the patient's, or the clinic's."),
+    ] = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Write a visit's letter to the patient."""
+    open_clinic(data_dir).letter(visit, language, out)
+
+
+@app.command()
 def fhir(visit: VisitArgument, out: OutFile, data_dir: DataDirOption = None) -> None:
     """Write a visit as a FHIR R4 Bundle."""
     open_clinic(data_dir).fhir(visit, out)

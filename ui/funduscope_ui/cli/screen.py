@@ -27,6 +27,14 @@ EyeOption = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", readable=False, help="A photograph of this eye; may be repeated."),
 ]
+AcuityOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ACUITY",
+        help='As in 6/18, 20/60, "0.3 decimal", "0.5 logMAR", CF, HM, PL, NPL or unable.',
+    ),
+]
+PressureOption = Annotated[str | None, typer.Option(metavar="MMHG", help="This eye's pressure.")]
 
 
 def screen(
@@ -64,6 +72,16 @@ def screen(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how the files are paired, and screen nothing.")
     ] = False,
+    acuity_left: AcuityOption = None,
+    acuity_right: AcuityOption = None,
+    symptoms: Annotated[
+        bool | None, typer.Option(help="Whether the patient has new visual symptoms.")
+    ] = None,
+    sudden_loss: Annotated[
+        bool, typer.Option("--sudden-loss", help="The patient has suddenly lost vision.")
+    ] = False,
+    pressure_left: PressureOption = None,
+    pressure_right: PressureOption = None,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
@@ -78,6 +96,16 @@ def screen(
         {Eye.LEFT: left, Eye.RIGHT: right}[e] for e in unphotographed
     ):
         raise typer.BadParameter("give each eye either photographs, --absent or --impossible")
+    from funduscope.vision import Symptoms, entered_vision
+
+    said = None if symptoms is None else Symptoms.NEW if symptoms else Symptoms.NONE
+    vision = entered_vision(
+        {Eye.LEFT: acuity_left, Eye.RIGHT: acuity_right},
+        Symptoms.SUDDEN_LOSS if sudden_loss else said,
+        {Eye.LEFT: pressure_left, Eye.RIGHT: pressure_right},
+    )
+    if vision and folder is not None:
+        raise typer.BadParameter("acuity, symptoms and pressure are for one patient")
     from funduscope.intervals import LOW_RESOURCE, STANDARD
     from funduscope.photo.pairing import FolderContents, Visit, read_folder, single_visit
     from funduscope.photo.source import printable
@@ -100,7 +128,11 @@ def screen(
         pairing.show_visits(visits, folder, as_json)
         raise typer.Exit(int(failed))
 
-    with Screener(bundle, backend, precision) as screener, ExitStack() as unfinished:
+    with (
+        reports.speaking(language),
+        Screener(bundle, backend, precision) as screener,
+        ExitStack() as unfinished,
+    ):
         table = csv and unfinished.enter_context(closing(GrowingCsv(csv, reports.CSV_HEADER)))
 
         def screen_visit(visit: Visit) -> tuple[Visit, ScreeningResult]:
@@ -113,6 +145,7 @@ def screen(
                 unphotographed=unphotographed,
                 intervals=LOW_RESOURCE if low_resource else STANDARD,
                 photographed=visit.day,
+                vision=vision,
             )
             skipped = {pairing.name_of(file.path, folder): file.reason for file in visit.skipped}
             return visit, replace(result, skipped=skipped)
@@ -135,9 +168,9 @@ def screen(
                 show(reports.summary(result))
         if not as_json:
             name, precision = screener.bundle.manifest.name, screener.precision
-            show(f"Bundle: {name}. Backend: {screener.backend}. Precision: {precision}.")
+            show(reports.origin(name, screener.backend, precision))
             show(result.disclaimer)
-    if pdf or fhir:
-        reports.write_documents(result, [*(left or []), *(right or [])], pdf, fhir)
+        if pdf or fhir:
+            reports.write_documents(result, [*(left or []), *(right or [])], pdf, fhir)
     if failed:
         raise typer.Exit(1)

@@ -11,14 +11,15 @@ import streamlit as st
 from funduscope.conditions import disclaimer
 from funduscope.locale import N_, _
 from funduscope.records.roles import Right
-from funduscope_ui.kiosk import access, browser, parts
-from funduscope_ui.kiosk.screens import history, review, settings, status, visit
+from funduscope_ui.kiosk import access, browser, languages, parts
+from funduscope_ui.kiosk.screens import follow_up, history, review, settings, status, visit
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 _PAGES = {
     N_("Visit"): (visit.show, None),
     N_("Review"): (review.show, Right.SIGN),
+    N_("Follow-up"): (follow_up.show, None),
     N_("History"): (history.show, None),
     N_("Settings"): (settings.show, Right.ADMINISTER),
     N_("Status"): (status.show, None),
@@ -43,6 +44,7 @@ def main() -> None:
     st.html(Path(__file__).with_name("style.css"))
     browser.start()
     tab = this_tab()
+    languages.speak(tab)
     tab.watched, passive, tab.passive = access.state_of(tab), tab.passive, False
     tab.shown = tab.shown if passive else []
     with st.container(key="frame"), tab.clinic.passively() if passive else nullcontext():

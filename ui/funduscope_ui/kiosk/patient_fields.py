@@ -4,14 +4,17 @@ import streamlit as st
 
 from funduscope.locale import _
 from funduscope.records.patient import Patient, Sex, new_patient, parse_birth_date
+from funduscope_ui.kiosk.languages import patient_language
+
+Fields = tuple[str, str, Sex | None, str]
 
 
-def detail_fields(
-    patient: Patient, key: str, fixed: Patient | None = None
-) -> tuple[str, str, Sex | None]:
+def detail_fields(patient: Patient, key: str, fixed: Patient | None = None) -> Fields:
     """What `fixed` has cannot be edited."""
     fixed = fixed or Patient()
-    name, born, sex = st.columns([2, 1, 1])
+    name, born, sex, language = st.columns([3, 2, 2, 2])
+    with language:
+        code = patient_language(patient.language, key)
     sexes = {_("Not given"): None} | {each.label.title(): each for each in Sex}
     chosen = list(sexes.values()).index(patient.sex)
     return (
@@ -28,20 +31,24 @@ def detail_fields(
             _("Birth date"),
             str(patient.birth_date or ""),
             key=f"born-{key}",
-            placeholder="YYYY-MM-DD",
+            placeholder=_("YYYY-MM-DD"),
             autocomplete="off",
             disabled=bool(fixed.birth_date),
         ),
         sexes[
             sex.selectbox(_("Sex"), list(sexes), chosen, key=f"sex-{key}", disabled=bool(fixed.sex))
         ],
+        code,
     )
 
 
-def entered_patient(
-    patient_id: str, fields: tuple[str, str, Sex | None], issuer: str = ""
-) -> Patient:
-    name, born, sex = fields
+def entered_patient(patient_id: str, fields: Fields, issuer: str = "") -> Patient:
+    name, born, sex, language = fields
     return new_patient(
-        id=patient_id, name=name, birth_date=parse_birth_date(born), sex=sex, issuer=issuer
+        id=patient_id,
+        name=name,
+        birth_date=parse_birth_date(born),
+        sex=sex,
+        issuer=issuer,
+        language=language,
     )

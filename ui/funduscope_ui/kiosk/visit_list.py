@@ -12,7 +12,7 @@ from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
 
 
-def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = False) -> int:
+def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page]) -> int:
     """Returns how many there are in all. `name` tells the lists of a page apart."""
     number = tab.list_pages[name]
     page = fetch(number)
@@ -27,13 +27,7 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page], due: bool = F
     parts.show(paged if pages > 1 else count, kind="quiet")
     for visit in page.visits:
         with parts.row(key=f"row-{name}-{visit.visit_id}"):
-            state = (
-                _("Due {due}").format(due=visit.due)
-                if due
-                else _("Signed")
-                if visit.signed
-                else _("Unsigned")
-            )
+            state = _("Signed") if visit.signed else _("Unsigned")
             parts.show(
                 tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet"),
                 tag("span", tag("b", visit.patient.id), f" {visit.patient.details}"),

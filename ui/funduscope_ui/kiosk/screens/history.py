@@ -1,9 +1,8 @@
-"""Earlier visits: search, recall and trends."""
+"""Earlier visits: search and trends."""
 
 import io
 import tempfile
 import zipfile
-from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +18,12 @@ from funduscope_ui.kiosk.screens.trends import show_trends
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_visits
 
-_RECALL_AHEAD = timedelta(days=30)
-
 
 def show(tab: Tab) -> None:
     if visit := current_visit(tab):
         show_opened(tab, visit)
         return
-    views = {_("Search"): _show_search, _("Due for recall"): _show_recall, _("Trends"): show_trends}
+    views = {_("Search"): _show_search, _("Trends"): show_trends}
     view = st.segmented_control(
         _("View"),
         list(views),
@@ -93,19 +90,3 @@ def _pack_training_set(tab: Tab, query: Query) -> tuple[str, bytes]:
             for path in sorted(folder.rglob("*.*")):
                 archive.writestr(path.relative_to(scratch).as_posix(), path.read_bytes())
     return str(done), packed.getvalue()
-
-
-def _show_recall(tab: Tab) -> None:
-    if tab.clinic.count_to_tell():
-        parts.show(
-            _("Tell these patients that a clinician has changed their outcome"), kind="title"
-        )
-        show_visits(tab, "tell", tab.clinic.to_tell)
-        parts.show(_("Screen these patients again"), kind="title")
-    parts.show(
-        _("Patients who are overdue, due within {days} days, or still need a retake.").format(
-            days=_RECALL_AHEAD.days
-        )
-    )
-    fetch = partial(tab.clinic.due_for_recall, date.today() + _RECALL_AHEAD)
-    show_visits(tab, "recall", fetch, due=True)

@@ -15,6 +15,7 @@ from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.screens.camera_offers import show_offers
 from funduscope_ui.kiosk.screens.inbox import show_doubtful
+from funduscope_ui.kiosk.screens.vision_fields import show_vision
 from funduscope_ui.kiosk.tab import Tab
 
 _CONSEQUENCES = {
@@ -44,6 +45,7 @@ def show_photographs(tab: Tab, draft: KeptDraft) -> None:
             entered_patient(draft.patient.id, fields, draft.patient.issuer),
             True,
         )
+    details_ok &= show_vision(tab, draft)
 
     if draft.camera:
         show_offers(tab, draft)

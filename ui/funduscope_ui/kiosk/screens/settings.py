@@ -9,9 +9,11 @@ from funduscope.clinical import URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
 from funduscope.errors import StaleError
-from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
+from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals, Unit
 from funduscope.locale import N_, _
+from funduscope.vision import Scale
 from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.languages import show_languages
 from funduscope_ui.kiosk.screens.accounts import show_accounts
 from funduscope_ui.kiosk.screens.audit_log import show_audit_log
 from funduscope_ui.kiosk.screens.connections import show_connections
@@ -23,16 +25,19 @@ _PRESETS = {N_("Standard"): STANDARD, N_("Low-resource setting"): LOW_RESOURCE}
 
 def show(tab: Tab) -> None:
     views = {
-        _("Clinic"): _show_clinic,
-        _("Intervals"): _show_intervals,
-        _("Connections"): show_connections,
-        _("Accounts"): show_accounts,
-        _("Audit log"): show_audit_log,
+        N_("Clinic"): _show_clinic,
+        N_("Intervals"): _show_intervals,
+        N_("Language"): show_languages,
+        N_("Connections"): show_connections,
+        N_("Accounts"): show_accounts,
+        N_("Audit log"): show_audit_log,
     }
     view = st.segmented_control(
         _("View"),
         list(views),
         default=next(iter(views)),
+        format_func=_,
+        key="settings-view",
         required=True,
         label_visibility="collapsed",
     )
@@ -67,6 +72,8 @@ def _show_clinic(tab: Tab) -> None:
         }
         label, now = _("The camera's export folder"), str(seen.camera_folder or "")
         folder = st.text_input(label, now, placeholder=_("Its full path")).strip().strip('"')
+        scales = {each.label: each for each in Scale}
+        scale = st.selectbox(_("Vision is written in"), scales, [*Scale].index(seen.acuity_scale))
         label = _("Lock an idle login after this many minutes")
         idle = st.number_input(label, value=float(seen.idle_minutes), step=1.0, format="%g")
         if st.form_submit_button(_("Save"), type="primary", width=170):
@@ -77,6 +84,7 @@ def _show_clinic(tab: Tab) -> None:
                 switched_off=off,
                 camera_folder=folder or None,
                 idle_minutes=idle,
+                acuity_scale=scales[scale],
             )
 
 
@@ -90,7 +98,7 @@ def _show_intervals(tab: Tab) -> None:
             if preset != current and st.button(_("Use {preset}").format(preset=_(name).lower())):
                 _save(tab, seen, intervals=preset)
     with st.form(tab.key("settings"), width=720):
-        parts.show(_("Months until the next screening, or until the appointment"), kind="quiet")
+        parts.show(_("Time until the next screening, or until the appointment"), kind="quiet")
         chosen = _chosen_intervals(current)
         if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(tab, seen, intervals=chosen)
@@ -103,22 +111,25 @@ def _chosen_intervals(current: Intervals) -> dict[str, Any]:
         if grade < URGENT
     }
     urgent = _interval_fields(_("Severe or proliferative"), current.proliferative)
-    changed = urgent != current.proliferative.model_dump()
-    between = current.severe.latest <= chosen["moderate"]["latest"] and not changed
-    chosen |= {"severe": current.severe if between else urgent, "proliferative": urgent}
+    same = (chosen["moderate"], urgent) == (
+        current.moderate.to_dict(),
+        current.proliferative.to_dict(),
+    )
+    chosen |= {"severe": current.severe if same else urgent, "proliferative": urgent}
     suspects = {}
     for definition in (condition.definition for condition in Condition):
         if isinstance(definition, YesNo):
             wait = current.of_suspect(definition.name, definition.wait)
             suspects[definition.name] = _interval_fields(definition.text(True), wait)
-            if suspects[definition.name] == definition.wait.model_dump():
+            if suspects[definition.name] == definition.wait.to_dict():
                 del suspects[definition.name]
     other = _interval_fields(_("Cannot be photographed, or another reason"), current.other_referral)
-    return chosen | {"suspects": suspects, "other_referral": other}
+    vision = _interval_fields(_("Poor vision, new symptoms or high pressure"), current.vision)
+    return chosen | {"suspects": suspects, "vision": vision, "other_referral": other}
 
 
-def _interval_fields(finding: str, interval: Interval) -> dict[str, float]:
-    def months(label: str, value: int) -> float:
+def _interval_fields(finding: str, interval: Interval) -> dict[str, object]:
+    def count(label: str, value: int) -> float:
         """A field for whole numbers would cut 1.5 down to 1 without a word."""
         return st.number_input(
             label.format(finding=finding),
@@ -126,11 +137,20 @@ def _interval_fields(finding: str, interval: Interval) -> dict[str, float]:
             step=1.0,
             format="%g",
             label_visibility="collapsed",
-            width=140,
+            width=110,
         )
 
     with parts.row():
         parts.show(finding)
-        earliest = months(_("{finding}, from"), interval.earliest)
+        earliest = count(_("{finding}, from"), interval.counts[0])
         parts.show(_("to"), width="content")
-        return {"earliest": earliest, "latest": months(_("{finding}, to"), interval.latest)}
+        latest = count(_("{finding}, to"), interval.counts[1])
+        units = {each.label: each for each in Unit}
+        unit = st.selectbox(
+            _("{finding}, in").format(finding=finding),
+            units,
+            [*Unit].index(interval.unit),
+            label_visibility="collapsed",
+            width=130,
+        )
+    return {"earliest": earliest, "latest": latest, "unit": units[unit]}

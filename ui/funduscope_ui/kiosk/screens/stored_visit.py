@@ -8,6 +8,7 @@ from funduscope.records.roles import Right
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
+from funduscope_ui.kiosk.screens.referral import show_referral
 from funduscope_ui.kiosk.sign_off import show_sign_off
 from funduscope_ui.kiosk.tab import Tab
 
@@ -28,7 +29,7 @@ def current_visit(tab: Tab) -> Visit | None:
     return seen
 
 
-def show_opened(tab: Tab, visit: Visit) -> None:
+def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
     with parts.row():
         result_view.show_patient(visit)
         result_view.show_downloads(tab, visit)
@@ -42,7 +43,13 @@ def show_opened(tab: Tab, visit: Visit) -> None:
                 with parts.errors_kept(tab):
                     tab.clinic.mark_told(visit)
                 st.rerun()
+    with st.container(key="referral-first"):
+        if referral_first:
+            show_referral(tab, visit)
     result_view.show_stored(tab, visit)
+    with st.container(key="referral-last"):
+        if not referral_first:
+            show_referral(tab, visit)
     if tab.clinic.may(Right.SIGN):
         begun = tab.seen(f"begun-{tab.key('opened')}", bool(tab.clinic.kept_review(visit.id)))
         with st.expander(_("Sign again") if visit.review else _("Sign this visit"), begun):

@@ -11,8 +11,10 @@ from funduscope.photo.source import PhotoFile, printable
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.screens.follow_up import show_counts
 from funduscope_ui.kiosk.screens.inbox import show_inbox
 from funduscope_ui.kiosk.screens.photographs import show_photographs
+from funduscope_ui.kiosk.screens.referral import show_referral
 from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
 from funduscope_ui.kiosk.screens.worklist import show_worklist
 from funduscope_ui.kiosk.server import shared_screener, shared_services
@@ -39,9 +41,7 @@ def show(tab: Tab) -> None:
 def _show_start(tab: Tab) -> None:
     with st.container(key="narrow"):
         with st.container(key="waiting"):
-            if count := tab.clinic.count_to_tell():
-                text = _("Patients to tell of their outcome: {count}; see History, Due for recall.")
-                parts.notice(text.format(count=count), "caution")
+            show_counts(tab)
             if tab.clinic.links.count_outbox_problems() or _ports_closed():
                 parts.notice(_("A connection to the hospital needs attention; see Status."))
             if count := len(tab.clinic.links.inbox()):
@@ -118,3 +118,4 @@ def _show_result(tab: Tab, draft: KeptDraft) -> None:
     with bar:
         _next_patient(tab)
     result_view.show_stored(tab, visit)
+    show_referral(tab, visit)
