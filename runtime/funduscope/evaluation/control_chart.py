@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 WINDOW = 100
 """The latest patients, whose share is drawn. Until there are twice as many, it is half of them."""
 BASELINE = 1000
-"""The first patients, who set the usual share. With no end to them, it would follow a slow drift."""
+"""The first patients, who set the usual share. Were there no end to them, it would drift too."""
 FEWEST = 20
 """Patients before a chart has its first point."""
 _TAIL = 0.0005  # the chance of a point beyond each limit; `bench drift` shows what follows from it

@@ -75,7 +75,10 @@ def record_visit(
         bundle_sha256=result.bundle_sha256,
         calibrated=result.calibrated,
         backend=result.backend,
+        gpu_failed=result.gpu_failure is not None,
         photographed=result.photographed,
+        vision=result.vision,
+        known=result.known,
         order=reduce(Order.completed_from, orders) if orders else None,
         one_side=shows_one_side(result.eyes, result.screened_for)
         or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),

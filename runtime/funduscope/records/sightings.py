@@ -58,8 +58,9 @@ def note(
             if camera or {Problem.NOT_FUNDUS, Problem.UNREADABLE}.isdisjoint(photo.problems):
                 taken[camera or add_camera(db, signature)].append((eye, index))
     db.executemany(
-        """REPLACE INTO sightings (visit, camera, day, number, photos, referred, refused)
-        SELECT id, ?, photographed, number, ?, ?, ? FROM visits WHERE id = ?""",
+        """INSERT INTO sightings (visit, camera, day, number, photos, referred, refused)
+        SELECT id, ?1, photographed, number, ?2, ?3, ?4 FROM visits WHERE id = ?5
+        ON CONFLICT DO UPDATE SET day = excluded.day, photos = ?2, referred = ?3, refused = ?4""",
         (
             (camera, json.dumps(own), _referred(screening, own), _refused(screening, own), visit_id)
             for camera, own in taken.items()

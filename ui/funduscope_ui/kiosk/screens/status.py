@@ -26,6 +26,10 @@ def show(tab: Tab) -> None:
         "Bundle": bundle.manifest.name + ("" if bundle.manifest.calibrated else " (uncalibrated)"),
         "Checksum": bundle.sha256,
     }
+    if failure := screener.runner.gpu_failure:
+        facts["GPU"] = f"It failed, so the CPU screens until Funduscope is restarted: {failure}"
+    elif refusal := screener.runner.gpu_refusal:
+        facts["GPU"] = f"Not used: {refusal}"
     card = bundle.model_card()
     for task, model in bundle.manifest.tasks.items():
         origin = model.provenance
