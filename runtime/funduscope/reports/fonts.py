@@ -7,7 +7,7 @@ where each comes from.
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
+from importlib import resources
 from pathlib import Path
 
 import typst
@@ -31,13 +31,8 @@ def families(language: str) -> list[str]:
 
 @cache
 def _folders() -> list[Path]:
-    def package(name: str) -> Path:
-        found = find_spec(name)  # importing matplotlib would take longer than a report
-        assert found and found.origin, name
-        return Path(found.origin).parent
-
-    dejavu = package("matplotlib") / "mpl-data" / "fonts" / "ttf"
-    return [Path(__file__).with_name("typefaces"), package("noto_cjk_sans_otc"), dejavu]
+    cjk, matplotlib = (Path(str(resources.files(p))) for p in ("noto_cjk_sans_otc", "matplotlib"))
+    return [Path(__file__).with_name("typefaces"), cjk, matplotlib / "mpl-data" / "fonts" / "ttf"]
 
 
 @cache

@@ -126,4 +126,4 @@ def _origin(visit: Visit) -> str:
     origin = _("Bundle {bundle} on {backend}. Visit {visit}.").format(
         bundle=bundle, backend=screening.backend, visit=visit.id
     )
-    return " ".join([*map(as_typed, visit.cameras), origin])
+    return " ".join([*map(as_typed, screening.camera_lines), origin])
