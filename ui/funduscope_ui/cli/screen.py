@@ -82,6 +82,10 @@ def screen(
     ] = False,
     pressure_left: PressureOption = None,
     pressure_right: PressureOption = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="Word the results in this language, or from a .po file."),
+    ] = None,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
