@@ -3,7 +3,6 @@
 import re
 import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,16 +15,17 @@ from funduscope.records.store import (
     DATABASE,
     SNAPSHOT_PREFIX,
     Store,
+    check_place,
     make_private_folder,
     open_private,
 )
 from funduscope.records.verification import verify
 from funduscope.system.progress import track
-from funduscope.system.storage import atomic_file, sha256
+from funduscope.system.storage import atomic_file, scratch_folder, sha256
 
 _RESTORING = ".restore-"
 _ON_EMPTY_DISKS = {"lost+found", "System Volume Information", "$RECYCLE.BIN"}
-_VISIT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*")
+_KEPT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*|languages/\w+\.po")
 
 
 def back_up(store: Store, out: Path, actor: str) -> list[str]:
@@ -35,7 +35,7 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
     """
     if out.exists():
         raise RecordsError(f"{out}: already exists; choose another name")
-    store.remove_snapshots()
+    store.remove_snapshots(upgrades_too=False)
     faults = []
     with (
         atomic_file(out, private=True) as file,
@@ -55,6 +55,9 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
             if sha256(data) != checksum:
                 faults.append(f"{path}: it has changed since it was saved")
             archive.writestr(path.relative_to(store.folder).as_posix(), data)
+        for path in store.folder.glob("languages/*.po"):  # the clinic's own catalogues
+            if _KEPT_FILE.fullmatch(name := path.relative_to(store.folder).as_posix()):
+                archive.write(path, name)
     audit.note_if_possible(store, actor, audit.Action.BACKED_UP, "records")
     return faults
 
@@ -65,10 +68,8 @@ def _snapshot(store: Store, elsewhere: Path) -> Iterator[Path]:
     with ExitStack() as cleanup:
 
         def copy_into(folder: Path) -> Path:
-            scratch = tempfile.TemporaryDirectory(prefix=SNAPSHOT_PREFIX, dir=folder)
-            path = Path(cleanup.enter_context(scratch), DATABASE)
-            with store.connection() as db, closing(sqlite3.connect(path)) as copy:
-                db.backup(copy)
+            path = cleanup.enter_context(scratch_folder(folder, SNAPSHOT_PREFIX)) / DATABASE
+            store.copy_database(path)
             return path
 
         try:
@@ -82,6 +83,7 @@ def _snapshot(store: Store, elsewhere: Path) -> Iterator[Path]:
 def restore(backup: Path, folder: Path, actor: str) -> list[str]:
     """Unpack into an empty or new folder, and return what `verify` finds there."""
     folder = folder.resolve()
+    check_place(folder)
     if folder.exists() and (not folder.is_dir() or not all(map(_is_negligible, folder.iterdir()))):
         raise RecordsError(f"{folder}: not empty; move it aside, or choose another --data-dir")
     # The folder itself stays, since it may be a mount point or the working directory.
@@ -104,13 +106,14 @@ def _is_negligible(path: Path) -> bool:
 def _fill(folder: Path, backup: Path, actor: str) -> None:
     for unfinished in folder.glob(f"{_RESTORING}*"):
         shutil.rmtree(unfinished)
-    with tempfile.TemporaryDirectory(prefix=_RESTORING, dir=folder) as scratch:
-        unpacked = Path(scratch, "records")
+    with scratch_folder(folder, _RESTORING) as scratch:
+        unpacked = scratch / "records"
         _unpack(backup, unpacked)
         try:
             if (unpacked / DATABASE).stat().st_size == 0:  # it would open as a new, empty store
                 raise RecordsError(f"{backup}: its database is empty")
-            audit.note(Store(unpacked, create=False), actor, audit.Action.RESTORED, "records")
+            store = Store(unpacked, create=False, back_up_first=False)
+            audit.note(store, actor, audit.Action.RESTORED, "records")
         except RecordsError as error:
             raise RecordsError(str(error).replace(str(unpacked / DATABASE), str(backup))) from error
         for path in sorted(unpacked.iterdir(), key=lambda path: path.name == DATABASE):
@@ -122,7 +125,7 @@ def _unpack(backup: Path, folder: Path) -> None:
         with zipfile.ZipFile(backup) as archive:
             names = archive.namelist()
             if DATABASE not in names or any(
-                n != DATABASE and not _VISIT_FILE.fullmatch(n) for n in names
+                n != DATABASE and not _KEPT_FILE.fullmatch(n) for n in names
             ):
                 raise RecordsError(f"{backup}: not a Funduscope backup")
             for name in track(names, "Restoring", len(names)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from funduscope.errors import StaleError
 from funduscope.locale import _
-from funduscope.records import archive, audit, outbox, registry, told
+from funduscope.records import archive, audit, care, outbox, registry, told
 from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
@@ -60,6 +60,7 @@ def move(
         wrong, right = (registry.register(db, each, actor) for each in (first, planned.to))
         for each in planned.visit_ids:
             db.execute("UPDATE visits SET patient = ? WHERE id = ?", (right, each))
+            care.leave_behind(db, each, actor)
             told.record(db, each, actor, None)  # whoever was told, it was under the other ID
             outbox.enqueue(db, each)
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")

@@ -3,34 +3,60 @@
 records.sqlite      everything but saved pictures
 visits/ab/abcd.../  one visit's original photographs and crops, which never change
 unsettled/abcd...   an empty mark for a visit whose files are being written or erased
+before-upgrade/     the database as it was before a migration, for a while
 
 A mark is made before files are touched, and settled after the commit or after a crash: if the
 database has the visit its files stay, and otherwise they go.
 """
 
 import errno
+import logging
+import math
 import os
 import re
 import shutil
 import sqlite3
 import sys
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import platformdirs
 
 from funduscope.errors import RecordsError, UnwritableError, one_line
 from funduscope.records import schema
+from funduscope.system.shares import is_on_share
+from funduscope.system.storage import make_private, scratch_folder
+
+log = logging.getLogger("funduscope")
 
 DATABASE = "records.sqlite"
 SNAPSHOT_PREFIX = ".backup-"
+BEFORE_UPGRADE = "before-upgrade"
+UPGRADE_COPY_KEPT_FOR = timedelta(days=30)
+OLDEST_SQLITE = (3, 31)  # for '$[#]' in a JSON path. Use nothing newer: RHEL 9 has only 3.34.
 _BUSY_SECONDS = 60
 _NO_WRITING = (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC, sqlite3.SQLITE_CANTOPEN)
 
 
 def default_folder() -> Path:
     return platformdirs.user_data_path("funduscope", False)
+
+
+def check_place(folder: Path) -> None:
+    """Raise if records cannot safely be kept in this folder, on this computer."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise RecordsError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the records need "
+            f"{'.'.join(map(str, OLDEST_SQLITE))} or later; install a newer Python"
+        )
+    if is_on_share(folder):  # SQLite rests on file locks, which shares do not keep reliably
+        raise RecordsError(
+            f"{folder}: records on a network share can be corrupted; give --data-dir a folder on "
+            "this computer, and copy any records there. Backups may go to a share"
+        )
 
 
 def open_private(path: str | Path, flags: int) -> int:
@@ -41,7 +67,7 @@ def open_private(path: str | Path, flags: int) -> int:
 def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        make_private(folder)
         sync_folder(folder.parent)
 
 
@@ -58,10 +84,15 @@ def sync_folder(folder: Path) -> None:
 class Store:
     """Threads and processes may share a store: each transaction has its own connection."""
 
-    def __init__(self, folder: Path | None = None, create: bool = True) -> None:
+    def __init__(
+        self, folder: Path | None = None, create: bool = True, *, back_up_first: bool = True
+    ) -> None:
+        """Records of an older format are migrated, and by default backed up first."""
         self.folder = (folder or default_folder()).absolute()
         self.database = self.folder / DATABASE
         self._marks = self.folder / "unsettled"
+        self._before_upgrade = self.folder / BEFORE_UPGRADE
+        check_place(self.folder)
         lost = not self.database.is_file() or self.database.stat().st_size == 0
         if lost and (self.folder / "visits").exists():  # a new one would have no accounts either
             raise RecordsError(
@@ -78,9 +109,56 @@ class Store:
         with self.reading() as db:
             current = schema.is_current(db, self.database)
         if not current:
-            with self.writing() as db:
-                schema.migrate(db)
+            self._migrate(back_up_first)
+        self._expire_upgrade_copies()
         self.settle()
+
+    def _migrate(self, back_up_first: bool) -> None:
+        """A migration changes no photograph, so the database alone is copied first."""
+        copy = None
+        with ExitStack() as on_failure:
+            with self.writing() as db:
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                # Another process may have migrated them while this one waited.
+                if back_up_first and version and not schema.is_current(db, self.database):
+                    copy = self._before_upgrade / f"format-{version}.sqlite"
+                    # The old version would go on with the records, and its erasures miss the copy.
+                    on_failure.callback(copy.unlink, missing_ok=True)
+                    self._keep_copy(copy)
+                schema.migrate(db)
+            on_failure.pop_all()
+        if copy:
+            log.info(
+                "The records are upgraded. %s holds them as they were, for %d days or until a "
+                "patient is erased.",
+                *(copy, UPGRADE_COPY_KEPT_FOR.days),
+            )
+
+    def _keep_copy(self, copy: Path) -> None:
+        try:
+            with self._explained(), scratch_folder(self.folder, SNAPSHOT_PREFIX) as scratch:
+                self.copy_database(scratch / DATABASE)
+                make_private_folder(copy.parent)
+                (scratch / DATABASE).replace(copy)
+                sync_folder(copy.parent)
+        except UnwritableError as error:
+            needed = 2 * self.database.stat().st_size / 1e6  # the copy, and the migration's journal
+            raise UnwritableError(
+                f"{self.folder}: no room to back the records up before upgrading them, so they are "
+                f"unchanged; free {math.ceil(needed)} MB and start again"
+            ) from error
+
+    def _expire_upgrade_copies(self) -> None:
+        for copy in self._before_upgrade.glob("*"):
+            with suppress(OSError):  # the records may be on a disk that can only be read
+                if time.time() - copy.stat().st_mtime > UPGRADE_COPY_KEPT_FOR.total_seconds():
+                    copy.unlink()
+
+    def copy_database(self, path: Path) -> None:
+        """As it is at one instant, whoever else is using it."""
+        os.close(open_private(path, os.O_CREAT | os.O_WRONLY))
+        with self.connection() as db, closing(sqlite3.connect(path)) as copy:
+            db.backup(copy)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -145,11 +223,13 @@ class Store:
                         shutil.rmtree(self.visit_folder(mark.name))
                 mark.unlink()
 
-    def remove_snapshots(self) -> None:
-        """A backup that was killed leaves a copy of the database behind."""
+    def remove_snapshots(self, upgrades_too: bool = True) -> None:
+        """The database's copies: those that killed backups left, and those from before upgrades."""
         with self._explained():
             for folder in self.folder.glob(f"{SNAPSHOT_PREFIX}*"):
                 shutil.rmtree(folder)
+            if upgrades_too and self._before_upgrade.exists():
+                shutil.rmtree(self._before_upgrade)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,0 +1,100 @@
+"""The copy of the database that is made before a migration."""
+
+import os
+import sqlite3
+import time
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from funduscope.errors import RecordsError, UnwritableError
+from funduscope.records import archive, history, registry, schema
+from funduscope.records.backup import back_up, restore
+from funduscope.records.store import BEFORE_UPGRADE, DATABASE, Store
+from tests.support.visits import everything_in
+
+
+@pytest.fixture
+def old(tmp_path):
+    folder = tmp_path / "old"
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / DATABASE)) as db:
+        db.executescript(Path(__file__).with_name("format_1.sql").read_text("utf-8"))
+    return folder
+
+
+def dump(path):
+    with closing(sqlite3.connect(path)) as db:
+        return [*db.execute("PRAGMA user_version"), *db.iterdump()]
+
+
+def copies(folder):
+    return sorted(path for path in folder.rglob("*.sqlite") if path != folder / DATABASE)
+
+
+def test_the_old_database_is_kept_whole_once_and_privately(old, caplog):
+    before = dump(old / DATABASE)
+    with caplog.at_level("INFO", "funduscope"), ThreadPoolExecutor(3) as pool:
+        list(pool.map(Store, [old] * 3))
+    (copy,) = copies(old)
+    assert copy == old / BEFORE_UPGRADE / "format-1.sqlite"
+    assert dump(copy) == before != dump(old / DATABASE)
+    assert copy.stat().st_mode & 0o077 == 0
+    assert caplog.text.count(str(copy)) == 1
+
+
+def test_new_records_have_no_copy(store):
+    assert not copies(store.folder)
+
+
+def test_erasing_a_patient_removes_it_but_a_backup_does_not(old, tmp_path):
+    store = Store(old)
+    back_up(store, tmp_path / "backup.zip", "test")
+    assert copies(old)
+    visit = archive.load(store, history.to_tell(store).visits[0].visit_id)
+    assert b"Sample" in everything_in(old / BEFORE_UPGRADE)
+    registry.erase(store, visit.patient.id, "ada")
+    assert b"Sample" not in everything_in(old)
+
+
+@pytest.mark.parametrize(("days", "kept"), [(29, True), (31, False)])
+def test_it_is_not_kept_for_ever(old, days, kept):
+    Store(old)
+    then = time.time() - days * 86400
+    os.utime(copies(old)[0], (then, then))
+    Store(old)
+    assert bool(copies(old)) == kept
+
+
+def test_with_no_room_for_it_nothing_is_upgraded(old, monkeypatch):
+    @contextmanager
+    def small_disk(db):
+        with closing(db):
+            if Path(db.execute("PRAGMA database_list").fetchone()[2]).parent != old:
+                db.execute("PRAGMA max_page_count = 3")
+            yield db
+
+    before = dump(old / DATABASE)
+    with monkeypatch.context() as patch:
+        patch.setattr("funduscope.records.store.closing", small_disk)
+        with pytest.raises(UnwritableError, match=r"no room .* unchanged; free 1 MB"):
+            Store(old)
+    assert (dump(old / DATABASE), list(old.iterdir())) == (before, [old / DATABASE])
+    assert copies(Store(old).folder)
+
+
+def test_a_failed_migration_leaves_no_copy_for_the_old_version_to_miss(old, monkeypatch):
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, ("nonsense",)])
+    with pytest.raises(RecordsError):
+        Store(old)
+    assert not copies(old)
+
+
+def test_restoring_an_old_backup_makes_no_second_copy(old, tmp_path):
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as backup:
+        backup.write(old / DATABASE, DATABASE)
+    assert restore(tmp_path / "old.zip", tmp_path / "new", "test") == []
+    assert not copies(tmp_path / "new")
