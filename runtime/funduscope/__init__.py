@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from funduscope.result.answer import Answer
     from funduscope.result.reasons import Reason
     from funduscope.screener import Screener
+    from funduscope.vision import Symptoms, Vision, parse_acuity
 
 __all__ = [
     "AccessError",
@@ -53,9 +54,12 @@ __all__ = [
     "ScreeningResult",
     "StaleError",
     "Store",
+    "Symptoms",
     "Unphotographed",
+    "Vision",
     "Visit",
     "fhir_json",
+    "parse_acuity",
     "pdf_report",
     "record_visit",
 ]
@@ -78,8 +82,11 @@ _MODULE_OF = {
     "Screener": "screener",
     "ScreeningResult": "result",
     "Store": "records.store",
+    "Symptoms": "vision",
+    "Vision": "vision",
     "Visit": "records.visit",
     "fhir_json": "reports.fhir",
+    "parse_acuity": "vision",
     "pdf_report": "reports.pdf",
     "record_visit": "records.recording",
 }

@@ -78,8 +78,8 @@ def advice() -> str:
     if extra == "tensorrt":
         return f"for the {card.name}, {install_hint(extra)}"
     return (  # the constraints pin CUDA 13
-        f"the {card.name} has driver {card.driver}, and CUDA 13 needs {_DRIVER_FOR_CUDA_13}; update "
-        f'it, or run pip install ".[{extra}]" in the Funduscope folder'
+        f"the {card.name} has driver {card.driver}, and CUDA 13 needs {_DRIVER_FOR_CUDA_13}; "
+        f'update it, or run pip install ".[{extra}]" in the Funduscope folder'
     )
 
 

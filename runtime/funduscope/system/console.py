@@ -16,6 +16,7 @@ from rich.text import Text
 
 from funduscope.errors import FunduscopeError, one_line
 from funduscope.system.compute import Backend, Precision
+from funduscope.system.libraries import explain_import
 
 BundleOption = Annotated[
     Path | None,
@@ -86,6 +87,11 @@ def run(app: Callable[[], object]) -> None:
         app()
     except FunduscopeError as error:
         complain(f"error: {error}")
+        sys.exit(1)
+    except ImportError as error:
+        if not (explanation := explain_import(error)):
+            raise
+        complain(f"error: {explanation}")
         sys.exit(1)
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""

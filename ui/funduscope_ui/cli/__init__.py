@@ -1,7 +1,22 @@
 """The `funduscope` command. Each subcommand imports what it needs only when it runs."""
 
+from typing import Annotated
+
+import typer
+
 from funduscope.system.console import new_app, run
-from funduscope_ui.cli import accounts, data, deploy, exchange, models, records, screen, serve
+from funduscope.system.machine import installed_version
+from funduscope_ui.cli import (
+    accounts,
+    data,
+    deploy,
+    exchange,
+    follow_up,
+    models,
+    records,
+    screen,
+    serve,
+)
 
 app = new_app("Offline retinal screening from fundus photographs.")
 for command in (
@@ -19,10 +34,28 @@ for command in (
 ):
     app.command()(command)
 records.app.command("import")(exchange.import_folder)
+records.app.command()(follow_up.work_list)
+records.app.command()(follow_up.follow_up)
 records.app.command()(exchange.inbox)
 records.app.command()(exchange.outbox)
 app.add_typer(records.app, name="records")
 app.add_typer(accounts.app, name="accounts")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"funduscope {installed_version('funduscope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -73,7 +73,9 @@ def build(
         print(f"The {report.tensorrt} engines have not been run: this machine has no usable GPU.")
 
 
-def doctor(bundle: BundleOption = None, as_json: JsonOption = False) -> None:
+def doctor(
+    bundle: BundleOption = None, as_json: JsonOption = False, data_dir: DataDirOption = None
+) -> None:
     """Say what this machine can run, and why not more."""
     from dataclasses import asdict
 
@@ -81,7 +83,7 @@ def doctor(bundle: BundleOption = None, as_json: JsonOption = False) -> None:
 
     from funduscope.clinic.machine_checks import diagnose
 
-    checks = diagnose(bundle)
+    checks = diagnose(bundle, data_dir)
     if as_json:
         show_json([asdict(check) for check in checks])
     else:
