@@ -12,6 +12,7 @@ from funduscope.bundle import Bundle
 from funduscope.bundle.manifest import Calibration, GradeCalibration, RiskCalibration
 from funduscope.clinic import enrolment
 from funduscope.clinic.camera_setups import for_clinic, setup_of
+from funduscope.clinic.camera_watch import Watch
 from funduscope.errors import RecordsError
 from funduscope.locale import _
 from funduscope.records import audit, sightings
@@ -40,10 +41,15 @@ class Cameras:
         """For a clinic that screens with this bundle, but was opened with no screener."""
         return replace(self, _bundle=lambda: bundle)
 
+    @property
+    def watch(self) -> Watch:
+        """Drift, dirt and what else needs attention."""
+        return Watch(self._store, self._bundle, self._actor)
+
     # Knowing them
 
-    def all(self, most: int = -1) -> list[Camera]:
-        """The named ones first, and then those that are used most."""
+    def all(self, most: int | None = None) -> list[Camera]:
+        """The named ones, and then so many of the others, each with the most used first."""
         with self._reading() as db:
             return register.read_all(db, most)
 

@@ -68,7 +68,7 @@ class CameraRecord(Record):
     in_service: int | None = None  # a calibration's number
     restarted: dict[Measure, Place] = Field(default_factory=dict)  # its chart begins after this
     noted: dict[Measure, Place] = Field(default_factory=dict)  # an admin saw its notice here
-    cleaned: int = 0  # the number of the last visit before its lens was cleaned
+    cleaned: Place = START  # its lens was last cleaned after this
     blemishes: tuple[tuple[float, float], ...] = ()  # specks that no cleaning removes
 
 

@@ -29,14 +29,14 @@ def read(db: sqlite3.Connection, number: int) -> Camera:
     return Camera(number, record, tuple(each for (each,) in signatures), in_service)
 
 
-def read_all(db: sqlite3.Connection, most: int = -1) -> list[Camera]:
-    """The named ones first, and then those that are used most."""
+def read_all(db: sqlite3.Connection, most: int | None = None) -> list[Camera]:
+    """The named ones, and then so many of the others, each with the most used first."""
     rows = db.execute(
-        """SELECT number FROM cameras ORDER BY coalesce(json_extract(record, '$.name'), '') = '',
-        (SELECT count(*) FROM sightings WHERE camera = cameras.number) DESC, number LIMIT ?""",
-        (most,),
-    )
-    return [read(db, number) for (number,) in rows.fetchall()]
+        """SELECT number, coalesce(json_extract(record, '$.name'), '') = '' AS new FROM cameras
+        ORDER BY (SELECT count(*) FROM sightings WHERE camera = cameras.number) DESC, number"""
+    ).fetchall()
+    named, new = ([row[0] for row in rows if row["new"] == state] for state in (0, 1))
+    return [read(db, number) for number in (*named, *new[:most])]
 
 
 def find(db: sqlite3.Connection, name: str) -> Camera | None:

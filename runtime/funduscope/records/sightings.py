@@ -73,7 +73,7 @@ def note_review(
 ) -> None:
     rows = db.execute("SELECT camera, photos FROM sightings WHERE visit = ?", (visit_id,))
     for camera, photos in rows.fetchall():
-        overruled = _overruled(screening, review, positions(photos))
+        overruled = _overruled(screening, review, _positions(photos))
         query = "UPDATE sightings SET overruled = ? WHERE visit = ? AND camera = ?"
         db.execute(query, (overruled, visit_id, camera))
 
@@ -88,6 +88,19 @@ def latest_place(db: sqlite3.Connection, camera: int) -> Place:
     query = "SELECT day, number FROM sightings WHERE camera = ? ORDER BY day DESC, number DESC"
     row = db.execute(query, (camera,)).fetchone()
     return Place(date.fromisoformat(row[0]), row[1]) if row else START
+
+
+def latest(
+    db: sqlite3.Connection, camera: int, after: Place, most: int
+) -> list[tuple[str, str, list[Position]]]:
+    """Newest first: each visit's ID, its patient's opaque one, and this camera's photographs."""
+    rows = db.execute(
+        """SELECT visit, patient, photos FROM sightings AS own JOIN visits ON id = visit
+        WHERE camera = ? AND (day, own.number) > (?, ?)
+        ORDER BY day DESC, own.number DESC LIMIT ?""",
+        (camera, after.day.isoformat(), after.number, most),
+    )
+    return [(visit, patient, _positions(photos)) for visit, patient, photos in rows]
 
 
 def patients(
@@ -113,7 +126,7 @@ def patients(
     return sorted(found.items())
 
 
-def positions(photos: str) -> list[Position]:
+def _positions(photos: str) -> list[Position]:
     """From the column of that name."""
     return [(Eye(eye), index) for eye, index in json.loads(photos)]
 
