@@ -50,7 +50,7 @@ class Interval(BaseModel):
     days: tuple[Days, Days] | None = None
 
     @classmethod
-    def of(cls, earliest: int, latest: int, unit: Unit) -> Self:
+    def of(cls, earliest: int, latest: int, unit: Unit | str) -> Self:
         return cls.model_validate({"earliest": earliest, "latest": latest, "unit": unit})
 
     @model_validator(mode="before")

@@ -183,3 +183,15 @@ def test_too_much_is_refused_before_it_is_sent(api, store, monkeypatch):
     kind = {"Content-Type": whole.headers["content-type"]}
     chunked = api.post("/v1/visits", content=iter([whole.read()]), headers=kind)
     assert (refusal(chunked), Clinic(store).search(Query()).total) == ((413, "too_large"), 0)
+
+
+def test_vision_refers_and_a_new_measurement_is_a_new_visit(api):
+    form = {"patient": "1", "language": "es", "acuity_left": "6/9"}
+    cleared, repeated = (api.post("/v1/visits", files=PAIR, data=form) for _ in range(2))
+    assert (cleared.json()["referral"], repeated.status_code) == (None, 200)
+    visit = api.post("/v1/visits", files=PAIR, data=form | {"symptoms": "sudden_loss"}).json()
+    assert (visit["referral"], visit["deadline"]) == ("referred", visit["time"][:10])
+    assert api.get(f"/v1/visits/{visit['visit']}/letter").content.startswith(b"%PDF")
+    result = api.post("/v1/screen", files=PAIR, data={"pressure_right": "30"}).json()
+    assert result["reasons"] == [{"code": "pressure", "eye": "right"}]
+    assert api.post("/v1/screen", files=PAIR, data={"acuity_left": "0.3"}).status_code == 422

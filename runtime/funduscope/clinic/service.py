@@ -19,6 +19,7 @@ from funduscope.clinic.languages import Languages
 from funduscope.clinic.links import Links
 from funduscope.clinic.patient_sheet import PatientSheet, read_patients
 from funduscope.clinic.referrals import Referrals
+from funduscope.clinic.studies import Studies
 from funduscope.clinic.unattended import agreed_patient, conditions_for
 from funduscope.clinic.viewing import Viewing
 from funduscope.clinical import Eye, Unphotographed
@@ -167,6 +168,10 @@ class Clinic:
     @property
     def languages(self) -> Languages:
         return Languages(self._store, self._actor)
+
+    @property
+    def studies(self) -> Studies:
+        return Studies(self._store, self.cameras, self._actor)
 
     @property
     def cameras(self) -> Cameras:

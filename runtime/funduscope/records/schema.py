@@ -204,6 +204,10 @@ MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [
         )""",
         "CREATE INDEX marks_by_visit ON marks (visit)",
         upgrades.enter_referrals,
+        # All that the work list reads, in the order in which it groups it.
+        """CREATE INDEX visits_to_follow ON visits (patient, to_tell, latest, due, stage,
+            stage_day, deadline, outcome, time, photographed)
+        WHERE to_tell OR latest OR stage IS NOT NULL""",
         *camera_tables.STATEMENTS,
     ),
 ]

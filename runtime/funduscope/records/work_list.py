@@ -81,8 +81,9 @@ SELECT number, need, day, min(
         ELSE :recall END AS need,
     CASE WHEN stage = 'booked' AND NOT to_tell AND deadline >= max(stage_day, :today) THEN stage_day
         ELSE coalesce(due, deadline, photographed) END AS day
-    FROM visits NOT INDEXED WHERE to_tell OR latest AND due <= :ahead
-    OR stage IN ('referred', 'booked', 'missed', 'not_recorded')
+    FROM visits WHERE (to_tell OR latest OR stage IS NOT NULL)  -- as in visits_to_follow
+    AND (to_tell OR latest AND due <= :ahead
+        OR stage IN ('referred', 'booked', 'missed', 'not_recorded'))
 ) GROUP BY patient"""
 
 

@@ -2,13 +2,16 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 
 from funduscope import Clinic, Eye, Grade
-from funduscope.records import archive, history, schema
+from funduscope.clinic.referrals import markable
+from funduscope.records import archive, history, schema, work_list
 from funduscope.records.accounts import log_in
+from funduscope.records.referral import Stage
 from funduscope.records.settings import load_settings
 from funduscope.records.store import DATABASE, Store
 from funduscope.records.verification import verify
@@ -67,3 +70,18 @@ def test_who_was_told_is_recovered_from_format_1(then, due, told, tmp_path):
     (visit,) = clinic.visits(history.Query("zoe"))
     assert (clinic.must_be_told(visit.id), len(clinic.tellings(visit.id))) == (due, told)
     assert archive.clinic_of(store, visit.id) == "Hillside"
+
+
+@pytest.mark.parametrize(("version", "found"), [(1, {"dr:left"}), (2, {"dr:left", "oedema:left"})])
+def test_an_older_referral_is_not_recorded_rather_than_overdue(version, found, tmp_path):
+    store = restored(version, tmp_path)
+    clinic, later = Clinic.as_owner(store), date.today() + timedelta(days=1000)
+    (visit,) = clinic.visits(history.Query("zoe"))
+    clinic.mark_told(visit)
+    (task,) = work_list.work_list(store, later).tasks
+    assert (visit.stage, task.need, task.day) == ("not_recorded", "not_recorded", visit.deadline)
+    assert clinic.trends(date(2000, 1, 1))[0].seen_in_time is None
+    assert visit.screening.vision.lines() == ["Vision: not measured."]
+    assert {reason.tag for reason in markable(visit)} == found
+    clinic.referrals.follow_up(visit, Stage.REFERRED, name="Ana")
+    assert work_list.count(store, later) == {"overdue": 1}
