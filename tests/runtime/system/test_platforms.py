@@ -28,9 +28,10 @@ NEWER_SQL = re.compile(
 
 NO_VISUAL_CPP = """
 import platform, sys
+unloadable = sys.argv.pop(1)
 class Unloadable:
     def find_spec(self, name, path, target=None):
-        if name in ("cv2", "onnx", "onnxruntime"):  # NumPy's wheel brings its own runtime
+        if name == unloadable:
             raise ImportError(f"DLL load failed while importing {name}: Modul nicht gefunden.")
 sys.meta_path.insert(0, Unloadable())
 platform.system = lambda: "Windows"
@@ -109,10 +110,12 @@ def test_a_missing_visual_cpp_runtime_is_named_with_no_traceback():
         assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
         return done
 
-    checks = {check["name"]: check for check in json.loads(run("doctor", "--json").stdout)}
+    checks = {
+        check["name"]: check for check in json.loads(run("onnxruntime", "doctor", "--json").stdout)
+    }
     assert "msvcp140.dll is missing" in checks["Visual C++ runtime"]["detail"]
     assert "Visual C++ Redistributable" in checks["CPU backend"]["detail"]
-    (line,) = run("screen", "--left", "a.jpg").stderr.splitlines()
+    (line,) = run("numpy", "doctor").stderr.splitlines()
     assert "Visual C++ Redistributable" in line
 
 

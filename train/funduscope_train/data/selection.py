@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from funduscope.datasets.balanced import draw_test, with_balanced_test
-from funduscope.datasets.labels import Row, read_all_labels
+from funduscope.datasets.labels import Row, folder_of, read_all_labels
 from funduscope.datasets.survey import patients_across_splits
 from funduscope.errors import DataError
 from funduscope_train.recipe import GradingRecipe, Recipe
@@ -20,7 +20,7 @@ def select_rows(recipe: Recipe, task: Task, data: Sequence[Path]) -> list[Row]:
     rows = [row for row in read_all_labels(data) if task.wants(row)]
     used = {folder.resolve() for folder in {row.folder for row in rows}}
     for folder in data:
-        if folder.resolve() not in used:
+        if folder_of(folder).resolve() not in used:
             raise DataError(f"{folder}: no usable row has {' or '.join(task.labels)}")
     if crossing := patients_across_splits(rows):
         log.warning("%s is in several splits; funduscope data lists them all", next(iter(crossing)))

@@ -1,62 +1,24 @@
-"""The `funduscope` command. Each subcommand imports what it needs only when it runs."""
+"""The `funduscope` command.
 
-from typing import Annotated
+Its subcommands are imported late, so that a library that Windows cannot load gives one line too.
+"""
 
 import typer
 
-from funduscope.system.console import new_app, run
-from funduscope.system.machine import installed_version
-from funduscope_ui.cli import (
-    accounts,
-    data,
-    deploy,
-    exchange,
-    follow_up,
-    models,
-    records,
-    screen,
-    serve,
-)
-
-app = new_app("Offline retinal screening from fundus photographs.")
-for command in (
-    deploy.kiosk,
-    serve.serve,
-    screen.screen,
-    data.data,
-    models.train,
-    models.evaluate,
-    models.ablate,
-    models.export,
-    data.calibrate,
-    deploy.build,
-    deploy.doctor,
-):
-    app.command()(command)
-records.app.command("import")(exchange.import_folder)
-records.app.command()(follow_up.work_list)
-records.app.command()(follow_up.follow_up)
-records.app.command()(exchange.inbox)
-records.app.command()(exchange.outbox)
-app.add_typer(records.app, name="records")
-app.add_typer(accounts.app, name="accounts")
+from funduscope.system.console import run
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"funduscope {installed_version('funduscope')}")
-        raise typer.Exit
+def _app() -> typer.Typer:
+    from funduscope_ui.cli.commands import app
+
+    return app
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
-    ] = False,
-) -> None:
-    pass
+def __getattr__(name: str) -> typer.Typer:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _app()
 
 
 def main() -> None:
-    run(app)
+    run(lambda: _app()())

@@ -1,0 +1,62 @@
+"""Every subcommand of `funduscope`. Each imports what it needs only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from funduscope.system.console import new_app
+from funduscope.system.machine import installed_version
+from funduscope_ui.cli import (
+    accounts,
+    cameras,
+    data,
+    deploy,
+    exchange,
+    follow_up,
+    models,
+    records,
+    screen,
+    serve,
+    validate,
+)
+
+app = new_app("Offline retinal screening from fundus photographs.")
+for command in (
+    deploy.kiosk,
+    serve.serve,
+    screen.screen,
+    data.data,
+    validate.validate,
+    models.train,
+    models.evaluate,
+    models.ablate,
+    models.export,
+    data.calibrate,
+    deploy.build,
+    deploy.doctor,
+):
+    app.command()(command)
+records.app.command("import")(exchange.import_folder)
+records.app.command()(follow_up.work_list)
+records.app.command()(follow_up.follow_up)
+records.app.command()(exchange.inbox)
+records.app.command()(exchange.outbox)
+app.add_typer(records.app, name="records")
+app.add_typer(accounts.app, name="accounts")
+app.add_typer(cameras.app, name="cameras")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"funduscope {installed_version('funduscope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    pass
