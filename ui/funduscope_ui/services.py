@@ -10,6 +10,7 @@ from funduscope.clinic.service import Clinic
 from funduscope.connect.services import Services
 from funduscope.records.store import Store
 from funduscope.screener import Screener
+from funduscope.system.console import complain
 
 
 def create_services(store: Store, screener: Screener, overrides: Mapping[str, Any]) -> Services:
@@ -18,6 +19,8 @@ def create_services(store: Store, screener: Screener, overrides: Mapping[str, An
 
         return listening(partial(Clinic, store, screener), connections)
 
+    for notice in Clinic.as_owner(store, screener).cameras.watch.lapsed():
+        complain(f"warning: {notice}")
     return Services(store, screener, overrides, http)
 
 

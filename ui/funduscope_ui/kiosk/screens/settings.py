@@ -16,6 +16,7 @@ from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.languages import show_languages
 from funduscope_ui.kiosk.screens.accounts import show_accounts
 from funduscope_ui.kiosk.screens.audit_log import show_audit_log
+from funduscope_ui.kiosk.screens.camera_settings import show_cameras
 from funduscope_ui.kiosk.screens.connections import show_connections
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
@@ -28,6 +29,7 @@ def show(tab: Tab) -> None:
         N_("Clinic"): _show_clinic,
         N_("Intervals"): _show_intervals,
         N_("Language"): show_languages,
+        N_("Cameras"): show_cameras,
         N_("Connections"): show_connections,
         N_("Accounts"): show_accounts,
         N_("Audit log"): show_audit_log,

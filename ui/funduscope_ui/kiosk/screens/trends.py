@@ -9,6 +9,7 @@ import streamlit as st
 from funduscope.locale import N_, _
 from funduscope.records.history import Period
 from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk.screens.camera_charts import show_camera_charts
 from funduscope_ui.kiosk.tab import Tab
 
 _CHARTS = {
@@ -38,6 +39,7 @@ def show_trends(tab: Tab) -> None:
                     parts.show(_("Nothing to count in this period."), kind="quiet")
     else:
         parts.show(_("No visits in this period."), kind="quiet")
+    show_camera_charts(tab)
 
 
 def unbroken(periods: list[Period], first_day: date | None, today: date) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from funduscope.photo.source import PhotoFile, printable
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.screens.camera_notices import show_at_the_desk
 from funduscope_ui.kiosk.screens.follow_up import show_counts
 from funduscope_ui.kiosk.screens.inbox import show_inbox
 from funduscope_ui.kiosk.screens.photographs import show_photographs
@@ -49,6 +50,7 @@ def _show_start(tab: Tab) -> None:
                     "Studies that were received but not screened: {count}; see the inbox below."
                 )
                 parts.notice(text.format(count=count), "caution")
+            cameras = st.container(key="cameras")
             show_visits_under_way(tab)
         with st.form(tab.key("start")):
             st.subheader(_("New visit"), anchor=False)
@@ -77,6 +79,8 @@ def _show_start(tab: Tab) -> None:
         with st.container(key="inbox"):
             show_inbox(tab)
     parts.focus_first_field()
+    with cameras:
+        show_at_the_desk(tab)
 
 
 def _ports_closed() -> bool:
