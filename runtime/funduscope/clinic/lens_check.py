@@ -1,7 +1,7 @@
 """Look for dirt in a camera's latest photographs. It reads the stored crops, and stores nothing."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -45,6 +45,10 @@ class Dirt:
         ).format(camera=self.camera.label, day=self.day)
 
 
+def can_show_dirt(problems: Iterable[Problem]) -> bool:
+    return _SHOWS_NO_DIRT.isdisjoint(problems)
+
+
 def dirt_on(store: Store, camera: Camera) -> Dirt | None:
     with store.reading() as db:
         crops = tuple(islice(_latest_crops(db, camera), lens.PHOTOGRAPHS))
@@ -70,7 +74,7 @@ def _latest_crops(db: Connection, camera: Camera) -> Iterator[_Crop]:
             visit = archive.read(db, visit_id)
             for eye, index in reversed(photos):
                 photo = visit.screening.eyes[eye].photos[index]
-                usable = _SHOWS_NO_DIRT.isdisjoint(photo.problems) and (patient, eye) not in eyes
+                usable = can_show_dirt(photo.problems) and (patient, eye) not in eyes
                 if photo.field and usable:
                     eyes.add((patient, eye))
                     yield _Crop(visit.photographed, visit_id, photo.field)

@@ -101,7 +101,7 @@ def _record_eye(
     files: dict[str, bytes],
 ) -> EyeRecord:
     def keep(name: str, content: bytes | Pixels) -> str:
-        files[name] = content if isinstance(content, bytes) else _jpeg(content)
+        files[name] = content if isinstance(content, bytes) else stored_jpeg(content)
         return name
 
     def record(condition: Condition, photo: PhotoResult) -> FindingRecord:
@@ -155,7 +155,7 @@ def _suffix(data: bytes) -> str:
     return {"jpeg": "jpg", "dicom": "dcm"}.get(name := kind.name.lower(), name) if kind else "bin"
 
 
-def _jpeg(pixels: Pixels) -> bytes:
+def stored_jpeg(pixels: Pixels) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0)
     return file.getvalue()
