@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor
 
-from funduscope_train.data.faults import grid, uniform
+from funduscope_train.data.faults import grid, normal, uniform
 
 
 def _spot(image: Tensor, reach: float, radius: float, softness: float) -> Tensor:
@@ -62,7 +62,7 @@ def veil(image: Tensor) -> Tensor:
 
 
 def noise(image: Tensor) -> Tensor:
-    return image + uniform(0.5, 3) * torch.randn_like(image[:1])
+    return image + uniform(0.5, 3) * normal(image[:1])
 
 
 def tight_frame(image: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, PlannedImage
 
 
 def load(
-    plans: Sequence[BatchPlan], size: int, device: torch.device
+    plans: Sequence[BatchPlan], size: int, device: torch.device, to_host: bool = False
 ) -> Iterator[tuple[Tensor, list[int]]]:
     on_gpu = device.type == "cuda"
     pipeline = Pipeline(
@@ -45,6 +45,8 @@ def load(
     pipeline.build()
     for _ in plans:
         images, indices = pipeline.run()
+        if to_host:  # on DALI's own stream, so it does not wait for the training step
+            images = images.as_cpu()
         yield from_dlpack(images.as_tensor()).clone(), indices.as_array().tolist()
 
 

@@ -2,7 +2,7 @@
 
 Each of `FAULTS` takes one crop, (3, size, size) from 0 to 255, and a severity from 0 to 1. Up to
 `MILD` a photograph is as gradable as before; from `SEVERE` its vessels are gone. Draws come from
-torch's generator, which the loop seeds.
+`draws.generator`.
 """
 
 import math
@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
+from funduscope_train.data.draws import generator
+
 Fault = Callable[[Tensor, float], Tensor]
 
 MILD = 0.25
@@ -19,7 +21,15 @@ SEVERE = 0.6
 
 
 def uniform(low: float, high: float) -> float:
-    return low + (high - low) * float(torch.rand(()))
+    return low + (high - low) * float(torch.rand((), generator=generator()))
+
+
+def below(limit: int) -> int:
+    return int(torch.randint(limit, (), generator=generator()))
+
+
+def normal(like: Tensor) -> Tensor:
+    return torch.empty_like(like).normal_(generator=generator())
 
 
 def grid(like: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,7 @@
 
 In small training sets a referable eye is usually full of lesions, so a network can get by on a
 photograph's overall look, which changes with the camera. A grafted eye differs from a healthy one
-in nothing but a few lesions. Draws come from torch's generator, which the loop seeds.
+in nothing but a few lesions. Draws come from `draws.generator`.
 """
 
 import math
@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from funduscope_train.data.cache import Sample
-from funduscope_train.data.faults import smooth, uniform
+from funduscope_train.data.faults import below, normal, smooth, uniform
 from funduscope_train.data.macula import Macula
 
 _WINDOW = 1 / 12  # of the field's width; larger lesions are left out
@@ -81,7 +81,7 @@ class LesionBank:
             lesion = _turned(self._pick(large=number < 2 or uniform(0, 1) < 0.3)).to(image)
             width = lesion.shape[-1]
             for _ in range(10):
-                top, left = torch.randint(size - width + 1, (2,)).tolist()
+                top, left = below(size - width + 1), below(size - width + 1)
                 window = (slice(top, top + width), slice(left, left + width))
                 if lit[window].all():
                     added[:, *window] += lesion
@@ -101,7 +101,7 @@ class LesionBank:
         for number in range(round(math.exp(uniform(math.log(3), math.log(_MOST_EXUDATES))))):
             lesion = _turned(self._pick(number < 1 or uniform(0, 1) < 0.35, dark=False)).to(added)
             width = lesion.shape[-1]
-            corner = (leak + spread * torch.randn(2) + 1) * size / 2 - width / 2
+            corner = (leak + spread * normal(leak) + 1) * size / 2 - width / 2
             top, left = corner.round().long().clamp(0, size - width).tolist()
             window = (slice(top, top + width), slice(left, left + width))
             if lit[window].all():
@@ -111,7 +111,7 @@ class LesionBank:
         dark = uniform(0, 1) < _DARK_SHARE if dark is None else dark
         choices = ((dark, large), (not dark, large), (dark, True), (not dark, True))
         lesions = next(self.kinds[kind] for kind in choices if kind in self.kinds)
-        return lesions[int(torch.randint(len(lesions), ()))]
+        return lesions[below(len(lesions))]
 
 
 def _turned(lesion: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 import importlib.util
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -16,16 +18,23 @@ from funduscope_train.data.sampler import BatchPlan
 
 log = logging.getLogger("funduscope.train")
 
-Loader = Callable[[Sequence[BatchPlan], int, torch.device], Iterator[tuple[Tensor, list[int]]]]
-"""Given plans, the crop size and a device, yields uint8 (n, size, size, 3) and sample indices."""
+
+class Loader(Protocol):
+    def __call__(
+        self, plans: Sequence[BatchPlan], size: int, device: torch.device, to_host: bool = False
+    ) -> Iterator[tuple[Tensor, list[int]]]:
+        """Yields uint8 (n, size, size, 3), on the device unless `to_host`, and sample indices."""
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Only the images are ever on a GPU: the rest steers the step, so the host needs it."""
+
     images: Tensor  # (n, 3, size, size), float from 0 to 255, channels-last
     samples: list[Sample]
     pairs: Tensor  # (pairs, 2), positions of one patient's left and right eye
     warps: Tensor  # (n, 2, 3), as in `PlannedImage.warp`
+    examples: Sequence[Future[Any]] = ()  # each image's, if the task has begun to make them
 
 
 def choose_loader(name: str) -> Loader:
@@ -48,15 +57,17 @@ def batches(
     plans: Sequence[BatchPlan],
     size: int,
     device: torch.device,
+    to_host: bool = False,
 ) -> Iterator[Batch]:
     if not plans:
         return
-    for plan, (images, indices) in zip(plans, loader(plans, size, device), strict=True):
+    loaded = loader(plans, size, device, True) if to_host else loader(plans, size, device)
+    for plan, (images, indices) in zip(plans, loaded, strict=True):
         if indices != [draw.index for draw in plan.draws]:
             raise RuntimeError("the loader returned images out of step with their labels")
         yield Batch(
             images=images.permute(0, 3, 1, 2).float(),
             samples=[samples[index] for index in indices],
-            pairs=torch.tensor(plan.pairs, dtype=torch.long, device=device).reshape(-1, 2),
-            warps=torch.from_numpy(np.stack([draw.warp for draw in plan.draws])).to(device),
+            pairs=torch.tensor(plan.pairs, dtype=torch.long).reshape(-1, 2),
+            warps=torch.from_numpy(np.stack([draw.warp for draw in plan.draws])),
         )

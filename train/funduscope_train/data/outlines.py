@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.transfer import send
 
 
 def warped_outlines(batch: Batch) -> tuple[list[int], Tensor]:
@@ -17,6 +18,7 @@ def warped_outlines(batch: Batch) -> tuple[list[int], Tensor]:
     if not paths:
         return [], batch.images[:0, :1]
     stacked = np.stack([np.asarray(Image.open(path)) for path in paths.values()])
-    maps, marked = torch.from_numpy(stacked)[:, None].to(batch.images) / 255, list(paths)
-    grid = F.affine_grid(batch.warps[marked], list(maps.shape), align_corners=False)
+    device, marked = batch.images.device, list(paths)
+    maps = send(torch.from_numpy(stacked), device)[:, None].to(batch.images.dtype) / 255
+    grid = F.affine_grid(send(batch.warps[marked], device), list(maps.shape), align_corners=False)
     return marked, F.grid_sample(maps, grid, align_corners=False)

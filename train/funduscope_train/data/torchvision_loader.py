@@ -13,10 +13,11 @@ from torchvision.transforms.v2 import functional as transforms
 
 from funduscope.system.arrays import Floats
 from funduscope_train.data.sampler import BLUR_WINDOW, BatchPlan, PlannedImage
+from funduscope_train.data.transfer import send
 
 
 def load(
-    plans: Sequence[BatchPlan], size: int, device: torch.device
+    plans: Sequence[BatchPlan], size: int, device: torch.device, to_host: bool = False
 ) -> Iterator[tuple[Tensor, list[int]]]:
     def start(plan: BatchPlan) -> Iterator[Tensor]:
         return pool.map(lambda draw: _render(draw, size), plan.draws)
@@ -27,7 +28,7 @@ def load(
             images = torch.stack(list(pending))
             if position < len(plans):
                 pending = start(plans[position])  # made while the caller trains on this batch
-            yield images.to(device), [draw.index for draw in plan.draws]
+            yield images if to_host else send(images, device), [draw.index for draw in plan.draws]
 
 
 def _render(draw: PlannedImage, size: int) -> Tensor:

@@ -98,7 +98,7 @@ class Student(nn.Module):
             features, spatial = self.attention(plain)
             with torch.no_grad():
                 if self.training:
-                    rate = _MARGINAL_MOMENTUM if self.marginal.any() else 1.0
+                    rate = torch.where(self.marginal.any(), _MARGINAL_MOMENTUM, 1.0)
                     self.marginal.lerp_(features.mean((0, 2, 3)), rate)
                 # E fades as the student grows sure, so only its shape and sign are passed on.
                 evidence = unit_rms(

@@ -1,17 +1,21 @@
 """What the training loop asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from funduscope.datasets.labels import Row
 from funduscope.evaluation.metrics import Metrics
 from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, Sample
-from funduscope_train.data.loader import Batch
+from funduscope_train.data.loader import Batch, Loader, batches
+from funduscope_train.data.sampler import BatchPlan
 from funduscope_train.models.network import Network
 
 Predictor = Callable[[Sequence[Sample]], Mapping[str, Tensor]]
@@ -44,9 +48,32 @@ class Task(nn.Module, ABC):
     def begin_epoch(self, epoch: int, predict: Predictor) -> None:
         """A chance to look at the network's own outputs before an epoch."""
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @property
+    def makes_examples(self) -> bool:
+        """Whether it alters images one by one. The host does that, as each choice needs pixels."""
+        return False
+
+    def start_examples(self, batch: Batch) -> Sequence[Future[Any]]:
+        return ()
+
+    def feed(
+        self, loader: Loader, samples: Sequence[Sample], plans: Sequence[BatchPlan], size: int
+    ) -> Iterator[Batch]:
+        """Batches for `step`. The next one's examples are made while this one is trained on."""
+        loaded = batches(loader, samples, plans, size, self.device, self.makes_examples)
+        begun = (replace(batch, examples=self.start_examples(batch)) for batch in loaded)
+        return (batch for batch, _ in pairwise(chain(begun, [None])) if batch)
+
     @abstractmethod
     def step(self, batch: Batch, progress: float) -> Step:
-        """The loss. `progress` runs from 0 to 1 over the whole training."""
+        """The loss. `progress` runs from 0 to 1 over the whole training.
+
+        It must never wait for a GPU: see `data.transfer`.
+        """
 
     @abstractmethod
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:

@@ -19,6 +19,7 @@ from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.disc_cropper import DiscCropper
 from funduscope_train.data.loader import Batch
 from funduscope_train.data.outlines import warped_outlines
+from funduscope_train.data.transfer import send
 from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import egdcl
 from funduscope_train.models.backbone import full_precision
@@ -99,10 +100,9 @@ class Egdcl(Task):
             if faults.uniform(0, 1) < self.recipe.rim:
                 image *= faults.rim(image)
         logits, student, beta = self.teach(images, progress)
-        labels = torch.tensor(_labels(batch.samples), device=logits.device)
-        fixed = logits.new_tensor(
-            [self.fixed_weights[sample.row.folder, sample.row.glaucoma] for sample in batch.samples]
-        )
+        labels = send(torch.tensor(_labels(batch.samples)), logits.device)
+        weights = [self.fixed_weights[s.row.folder, s.row.glaucoma] for s in batch.samples]
+        fixed = send(torch.tensor(weights, dtype=logits.dtype), logits.device)
         with full_precision(logits):
             logged = {"cross_entropy": F.cross_entropy(logits, labels, reduction="none")}
             alpha, others = torch.ones_like(fixed), logits.new_zeros(())
@@ -145,4 +145,6 @@ class Egdcl(Task):
 def _attention_losses(spatial: Tensor, batch: Batch) -> Tensor:
     """One loss for each sample that has an attention map, warped as its image was."""
     marked, maps = warped_outlines(batch)
-    return egdcl.attention_loss(spatial[marked], maps) if marked else spatial.new_zeros(0)
+    if not marked:
+        return spatial.new_zeros(0)
+    return egdcl.attention_loss(spatial[send(torch.tensor(marked), spatial.device)], maps)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 
 import torch
 from torch import Tensor
@@ -14,13 +15,14 @@ from funduscope.evaluation.metrics import Metrics
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading, read_outputs
 from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
+from funduscope_train.data.draws import start_each
 from funduscope_train.data.faults import grid
 from funduscope_train.data.loader import Batch
-from funduscope_train.models.backbone import full_precision
+from funduscope_train.data.transfer import send
 from funduscope_train.models.gate import RATINGS, Gate
 from funduscope_train.recipe import GateRecipe
 from funduscope_train.tasks.base import Predictor, Step, Task, with_score
-from funduscope_train.tasks.gate_examples import UNKNOWN, make_example
+from funduscope_train.tasks.gate_examples import UNKNOWN, Example, make_example
 
 log = logging.getLogger("funduscope.train")
 
@@ -38,6 +40,7 @@ class GateTask(Task):
         self.network = Gate(recipe, pretrained)
         self.samples: Sequence[Sample] = ()
         self.positions: dict[Row, int] = {}
+        self._host_points = torch.empty(0, 2, 2)
 
     def wants(self, row: Row) -> bool:
         labelled = any(getattr(row, name) is not None for name in self.labels)
@@ -50,16 +53,22 @@ class GateTask(Task):
         self.samples = samples
         self.positions = {sample.row: index for index, sample in enumerate(samples)}
         points = [[s.points.get(n, (UNKNOWN, UNKNOWN)) for n in ("disc", "fovea")] for s in samples]
-        self.register_buffer("points", torch.tensor(points))
+        self._host_points = torch.tensor(points)
+        self.register_buffer("points", self._host_points.clone())
 
     def begin_epoch(self, epoch: int, predict: Predictor) -> None:
+        if epoch in self.recipe.self_label_epochs:
+            self._mark_landmarks(predict)
+        self._host_points = self.points.cpu()  # which a checkpoint may have replaced, too
+
+    def _mark_landmarks(self, predict: Predictor) -> None:
         """Mark the landmarks that the gate is sure of in photographs that have none marked.
 
         Marked positions come from one camera and are all centred on the macula. These
         model-labelled ones carry them over to other cameras and to disc-centred photographs.
         """
         unmarked = [sample for sample in self.samples if not sample.points]
-        if epoch not in self.recipe.self_label_epochs or not unmarked:
+        if not unmarked:
             return
         outputs = {name: output.numpy() for name, output in predict(unmarked).items()}
         rows = [self.positions[sample.row] for sample in unmarked]
@@ -68,23 +77,34 @@ class GateTask(Task):
         discs, foveas = self.points[rows, :, 0].isfinite().sum(dim=0).tolist()
         log.info("Marked %d discs and %d foveas in %d photographs", discs, foveas, len(rows))
 
+    @property
+    def makes_examples(self) -> bool:
+        return True
+
+    def start_examples(self, batch: Batch) -> Sequence[Future[Example]]:
+        images, warps = batch.images.cpu(), batch.warps.cpu()
+
+        def make(i: int) -> Example:
+            row = batch.samples[i].row
+            points = self._host_points[self.positions[row]]
+            return make_example(images[i], row, points, warps[i], self.recipe)
+
+        return start_each(make, len(images))
+
     def step(self, batch: Batch, progress: float) -> Step:
-        with full_precision(batch.images):
-            examples = [
-                make_example(image, s.row, self.points[self.positions[s.row]], warp, self.recipe)
-                for image, s, warp in zip(batch.images, batch.samples, batch.warps, strict=True)
-            ]
-        images = torch.stack([example.image for example in examples])
+        examples = [begun.result() for begun in batch.examples or self.start_examples(batch)]
+        device = self.device
+        images = send(torch.stack([example.image for example in examples]), device)
         output = self.network(images.contiguous(memory_format=torch.channels_last))
 
-        targets = torch.stack([example.targets for example in examples])
+        targets = send(torch.stack([example.targets for example in examples]), device)
         logits = torch.cat([output.scores, output.ratings], dim=1)
         entropy = F.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
         scores = (entropy * targets.isfinite()).sum() / len(examples)
 
-        points = torch.stack([example.points for example in examples])
+        points = send(torch.stack([example.points for example in examples]), device)
         landmarks = heatmap_loss(output.landmarks, points)
-        log_radius = images.new_tensor([example.log_radius for example in examples])
+        log_radius = send(torch.tensor([example.log_radius for example in examples]), device)
         error = (output.log_radius[:, 0] - log_radius.nan_to_num()).abs() * log_radius.isfinite()
         radius = error.mean()
         return Step(

@@ -72,14 +72,14 @@ def make_example(
 
     chance = faults.uniform(0, 1)
     if chance < recipe.decoys:
-        rng = np.random.default_rng(int(torch.randint(2**31, ())))
+        rng = np.random.default_rng(faults.below(2**31))
         pixels = decoy(rng, image.permute(1, 2, 0).byte().cpu().contiguous().numpy())
         image = torch.from_numpy(pixels).permute(2, 0, 1).to(image)
         stop = faults.aperture(image, clip=faults.uniform(0, 1) < 0.6)
         targets |= {"fundus": 0, "field_clear": 0, "disc_clear": 0, "right_eye": UNKNOWN}
         points, radius = torch.full_like(points, OUT_OF_VIEW), UNKNOWN
     elif chance < recipe.decoys + recipe.faults:
-        fault = faults.FAULTS[int(torch.randint(len(faults.FAULTS), ()))]
+        fault = faults.FAULTS[faults.below(len(faults.FAULTS))]
         severe = faults.uniform(0, 1) < 0.55
         severity = faults.uniform(*((faults.SEVERE, 1) if severe else (0, faults.MILD)))
         image = _spoil(image, stop, fault, severity)
@@ -95,7 +95,7 @@ def make_example(
         targets |= {name: value / 10 for name, value in rated.items() if value is not None}
         targets["good_quality"] = UNKNOWN if row.good_quality is None else float(row.good_quality)
 
-    noise = torch.randn_like(image) * max(0, faults.uniform(-1.5, 1.5))
+    noise = faults.normal(image) * max(0, faults.uniform(-1.5, 1.5))
     image = ((image + noise).clamp(0, 255) * stop).round()
     return Example(image, image.new_tensor(list(targets.values())), points, math.log(radius))
 

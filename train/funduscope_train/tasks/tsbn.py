@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
 from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.transfer import rows, send
 from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import tsbn
 from funduscope_train.models.backbone import channels_of, full_precision
@@ -23,7 +25,13 @@ from funduscope_train.models.biranet import BiraNet
 from funduscope_train.models.grader import Grader
 from funduscope_train.recipe import GradingRecipe
 from funduscope_train.tasks.base import Step, Task, with_score
-from funduscope_train.tasks.tsbn_examples import UNGRADED, ExampleMaker, Examples, grades_of
+from funduscope_train.tasks.tsbn_examples import (
+    UNGRADED,
+    Altered,
+    ExampleMaker,
+    Examples,
+    grades_of,
+)
 
 log = logging.getLogger("funduscope.train")
 
@@ -71,12 +79,20 @@ class Tsbn(Task):
         if self.recipe.lesions.graft and not self.bank.usable:
             log.warning("No training row has a lesion_mask, so no lesions are grafted")
 
+    @property
+    def makes_examples(self) -> bool:
+        return self.examples.alters
+
+    def start_examples(self, batch: Batch) -> Sequence[Future[Altered]]:
+        return self.examples.start(batch)
+
     def step(self, batch: Batch, progress: float) -> Step:
         """Eq. 3. An image with no fellow eye adds nothing to the contrastive term."""
-        settings = self.recipe.loss
+        settings, device = self.recipe.loss, self.device
         with full_precision(batch.images):
             examples = self.examples(batch)
-        grades, takes = examples.grades, (examples.images, examples.retakes)
+        grades = send(examples.grades, device)
+        takes = [send(examples.images, device), send(examples.retakes, device)]
         # In one batch, or batch norm would make the two takes differ.
         both = self.network.feature_map(torch.cat(takes) if len(takes[1]) else takes[0])
         feature_map, retaken = both[: len(grades)], both[len(grades) :]
@@ -85,27 +101,31 @@ class Tsbn(Task):
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
             scaled = settings.feature_length * F.normalize(features, dim=1)
             compared = {"scaled": scaled, "features": features, "logits": logits}[settings.distance]
-            graded = grades != UNGRADED
-            left, right = _comparable(batch.pairs, examples).unbind(dim=1)
+            graded, pairs = examples.grades != UNGRADED, _comparable(batch.pairs.cpu(), examples)
+            equal = examples.grades[pairs[:, 0]] == examples.grades[pairs[:, 1]]
+            left, right = send(pairs, device).unbind(dim=1)
             distance = tsbn.pair_distance(compared[left], compared[right])
             gap = grades[left] - grades[right]
             contrastive = tsbn.contrastive_grading_loss(distance, gap, settings.margin)
-            entropy, squared = self._grade_losses(logits[graded], grades[graded])
+            entropy, squared = self._grade_losses(rows(logits, graded), rows(grades, graded))
             loss = settings.contrastive * contrastive + entropy + settings.mse * squared
             logged = {
                 "cross_entropy": entropy,
                 "contrastive": contrastive,
-                "d_equal": distance[gap == 0],
-                "d_unequal": distance[gap != 0],
+                "d_equal": rows(distance, equal),
+                "d_unequal": rows(distance, ~equal),
             }
             if self.lesion_head:
-                found = self.lesion_head(feature_map[examples.outlined])
-                logged["lesions"] = tsbn.lesion_losses(found, examples.outlines[examples.outlined])
+                found = self.lesion_head(rows(feature_map, examples.outlined))
+                outlines = send(examples.outlines[examples.outlined], device)
+                logged["lesions"] = tsbn.lesion_losses(found, outlines)
                 loss = loss + self.recipe.lesions.weight * logged["lesions"].sum() / len(grades)
             for name, head in self.network.findings.items():
                 log_odds = head(self.network.pool(feature_map))[:, 0]
                 logged[name] = F.binary_cross_entropy_with_logits(
-                    log_odds, examples.present[name], examples.weights[name]
+                    log_odds,
+                    send(examples.present[name], device),
+                    send(examples.weights[name], device),
                 )
                 loss = loss + self.recipe.findings[name].weight * logged[name]
             if len(retaken):

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -14,6 +15,7 @@ from funduscope.datasets.labels import Row
 from funduscope.system.arrays import Floats
 from funduscope_train.data.artefacts import add_artefacts
 from funduscope_train.data.cache import Sample
+from funduscope_train.data.draws import start_each
 from funduscope_train.data.faults import uniform
 from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch
@@ -27,7 +29,21 @@ _OEDEMA = "oedema"  # the one finding that grafted lesions can cause
 
 
 @dataclass(frozen=True)
+class Altered:
+    """One image of a batch."""
+
+    image: Tensor
+    outline: Tensor  # (size, size)
+    outlined: bool
+    grafted: bool
+    oedema: bool | None  # from the graft, if that is known
+    retake: Tensor | None
+
+
+@dataclass(frozen=True)
 class Examples:
+    """On the host, but for images that are unaltered, which have no outlines either."""
+
     images: Tensor
     grades: Tensor  # (n,)
     outlines: Tensor  # (n, 1, size, size), of the lesions
@@ -59,31 +75,57 @@ class ExampleMaker:
             self._counts.update({(row.folder, n, row.label(n)): share for n in recipe.findings})
         self._found = {name for _, name, label in self._counts if label}
 
-    def __call__(self, batch: Batch) -> Examples:
-        images, rows = batch.images.clone(), [sample.row for sample in batch.samples]
-        grades = torch.tensor(grades_of(batch.samples), device=images.device)
-        outlines = torch.zeros_like(images[:, :1])
-        outlined = torch.tensor([self._healthy(row) for row in rows], device=images.device)
+    @property
+    def alters(self) -> bool:
+        """The papers' recipes take the loader's images as they are."""
+        recipe = self.recipe
+        return bool(recipe.lesions.used or recipe.artefacts or recipe.steadiness.share)
+
+    def start(self, batch: Batch) -> Sequence[Future[Altered]]:
+        if not self.alters:
+            return ()
+        batch = replace(batch, images=batch.images.cpu())
         marked, maps = warped_outlines(batch)
-        outlines[marked], outlined[marked] = maps, True
+        outlines = dict(zip(marked, maps[:, 0], strict=True))
+        return start_each(lambda i: self._alter(batch, i, outlines.get(i)), len(batch.samples))
+
+    def _alter(self, batch: Batch, i: int, outline: Tensor | None) -> Altered:
+        image, sample, steadiness = batch.images[i], batch.samples[i], self.recipe.steadiness
+        outlined = outline is not None or self._healthy(sample.row)
+        outline = torch.zeros_like(image[0]) if outline is None else outline
+        grafted, oedema, second = False, None, None
+        if self._healthy(sample.row) and self.graft_share and uniform(0, 1) < self.graft_share:
+            diseased, added, oedema = self._graft(image, sample, batch.warps[i].cpu())
+            if grafted := bool(added.any()):
+                image, outline = diseased, added
+        if i < math.ceil(steadiness.share * len(batch.samples)):
+            second = retake(image, steadiness.artefacts)
+        if self.recipe.artefacts:
+            image = add_artefacts(image, self.recipe.artefacts)
+            outline = outline * (image.amax(0) > 0)
+        return Altered(image, outline, outlined, grafted, oedema, second)
+
+    def __call__(self, batch: Batch) -> Examples:
+        rows, grades = [sample.row for sample in batch.samples], grades_of(batch.samples)
         labels = {name: [self._label(row, name) for row in rows] for name in self.recipe.findings}
-        steadiness = self.recipe.steadiness
-        retakes = torch.empty_like(images[: math.ceil(steadiness.share * len(rows))])
-        for i, row in enumerate(rows):
-            if self._healthy(row) and self.graft_share and uniform(0, 1) < self.graft_share:
-                grafted, outline, oedema = self._graft(images[i], batch.samples[i], batch.warps[i])
-                if outline.any():
-                    images[i], outlines[i, 0], grades[i] = grafted, outline, int(REFERABLE)
-                    if _OEDEMA in labels:
-                        labels[_OEDEMA][i] = (int(bool(oedema)), float(oedema is not None))
-            if i < len(retakes):
-                retakes[i] = retake(images[i], steadiness.artefacts)
-            if self.recipe.artefacts:
-                images[i] = add_artefacts(images[i], self.recipe.artefacts)
-                outlines[i] *= images[i].amax(0) > 0
-        pairs = {name: images.new_tensor(values) for name, values in labels.items()}
+        altered = [begun.result() for begun in batch.examples or self.start(batch)]
+        for i, each in enumerate(altered):
+            if each.grafted:
+                grades[i] = int(REFERABLE)
+                if _OEDEMA in labels:
+                    labels[_OEDEMA][i] = (int(bool(each.oedema)), float(each.oedema is not None))
+        images = _stacked([each.image for each in altered], batch.images)
+        pairs = {name: torch.tensor(values, dtype=images.dtype) for name, values in labels.items()}
         present, weights = ({name: pair[:, k] for name, pair in pairs.items()} for k in (0, 1))
-        return Examples(images, grades, outlines, outlined, present, weights, retakes)
+        return Examples(
+            images,
+            torch.tensor(grades),
+            _stacked([each.outline[None] for each in altered], images[:0, :1]),
+            torch.tensor([each.outlined for each in altered], dtype=torch.bool),
+            present,
+            weights,
+            _stacked([each.retake for each in altered if each.retake is not None], images[:0]),
+        )
 
     def _healthy(self, row: Row) -> bool:
         return row.dr_grade == 0 and not any(row.label(name) for name in self.recipe.findings)
@@ -109,3 +151,10 @@ class ExampleMaker:
         if not exudates.any():
             return grafted, outline, False
         return grafted, outline, macula.holds(exudates) if macula else None
+
+
+def _stacked(images: list[Tensor], otherwise: Tensor) -> Tensor:
+    """Channels-last, as the loader's are."""
+    if not images:
+        return otherwise
+    return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
