@@ -11,7 +11,7 @@ from funduscope_bench.report import Report
 
 _CHANGES = {  # the usual share, and what it becomes
     "referred": (0.20, (0.05, 0.10, 0.30, 0.40, 0.60)),
-    "refused": (0.05, (0.10, 0.15, 0.30)),
+    "refused": (0.05, (0.10, 0.15, 0.30, 0.90)),
     "overruled": (0.15, (0.30, 0.50)),
 }
 _HISTORIES = (200, 1000)  # patients before the change

@@ -66,7 +66,9 @@ def chart_of(db: sqlite3.Connection, camera: Camera, measure: Measure, length: i
     it, only a window of later patients can raise another.
     """
     length, start = max(length, WINDOW), camera.record.restarted.get(measure, START)
-    patients = sightings.patients(db, camera.number, measure, start, BASELINE, length + WINDOW)
+    # Once the usual share is settled, no point depends on the patients between these two ends.
+    ends = 2 * BASELINE, length + WINDOW
+    patients = sightings.patients(db, camera.number, measure, start, *ends)
     drawn = control_chart([counts for _place, counts in patients], length)
     noted, points, alarm = camera.record.noted.get(measure, START), [], None
     for i, (patient, window) in enumerate(zip(drawn.patient, drawn.window, strict=True)):

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 WINDOW = 100
 """The latest patients, whose share is drawn. Until there are twice as many, it is half of them."""
 BASELINE = 1000
-"""The first patients, who set the usual share. Were there no end to them, it would drift too."""
+"""The usual share is that of the first half of all patients, up to so many. It lags, and then it
+stops, because a change that joined it would soon look usual."""
 FEWEST = 20
 """Patients before a chart has its first point."""
-_TAIL = 0.0005  # the chance of a point beyond each limit; `bench drift` shows what follows from it
+_TAIL = 0.001  # the chance of a point beyond each limit; `bench drift` shows what follows from it
 
 Counts = NDArray[np.int64]
 
@@ -42,7 +43,7 @@ def control_chart(outcomes: ArrayLike, last: int | None = None) -> Points:
     total = np.concatenate([[0], np.cumsum(outcomes, dtype=np.int64)])
     seen = np.arange(FEWEST, len(total))[-last if last else 0 :]
     window = np.minimum(WINDOW, seen // 2)
-    before = np.minimum(BASELINE, seen - window)
+    before = np.minimum(BASELINE, seen // 2)
     cases, case_of = np.unique([total[before], before, window], axis=1, return_inverse=True)
     low, high = _limits(*cases)[:, case_of.ravel()]
     count = total[seen] - total[seen - window]

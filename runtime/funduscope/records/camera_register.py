@@ -111,10 +111,9 @@ def add_calibration(
     db: sqlite3.Connection, camera: int, fitted: CameraCalibration, photos: Collection[str]
 ) -> CameraCalibration:
     """`photos` are the checksums of those that it was fitted on."""
-    (number,) = db.execute(
-        "INSERT INTO calibrations (camera, record) VALUES (?, ?) RETURNING number",
-        (camera, fitted.model_dump_json()),
-    ).fetchone()
+    query = "INSERT INTO calibrations (camera, record) VALUES (?, ?)"
+    number = db.execute(query, (camera, fitted.model_dump_json())).lastrowid
+    assert number
     db.executemany(
         "INSERT INTO fitted_photos VALUES (?, ?)", ((each, number) for each in {*photos})
     )

@@ -35,9 +35,10 @@ def camera_of(db: sqlite3.Connection, signature: str) -> int | None:
 
 
 def add_camera(db: sqlite3.Connection, signature: str) -> int:
-    (number,) = db.execute("INSERT INTO cameras (record) VALUES ('{}') RETURNING number").fetchone()
+    number = db.execute("INSERT INTO cameras (record) VALUES ('{}')").lastrowid
+    assert number
     db.execute("INSERT INTO signatures VALUES (?, ?)", (signature, number))
-    return int(number)
+    return number
 
 
 def note(
@@ -60,7 +61,8 @@ def note(
     db.executemany(
         """INSERT INTO sightings (visit, camera, day, number, photos, referred, refused)
         SELECT id, ?1, photographed, number, ?2, ?3, ?4 FROM visits WHERE id = ?5
-        ON CONFLICT DO UPDATE SET day = excluded.day, photos = ?2, referred = ?3, refused = ?4""",
+        ON CONFLICT (visit, camera)
+        DO UPDATE SET day = excluded.day, photos = ?2, referred = ?3, refused = ?4""",
         (
             (camera, json.dumps(own), _referred(screening, own), _refused(screening, own), visit_id)
             for camera, own in taken.items()
