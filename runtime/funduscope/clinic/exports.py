@@ -84,7 +84,7 @@ def csv(store: Store, query: Query, actor: str, out: Path | None = None) -> byte
 
 
 def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:
-    chosen = history.matching_ids(store, replace(query, signed_only=True))
+    chosen = history.matching_ids(store, replace(query, labelled_only=True))
     with _logged(store, chosen, "training-set", actor, Right.EXPORT):
         return export_training_set(store, chosen, out)
 

@@ -42,13 +42,13 @@ def font_book() -> typst.Fonts:
 
 @cache
 def _characters(family: str) -> frozenset[str]:
-    font = next(
-        font
-        for font in font_book().fonts()
-        if (font.family, font.weight, font.style) == (family, 400, "normal")
-    )
-    with ttLib.TTFont(font.path, fontNumber=font.index, lazy=True) as file:
-        return frozenset(map(chr, file.getBestCmap()))
+    """Those that it has in both the weights that the pages use."""
+    found = []
+    for font in font_book().fonts():
+        if (font.family, font.style) == (family, "normal") and font.weight in (400, 700):
+            with ttLib.TTFont(font.path, fontNumber=font.index, lazy=True) as file:
+                found.append(frozenset(map(chr, file.getBestCmap())))
+    return frozenset.intersection(*found)
 
 
 def printable(text: str) -> tuple[str, bool]:

@@ -176,19 +176,18 @@ def _text_of(code: Condition | Circumstance) -> str | None:
 
 def _scope(visit: Visit) -> list[tuple[str, list[str]]]:
     screening = visit.screening
-    checks = {
-        _(c.definition.plain_name or c.definition.heading): c in screening.screened_for
-        for c in Condition
-    }
+    judged = {condition for eye in Eye for condition in visit.answer(eye).values}
+    checks = {_(c.definition.plain_name or c.definition.heading): c in judged for c in Condition}
     checks |= {
         _("How well you see"): bool(screening.vision.acuity),
         _("Eye pressure"): bool(screening.vision.pressure),
         _("Cataract, and whether you need glasses"): False,
     }
-    return [
-        (_("What we looked for"), [name for name, done in checks.items() if done]),
-        (_("What we did not check"), [name for name, done in checks.items() if not done]),
-    ]
+    lists = {
+        _("What we looked for"): [name for name, done in checks.items() if done],
+        _("What we did not check"): [name for name, done in checks.items() if not done],
+    }
+    return [(title, names) for title, names in lists.items() if names]
 
 
 def _signature(visit: Visit) -> str:

@@ -21,6 +21,8 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _LEFT_TO_RIGHT, _OWN_DIRECTION, _END = fonts.ISOLATES
 # Invisible, and able to reorder what follows them.
 _DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+# After an Arabic word, 1961-04-23 would otherwise read 23-04-1961.
+_FIGURES = re.compile(r"\b\d+(?:-\d+)+\b", re.ASCII)
 _SPELT_OUT = L_(
     "A character that cannot be printed is shown by its code, in square brackets. "
     "Check the patient's name and ID."
@@ -30,10 +32,13 @@ _SPELT_OUT = L_(
 def as_typed(text: str, left_to_right: bool = False) -> str:
     """A name or an ID, fenced so that it and the words around it cannot reorder each other."""
     text = _DIRECTION_MARKS.sub("", text)
-    mixed = any(unicodedata.bidirectional(c) in ("R", "AL", "AN") for c in text)
-    if not (text and (mixed or is_right_to_left(current_language()))):
+    if not (text and (_has_right_to_left(text) or is_right_to_left(current_language()))):
         return text
     return f"{_LEFT_TO_RIGHT if left_to_right else _OWN_DIRECTION}{text}{_END}"
+
+
+def _has_right_to_left(text: str) -> bool:
+    return any(unicodedata.bidirectional(c) in ("R", "AL", "AN") for c in text)
 
 
 def typeset(
@@ -51,6 +56,8 @@ def typeset(
         if isinstance(value, str):
             value, spelt = fonts.printable(re.sub(r"[\t\r\n]+", " ", value))
             spelt_out |= spelt
+            if is_right_to_left(language) and _has_right_to_left(value):
+                value = _FIGURES.sub(rf"{_LEFT_TO_RIGHT}\g<0>{_END}", value)
         return value
 
     data = checked(content)

@@ -12,13 +12,14 @@ from fhir.resources.R4B.bundle import Bundle
 
 from funduscope import Answer, Clinic, Eye, Grade, PhotoFile, Unphotographed
 from funduscope.clinical import DISCLAIMER
-from funduscope.locale import translated
+from funduscope.locale import long_date, translated
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope.reports import names
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
+from funduscope.vision import entered_vision
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import HOSTILE, copied, sign
 
@@ -53,6 +54,30 @@ def test_the_pdf_keeps_to_one_page_and_says_what_it_must(store, add_visit, scree
     assert DISCLAIMER in text
     assert text.index("Right eye (OD)") < text.index("Left eye (OS)")
     assert "Preliminary" in text_of(only_page(visit, screened[1]))
+
+
+def test_a_referral_has_its_deadline_before_any_number(store, add_visit, screened):
+    vision = entered_vision({Eye.LEFT: "6/9"}, None, {})
+    visit = sign(store, add_visit(vision=vision), "Seen", left=Answer(Grade.MODERATE))
+    page = only_page(visit, screened[1])
+    text = text_of(page)
+    order = ["and referral", f"To be seen by {long_date(visit.deadline)}", "The left eye shows"]
+    order += ["left eye 6/9", "%", "does not rule disease out"]
+    assert sorted(order, key=text.index) == order
+    assert all(line in text for line in visit.screening.camera_lines)
+    boxes = [each.get_bounds() for each in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])]
+    assert sum(right - left > 0.4 * page.get_width() for left, _, right, _ in boxes) == 2
+
+
+@pytest.mark.parametrize("spare", [True, False])
+def test_only_a_photograph_that_is_needed_is_to_be_retaken(screener, spare):
+    good, dark = retina("left"), retina("left").point(lambda level: level // 25)
+    left = [saved(good), saved(dark)] if spare else [saved(dark)]
+    visit, files = record_visit(screener.screen(left, saved(retina("right"))), Patient())
+    assert visit.screening.eyes[Eye.LEFT].photos[-1].problems
+    text = text_of(only_page(visit, files))
+    assert ("No referral" in text, "Too dark" in text) == (spare, not spare)
+    assert ("retake" in text.lower()) != spare
 
 
 def resources(visit):
@@ -144,6 +169,9 @@ def test_fhir_has_the_pdfs_reasons_and_warnings(exchanged):
 
 def test_a_stored_visit_is_worded_when_it_is_shown(exchanged):
     class Shouting(gettext.NullTranslations):
+        def info(self):
+            return {"language": "xx"}  # it has no names for the months
+
         def gettext(self, message):
             return re.sub(r"(^|})[^{]*", lambda part: part[0].upper(), message)
 
@@ -151,7 +179,7 @@ def test_a_stored_visit_is_worded_when_it_is_shown(exchanged):
             return self.gettext(singular if count == 1 else plural)
 
     with translated(Shouting()):
-        printed = text_of(only_page(*exchanged)).partition("BUNDLE")[0]
+        printed = text_of(only_page(*exchanged)).partition("CAMERA:")[0]
     assert "THE RIGHT EYE SHOWS" in printed
     assert "ITS NAME SAYS LEFT EYE" in printed
     grade_names = " ".join(grade.label for grade in Grade).lower()

@@ -53,7 +53,8 @@ def summary(result: ScreeningResult) -> Group:
     table.add_row(_("Photographs"), *map(Text, notes))
     patient = _("Patient {id}: ").format(id=result.patient) if result.patient else ""
     heading = Text.assemble(patient, (result.outcome.label.upper(), _STYLES[result.outcome]))
-    return Group(heading, Text(result.advice), Text(result.scope), table, Text())
+    lines = (result.advice, result.scope, " ".join(result.vision.lines()))
+    return Group(heading, *map(Text, lines), table, Text())
 
 
 def _cell(result: ScreeningResult, eye: Eye, condition: Condition) -> str:

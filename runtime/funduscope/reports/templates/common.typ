@@ -14,6 +14,7 @@
     lang: data.page.language,
     dir: if data.page.right_to_left { rtl } else { ltr },
     hyphenate: false,
+    top-edge: 0.72em, // the same in every font, so that lines stay level
   )
   set par(spacing: 0.8em, leading: 0.62em)
   // A word too long for its line may break anywhere, or its end would run off the page.
@@ -43,9 +44,12 @@
 
 // However long the names and notes, it shrinks until it fits. `body` is given the width and the
 // height that it has, and may use up what is spare.
-#let one-page(body) = layout(room => {
-  let at(factor) = block(width: room.width / factor, body(room.width / factor, room.height / factor))
-  let factor = 1
+#let one-page(body, largest: 1) = layout(room => {
+  let at(factor) = {
+    let (width, height) = (room.width / factor, room.height / factor)
+    block(width: width, align(start, body(width, height)))
+  }
+  let factor = largest
   while measure(at(factor)).height * factor > room.height + 0.5pt { factor *= 0.96 }
   place(top + left, scale(factor * 100%, origin: top + left, reflow: true, at(factor)))
 })

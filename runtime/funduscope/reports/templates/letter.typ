@@ -15,7 +15,7 @@
   ..rows.flatten(),
 )
 
-#one-page((width, height) => stack(
+#one-page(largest: 1.15, (width, height) => stack(
   spacing: 5.5mm,
   heading-row(18pt),
   labelled(data.about.map(((label, value)) => (text(quiet, label), bold(value)))),
@@ -26,7 +26,12 @@
     text(13pt, paragraphs(data.steps))
   }),
   section(data.found.title, {
-    labelled(data.found.eyes.map(((eye, lines)) => (bold(eye), paragraphs(lines))))
+    grid(
+      columns: (auto, 1fr),
+      inset: (x, y) => (y: 2.8mm, x: if x > 0 { 5mm } else { 0mm }),
+      stroke: (bottom: rule),
+      ..data.found.eyes.map(((eye, lines)) => (bold(eye), paragraphs(lines))).flatten(),
+    )
     paragraphs(data.found.lines)
   }),
   block(stroke: 1pt + ink, inset: 4mm, width: 100%, section(data.signs.title, list(..data.signs.lines))),
