@@ -26,6 +26,7 @@ from pathlib import Path
 import platformdirs
 
 from funduscope.errors import RecordsError, UnwritableError, one_line
+from funduscope.locale import _
 from funduscope.records import schema
 from funduscope.system.shares import is_on_share
 from funduscope.system.storage import make_private, scratch_folder
@@ -239,10 +240,11 @@ class Store:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
                 getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             ):
-                raise UnwritableError(
-                    f"{self.folder}: the disk is full, so nothing was saved; "
+                line = _(
+                    "{folder}: the disk is full, so nothing was saved; "
                     "free some space and try again"
-                ) from error
+                )
+                raise UnwritableError(line.format(folder=self.folder)) from error
             subject = getattr(error, "filename", None) or self.database
             refused = getattr(error, "sqlite_errorcode", None) in _NO_WRITING
             kind = UnwritableError if refused else RecordsError
