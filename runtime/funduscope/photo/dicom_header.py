@@ -12,6 +12,7 @@ from pydicom import uid
 from pydicom.filereader import read_dataset
 
 from funduscope.clinical import EYE_WORDS, Eye
+from funduscope.locale import _
 from funduscope.photo.camera import camera_name
 from funduscope.photo.dates import day_taken
 from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
@@ -122,7 +123,7 @@ def read_dicom(file: BinaryIO, stop_before_pixels: bool) -> pydicom.Dataset:
     file.seek(start)
     meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag.group != 2)
     if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        raise ValueError("deflated DICOM is not supported; export it as JPEG or uncompressed")
+        raise ValueError(_("deflated DICOM is not supported; export it as JPEG or uncompressed"))
     file.seek(0)
     if start == 4:
         file = io.BytesIO(bytes(128) + file.read())
@@ -142,18 +143,18 @@ def ungraded(header: pydicom.Dataset) -> Ungraded | None:
     kind = uid.UID(str(header.get("SOPClassUID") or "an unknown kind"))
     types = set(re.findall(r"\w+", str(header.get("ImageType") or "").upper()))
     if kind == uid.OphthalmicTomographyImageStorage:
-        return Ungraded("it holds an OCT scan, not a fundus photograph", True)
+        return Ungraded(_("it holds an OCT scan, not a fundus photograph"), True)
     if kind not in _ACCEPTED | _WIDE_FIELD:
         # A class that is private, or in visible light, may well hold a retina.
         other = kind.name != kind and not kind.name.startswith(("VL ", "Video", "Multi-frame True"))
-        return Ungraded(f"it holds {kind.name}, not a fundus photograph", other)
+        return Ungraded(_("it holds {kind}, not a fundus photograph").format(kind=kind.name), other)
     if "MONTAGE" in types:
-        return Ungraded("it is tagged as a montage; export each photograph on its own", False)
+        return Ungraded(_("it is tagged as a montage; export each photograph on its own"), False)
     degrees = header.get("HorizontalFieldOfView") or 0
     if kind in _WIDE_FIELD or degrees > _WIDEST or any("WIDE" in each for each in types):
-        return Ungraded("it holds a wide-field image, which the model cannot grade", False)
+        return Ungraded(_("it holds a wide-field image, which the model cannot grade"), False)
     if kind in _OPHTHALMIC and types & _NOT_IN_COLOUR:
-        return Ungraded("it is an angiogram, or in infrared or other single light", True)
+        return Ungraded(_("it is an angiogram, or in infrared or other single light"), True)
     return None
 
 

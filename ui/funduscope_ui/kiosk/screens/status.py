@@ -5,6 +5,7 @@ import shutil
 
 import streamlit as st
 
+from funduscope.locale import _
 from funduscope.system.machine import installed_version, processor
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.accounts import show_own_password
@@ -23,27 +24,40 @@ def show(tab: Tab) -> None:
     bundle = screener.bundle
     facts = {
         "Funduscope": str(installed_version("funduscope")),
-        "Backend": f"{screener.backend}, in {screener.precision.upper()}, on {processor()}",
-        "Records": f"{store.folder}, with {shutil.disk_usage(store.folder).free / 1e9:.1f} GB free",
-        "Bundle": bundle.manifest.name + ("" if bundle.manifest.calibrated else " (uncalibrated)"),
-        "Checksum": bundle.sha256,
+        _("Backend"): _("{backend}, in {precision}, on {processor}").format(
+            backend=screener.backend, precision=screener.precision.upper(), processor=processor()
+        ),
+        _("Records"): _("{folder}, with {free:.1f} GB free").format(
+            folder=store.folder, free=shutil.disk_usage(store.folder).free / 1e9
+        ),
+        _("Bundle"): (
+            "{name}" if bundle.manifest.calibrated else _("{name} (uncalibrated)")
+        ).format(name=bundle.manifest.name),
+        _("Checksum"): bundle.sha256,
     }
     if failure := screener.runner.gpu_failure:
-        facts["GPU"] = f"It failed, so the CPU screens until Funduscope is restarted: {failure}"
+        facts["GPU"] = _(
+            "It failed, so the CPU screens until Funduscope is restarted: {cause}"
+        ).format(cause=failure)
     elif refusal := screener.runner.gpu_refusal:
-        facts["GPU"] = f"Not used: {refusal}"
+        facts["GPU"] = _("Not used: {cause}").format(cause=refusal)
     card = bundle.model_card()
     for task, model in bundle.manifest.tasks.items():
         origin = model.provenance
-        facts[f"Model: {task}"] = f"{model.input_size} px, trained on {', '.join(origin.data)}"
+        label = _("Model: {task}").format(task=task)
+        facts[label] = _("{size} px, trained on {data}").format(
+            size=model.input_size, data=", ".join(origin.data)
+        )
         if card is None:
             figures = (
                 f"{name} {value:.3f}"
                 for name, value in origin.validation.items()
                 if value is not None
             )
-            facts[f"Model: {task}"] += f". On validation: {', '.join(figures) or 'no figures'}"
-    st.subheader("Status", anchor=False)
+            facts[label] += ". " + _("On validation: {figures}").format(
+                figures=", ".join(figures) or _("no figures")
+            )
+    st.subheader(_("Status"), anchor=False)
     cells = (
         cell
         for name, value in facts.items()
