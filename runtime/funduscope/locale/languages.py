@@ -123,7 +123,8 @@ def merged(code: str, messages: Catalog, *existing: Catalog) -> Catalog:
         if entry.id:
             known = (each.get(entry.id) for each in existing)
             old = next((each for each in known if each and any(each.string or "")), None)
-            added = result.add(entry.id, old and old.string, auto_comments=entry.auto_comments)
+            string = old.string if old else None
+            added = result.add(entry.id, string, auto_comments=entry.auto_comments)
             added.flags = {"fuzzy"} if old and old.fuzzy else set()
     return result
 

@@ -18,7 +18,7 @@ from funduscope.locale.conventions import is_right_to_left
 from funduscope.reports import fonts
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_LEFT_TO_RIGHT, _OWN_DIRECTION, _END = fonts.ISOLATES
+_LEFT_TO_RIGHT, _OWN_DIRECTION, _END = list(fonts.ISOLATES)
 # Invisible, and able to reorder what follows them.
 _DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 # After an Arabic word, 1961-04-23 would otherwise read 23-04-1961.
@@ -67,7 +67,7 @@ def typeset(
         "fonts": fonts.families(language),
         "warning": checked(_(_SPELT_OUT)) if spelt_out else "",
     }
-    files = {
+    files: Any = {  # Typst's type hints lack this documented form
         "main.typ": (_TEMPLATES / f"{template}.typ").read_bytes(),
         "common.typ": (_TEMPLATES / "common.typ").read_bytes(),
         "data.json": json.dumps(data).encode(),

@@ -11,6 +11,7 @@ from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 _MOST_FAULTS = 5
+_UPLOAD = '[data-testid="stFileUploaderDropzone"] [data-testid="stBaseButton-secondary"]'
 
 
 def speak(tab: Tab) -> None:
@@ -19,6 +20,11 @@ def speak(tab: Tab) -> None:
     code = current_language().replace("_", "-")
     script = f"document.documentElement.lang = {json.dumps(code)}"
     st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+    if code != "en":  # Streamlit has no setting for its uploader's own word
+        word = "".join(f"\\{ord(character):06x}" for character in _("Choose a file"))
+        st.html(
+            f"<style>{_UPLOAD} > * {{ display: none }} {_UPLOAD}::after {{ content: '{word}' }}</style>"
+        )
 
 
 def patient_language(current: str, key: str) -> str:
