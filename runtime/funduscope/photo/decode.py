@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from funduscope.errors import UnreadablePhotoError, one_line
+from funduscope.locale import N_, _
 from funduscope.photo.dates import day_taken
 from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
 from funduscope.photo.jpeg import decode_jpeg, decode_jpeg_ls, jpeg_ls_size
@@ -30,14 +31,14 @@ if TYPE_CHECKING:
 # Pillow starts warning just below our own limit, which is enforced before any decoding.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-_SEVERAL = "it holds several pictures; export each photograph on its own"
+_SEVERAL = N_("it holds several pictures; export each photograph on its own")
 
 
 def decode(file: PhotoFile, short_side: int) -> Picture:
     """Decode at the smallest scale whose shorter side is still `short_side` or more."""
     kind = sniff(file.data[:SNIFF_LENGTH])
     if kind is None:
-        cause = "not a JPEG, PNG, TIFF, BMP, WebP, HEIC or DICOM picture"
+        cause = _("not a JPEG, PNG, TIFF, BMP, WebP, HEIC or DICOM picture")
         raise UnreadablePhotoError(file.name, cause)
     try:
         return _decode(file.data, kind, short_side)
@@ -46,9 +47,12 @@ def decode(file: PhotoFile, short_side: int) -> Picture:
     except Image.DecompressionBombError as error:
         raise UnreadablePhotoError(file.name, TOO_MANY_PIXELS) from error
     except UnidentifiedImageError as error:
-        raise UnreadablePhotoError(file.name, f"its {kind} header is damaged") from error
+        cause = _("its {kind} header is damaged").format(kind=kind)
+        raise UnreadablePhotoError(file.name, cause) from error
     except Exception as error:  # decoders fed damaged bytes raise nearly every type there is
-        cause = f"cannot read this {kind} file: {printable(one_line(error))[:200]}"
+        cause = _("cannot read this {kind} file: {cause}").format(
+            kind=kind, cause=printable(one_line(error))[:200]
+        )
         raise UnreadablePhotoError(file.name, cause) from error
 
 
@@ -66,7 +70,7 @@ def _decode(data: bytes, kind: Format, short_side: int) -> Picture:
             return from_samples(decode_jpeg_ls(data), short_side)
     image = Image.open(io.BytesIO(data), formats=[kind])
     if kind is not Format.JPEG and getattr(image, "is_animated", False):  # a JPEG's are previews
-        raise ValueError(_SEVERAL)
+        raise ValueError(_(_SEVERAL))
     with room_for(*image.size), closing(image):
         if kind is Format.JPEG:
             picture = decode_jpeg(data, short_side)
@@ -92,7 +96,7 @@ def _decode_heic(data: bytes, short_side: int) -> Picture:
 
     heif, exif = pi_heif.open_heif(io.BytesIO(data)), Image.Exif()
     if len(heif) > 1:
-        raise ValueError(_SEVERAL)
+        raise ValueError(_(_SEVERAL))
     exif.load(heif.info.get("exif") or b"")
     with room_for(*heif.size):  # libheif turns it upright
         return _dated(from_samples(np.asarray(heif), short_side), exif)
@@ -105,21 +109,21 @@ def _decode_tiff(data: bytes, short_side: int) -> Picture:
     pages = [page.aspage() for page in islice(tiff.pages, 8)]
     page = max(pages, key=lambda each: each.size)
     if any(other is not page and not _is_thumbnail(other, page) for other in pages):
-        raise ValueError(_SEVERAL)
+        raise ValueError(_(_SEVERAL))
     exif = page.tags.valueof("ExifTag")
     taken = day_taken(exif.get("DateTimeOriginal")) if isinstance(exif, dict) else None
     with room_for(page.imagewidth, page.imagelength):
         check_dimensions(page.tilewidth, page.tilelength)
         if page.imagedepth > 1 or page.samplesperpixel > 4:
-            raise ValueError("it is not a single colour picture")
+            raise ValueError(_("it is not a single colour picture"))
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
-            raise ValueError("the picture is cut short")
+            raise ValueError(_("the picture is cut short"))
         if page.bitspersample <= 8:  # Pillow handles palettes, CMYK and the orientation
             image = Image.open(io.BytesIO(data), formats=["TIFF"])
             image.seek(pages.index(page))
             return replace(_from_pillow(image, short_side), taken=taken)
         if page.bitspersample > 16 or page.photometric not in (1, 2):  # grey or RGB
-            raise ValueError("above 8 bits, only RGB of up to 16 bits is supported")
+            raise ValueError(_("above 8 bits, only RGB of up to 16 bits is supported"))
         samples = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             samples = np.moveaxis(samples, 0, -1)

@@ -14,6 +14,7 @@ from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
+from funduscope.locale import _
 from funduscope.photo.dicom_header import read_dicom, taken, ungraded
 from funduscope.photo.jpeg import decode_jpeg, decode_jpeg_ls
 from funduscope.photo.picture import Picture, from_samples
@@ -35,21 +36,23 @@ def _check_header(header: pydicom.Dataset) -> None:
     if why := ungraded(header):
         raise (NoPhotographError if why.harmless else ValueError)(why.cause)
     if not header.get("Rows") or not header.get("Columns"):
-        raise ValueError("its header is cut short or holds no picture")
+        raise ValueError(_("its header is cut short or holds no picture"))
     if (frames := int(header.get("NumberOfFrames") or 1)) != 1:
-        raise ValueError(f"it holds {frames} frames; export each photograph on its own")
+        raise ValueError(
+            _("it holds {count} frames; export each photograph on its own").format(count=frames)
+        )
     if header.get("SamplesPerPixel") not in (1, 3) or header.get("BitsAllocated") not in (8, 16):
-        raise ValueError("only 8 or 16 bits in one or three channels are supported")
+        raise ValueError(_("only 8 or 16 bits in one or three channels are supported"))
 
 
 def _decode_pixels(dataset: pydicom.Dataset, short_side: int) -> Picture:
     if "PixelData" not in dataset:
-        raise ValueError("its pixel data is missing or cut short")
+        raise ValueError(_("its pixel data is missing or cut short"))
     syntax = dataset.file_meta.TransferSyntaxUID
     colours = str(dataset.PhotometricInterpretation)
     if syntax in _LOSSY_JPEG:
         picture = decode_jpeg(_frame(dataset), short_side)
-        red, green, _ = np.median(_some(picture.pixels), axis=0)
+        red, green, _blue = np.median(_some(picture.pixels), axis=0)
         # libjpeg goes by the stream's markers. Where those mislead it, red and black turn green.
         if green < red + 32 and not _is_ycbcr(picture.pixels, False):
             return picture
@@ -58,7 +61,9 @@ def _decode_pixels(dataset: pydicom.Dataset, short_side: int) -> Picture:
     elif not syntax.is_compressed or syntax == uid.RLELossless:
         samples = pixel_array(dataset, raw=True)
     else:
-        raise ValueError(f"{syntax.name} is not supported; export it as JPEG or uncompressed")
+        raise ValueError(
+            _("{kind} is not supported; export it as JPEG or uncompressed").format(kind=syntax.name)
+        )
     if colours == "PALETTE COLOR":
         samples = apply_color_lut(samples, dataset)
     elif samples.ndim == 3 and _is_ycbcr(samples, colours.startswith("YBR_FULL")):
@@ -92,7 +97,7 @@ def _decode_frame(dataset: pydicom.Dataset) -> NDArray[Any]:
     """The samples as they are stored, in colour at up to 16 bits, which Pillow cannot give."""
     frame, syntax = _frame(dataset), dataset.file_meta.TransferSyntaxUID
     if b"\xff\xd9" not in frame[-16:]:
-        raise ValueError("the picture is cut short")
+        raise ValueError(_("the picture is cut short"))
     if syntax in uid.JPEGLSTransferSyntaxes:
         return decode_jpeg_ls(frame)
     if syntax in uid.JPEG2000TransferSyntaxes:

@@ -13,10 +13,11 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
+from funduscope.locale import N_, _
 from funduscope.photo.picture import Picture, reduction_for
 from funduscope.photo.source import check_dimensions
 
-_CUT_SHORT = "the picture is cut short"
+_CUT_SHORT = N_("the picture is cut short")
 
 
 def decode_jpeg(data: bytes, short_side: int) -> Picture:
@@ -38,14 +39,16 @@ def decode_jpeg(data: bytes, short_side: int) -> Picture:
     except ValueError as error:
         warning = str(error).lower()
         if "premature end" in warning:
-            raise ValueError(_CUT_SHORT) from error
+            raise ValueError(_(_CUT_SHORT)) from error
         if "corrupt" in warning and "extraneous" not in warning:  # some cameras pad their files
             raise
     # Pillow knows Adobe's inverted CMYK, and tolerates padding and unusual subsampling.
     image.draft("RGB", (width // reduction, height // reduction))
     pixels = np.asarray(image.convert("RGB"))
     if (pixels[-1, -8:] == 128).all() and (pixels[0, :8] != 128).any():
-        raise ValueError(_CUT_SHORT)  # only the first warning is reported, so look for the grey too
+        raise ValueError(
+            _(_CUT_SHORT)
+        )  # only the first warning is reported, so look for the grey too
     return Picture(pixels, round(width / pixels.shape[1]))
 
 
@@ -66,7 +69,7 @@ def decode_jpeg_ls(data: bytes) -> NDArray[Any]:
     if (size := jpeg_ls_size(data)) is None or not all(size):
         raise ValueError("its JPEG-LS header is damaged")
     if b"\xff\xd9" not in data[-16:]:
-        raise ValueError(_CUT_SHORT)
+        raise ValueError(_(_CUT_SHORT))
     check_dimensions(*size)
     samples: NDArray[Any] = imagecodecs.jpegls_decode(data)
     return samples if samples.shape[:2] == size[::-1] else np.moveaxis(samples, 0, -1)

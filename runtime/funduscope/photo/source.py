@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from funduscope.errors import UnreadablePhotoError, one_line
+from funduscope.locale import _
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 100_000_000
@@ -73,8 +74,11 @@ def room_for(width: int, height: int) -> Iterator[None]:
 
 def _check_length(name: str, length: int) -> None:
     if length == 0:
-        raise UnreadablePhotoError(name, "the file is empty")
+        raise UnreadablePhotoError(name, _("the file is empty"))
     if length > MAX_BYTES:
         raise UnreadablePhotoError(
-            name, f"{length / 1e6:.0f} MB is above the limit of {MAX_BYTES // 1_000_000} MB"
+            name,
+            _("{size} MB is above the limit of {limit} MB").format(
+                size=round(length / 1e6), limit=MAX_BYTES // 1_000_000
+            ),
         )

@@ -5,17 +5,24 @@ import math
 import streamlit as st
 
 from funduscope.clinic.service import Action
-from funduscope.locale import _
+from funduscope.locale import N_, _
 from funduscope.records.audit_search import PAGE_SIZE, AuditQuery
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_page_buttons
 
+_ACTIONS = (  # each action's code, as words
+    *(N_("screened"), N_("viewed"), N_("searched"), N_("signed"), N_("told patient")),
+    *(N_("changed"), N_("exported"), N_("erased"), N_("logged in"), N_("login failed")),
+    *(N_("backed up"), N_("restored"), N_("logged out"), N_("locked"), N_("discarded")),
+    N_("received"),
+)
+
 
 def show_audit_log(tab: Tab) -> None:
     who, what, whom, first, last = st.columns(5)
     logins = {_("Anyone"): ""} | {account.login: account.login for account in tab.clinic.accounts()}
-    actions = {_("Anything"): None} | {action.replace("_", " "): action for action in Action}
+    actions = {_("Anything"): None} | {_(action.replace("_", " ")): action for action in Action}
     query = AuditQuery(
         logins[who.selectbox(_("Account"), list(logins))],
         actions[what.selectbox(_("Action"), list(actions))],
@@ -36,7 +43,7 @@ def show_audit_log(tab: Tab) -> None:
         for cell in (
             entry.time[:19].replace("T", " "),
             entry.actor,
-            entry.action.replace("_", " "),
+            _(entry.action.replace("_", " ")),
             about,
         )
     )
