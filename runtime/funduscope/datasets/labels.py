@@ -14,11 +14,12 @@ from funduscope.datasets.published import Cells, layout_of, part_of
 from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row, words
 from funduscope.datasets.splits import Split, seeded_split
 from funduscope.datasets.tables import SUFFIXES, Table, read_table
+from funduscope.datasets.tags import cells_in_tags
 from funduscope.errors import DataError, one_line
 from funduscope.photo.names import AmbiguousEyeError
 from funduscope.photo.pairing import patients_and_eyes
 
-__all__ = ["Framing", "Row", "read_all_labels", "read_labels"]
+__all__ = ["Framing", "Row", "folder_of", "read_all_labels", "read_labels"]
 
 _PATHS = ("image", "attention_map", "lesion_mask")
 _LABELS = (*LABEL_COLUMNS, "eye")
@@ -34,16 +35,28 @@ class _Entry:
     cells: Cells
 
 
+def folder_of(data: Path) -> Path:
+    """Where a data set's photographs are, whether it was given by its folder or its label file."""
+    return data.parent if data.is_file() else data
+
+
 def read_labels(folder: Path) -> list[Row]:
-    """Every row of the data set in `folder`, checked. Rows with no split get one by patient."""
+    """Every row of a data set, checked. Rows with no split get one by patient.
+
+    `folder` may also be a label file, of any name.
+    """
+    given, folder = folder, folder_of(folder)
     if not folder.is_dir():
-        raise DataError(f"{folder}: no such folder; give the one that holds labels.csv")
+        raise DataError(f"{folder}: no such folder or file; give a label file, or its folder")
     files = Files(folder)
-    own = _own_table(folder)
+    own = _own_table(folder) if given.is_dir() else _label_table(given)
     if own and _is_ours(own.header):
         own = headers.renamed(own)
         entries = list(_own_entries(own, files))
         _add_patients_and_eyes(entries, own.columns)
+        for entry in entries:
+            tagged = cells_in_tags(folder / entry.cells.get("image", ""))
+            entry.cells.update({name: c for name, c in tagged.items() if name not in own.columns})
         rows = _checked(folder, entries, own.file)
         headers.name_ignored(own)
         return rows
@@ -84,13 +97,17 @@ def _own_table(folder: Path) -> Table | None:
     found = [file for file in found if file.name == "labels.csv"] or found
     if len(found) > 1:
         raise DataError(f"{folder}: it has both {found[0].name} and {found[1].name}; keep one")
-    if not found:
-        return None
+    return _label_table(found[0]) if found else None
+
+
+def _label_table(file: Path) -> Table:
+    if file.suffix.lower() not in SUFFIXES:
+        raise DataError(f"{file}: not a label file, which ends in {', '.join(SUFFIXES)}")
     # A title may hold the word "image" too, so a row that also names another column comes first.
-    table = read_table(found[0], _names_two_columns)
-    table = table or read_table(found[0], lambda header: "image" in _columns(header))
+    table = read_table(file, _names_two_columns)
+    table = table or read_table(file, lambda header: "image" in _columns(header))
     if table is None:
-        raise DataError(f"{found[0]}: no row near the top names an 'image' column")
+        raise DataError(f"{file}: no row near the top names an 'image' column")
     return table
 
 

@@ -42,19 +42,12 @@ def fit_grade_calibration(
     grades = np.asarray(truth, dtype=int)
     if min((grades < REFERABLE).sum(), (grades >= REFERABLE).sum()) < MIN_CASES:
         return GradeCalibration()
-
-    def candidate(x: Floats) -> GradeCalibration:
-        return GradeCalibration(fitted=True, temperature=np.exp(x[0]), bias=tuple(x[1:]))
-
-    def cost(x: Floats) -> float:
-        likelihoods = calibrate(raw, candidate(x))[np.arange(len(grades)), grades]
-        # The biases undo the class weights. The prior keeps a rare grade's from running away.
-        return float(-np.log(likelihoods + 1e-12).sum() + (x**2).sum())
-
-    fitted = candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+    fitted = fit_grade_probabilities(truth, raw)
     if prevalence is not None:
         shift = float(logit(prevalence) - logit((grades >= REFERABLE).mean()))
-        fitted = _shifted(fitted, shift)
+        fitted = GradeCalibration(
+            fitted=True, temperature=fitted.temperature, bias=shifted(fitted, shift).bias
+        )
     probabilities = calibrate(raw, fitted)
     referable = probabilities[grades >= REFERABLE, REFERABLE:].sum(axis=1)
     urgent = probabilities[grades >= URGENT, URGENT:].sum(axis=1)
@@ -64,36 +57,51 @@ def fit_grade_calibration(
     return fitted.model_copy(update=thresholds)
 
 
-def _shifted(calibration: GradeCalibration, shift: float) -> GradeCalibration:
-    """With this much added to the log-odds of referable disease."""
+def fit_grade_probabilities(truth: Sequence[int], raw: Floats) -> GradeCalibration:
+    """A temperature and a bias for each grade. The thresholds are still to be set."""
+    grades = np.asarray(truth, dtype=int)
+
+    def candidate(x: Floats) -> GradeCalibration:
+        return GradeCalibration(fitted=True, temperature=np.exp(x[0]), bias=tuple(x[1:]))
+
+    def cost(x: Floats) -> float:
+        likelihoods = calibrate(raw, candidate(x))[np.arange(len(grades)), grades]
+        # The biases undo the class weights. The prior keeps a rare grade's from running away.
+        return float(-np.log(likelihoods + 1e-12).sum() + (x**2).sum())
+
+    return candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+
+
+def shifted(calibration: GradeCalibration, shift: float) -> GradeCalibration:
+    """With this much added to the log-odds of referable disease.
+
+    The urgent threshold moves with them, so that whatever passed it before passes it still.
+    """
     bias = tuple(b + shift * (grade >= REFERABLE) for grade, b in enumerate(calibration.bias))
-    return calibration.model_copy(update={"fitted": True, "bias": bias})
+    urgent = calibration.urgent_threshold
+    urgent = min(urgent, float(expit(logit(urgent) + shift)))
+    return calibration.model_copy(update={"fitted": True, "bias": bias, "urgent_threshold": urgent})
+
+
+def fit_shift(old: GradeCalibration, truth: Sequence[int], raw: Floats) -> float:
+    """What `shifted` should add, for these cases."""
+    ill = np.asarray(truth, dtype=int) >= REFERABLE
+
+    def cost(x: Floats) -> float:
+        risk = calibrate(raw, shifted(old, x[0]))[:, REFERABLE:].sum(axis=1)
+        return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + x[0] ** 2)
+
+    return float(minimize(cost, np.zeros(1), bounds=[(-4, 4)]).x[0])
 
 
 def shift_grade_calibration(
     old: GradeCalibration, truth: Sequence[int], raw: Floats, referable_sensitivity: float
 ) -> GradeCalibration:
-    """For cases with too few urgent ones: only the odds of referable disease are refitted.
-
-    The urgent threshold moves with them, so that whatever passed it before passes it still.
-    """
-    ill = np.asarray(truth, dtype=int) >= REFERABLE
-
-    def referable(shift: float) -> Floats:
-        return np.asarray(calibrate(raw, _shifted(old, shift))[:, REFERABLE:].sum(axis=1))
-
-    def cost(x: Floats) -> float:
-        risk = referable(x[0])
-        return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + x[0] ** 2)
-
-    shift = float(minimize(cost, np.zeros(1), bounds=[(-4, 4)]).x[0])
-    thresholds = {
-        "referable_threshold": threshold_for(referable(shift)[ill], referable_sensitivity),
-        "urgent_threshold": min(
-            old.urgent_threshold, float(expit(logit(old.urgent_threshold) + shift))
-        ),
-    }
-    return _shifted(old, shift).model_copy(update=thresholds)
+    """For cases with too few urgent ones: only the odds of referable disease are refitted."""
+    new = shifted(old, fit_shift(old, truth, raw))
+    referable = calibrate(raw, new)[np.asarray(truth) >= REFERABLE, REFERABLE:].sum(axis=1)
+    threshold = threshold_for(referable, referable_sensitivity)
+    return new.model_copy(update={"referable_threshold": threshold})
 
 
 def fit_risk_calibration(
@@ -108,6 +116,15 @@ def fit_risk_calibration(
     ill = np.asarray(truth, dtype=bool)
     if min(ill.sum(), (~ill).sum()) < MIN_CASES:
         return RiskCalibration()
+    shift = 0.0 if prevalence is None else float(logit(prevalence) - logit(ill.mean()))
+    fitted = fit_risk_probabilities(truth, raw, shift)
+    cleared = np.quantile(calibrate_risk(raw[~ill], fitted), specificity, method="inverted_cdf")
+    return fitted.model_copy(update={"threshold": float(np.nextafter(cleared, 1))})
+
+
+def fit_risk_probabilities(truth: Sequence[int], raw: Floats, shift: float = 0) -> RiskCalibration:
+    """A temperature and a bias, to which `shift` is added. The threshold is still to be set."""
+    ill = np.asarray(truth, dtype=bool)
 
     def candidate(x: Floats) -> RiskCalibration:
         return RiskCalibration(fitted=True, temperature=np.exp(x[0]), bias=x[1])
@@ -117,12 +134,7 @@ def fit_risk_calibration(
         return float(-np.log(np.where(ill, risk, 1 - risk) + 1e-12).sum() + (x**2).sum())
 
     fitted = candidate(minimize(cost, np.zeros(2), bounds=[(-3, 3)] * 2).x)
-    if prevalence is not None:
-        fitted = fitted.model_copy(
-            update={"bias": float(fitted.bias + logit(prevalence) - logit(ill.mean()))}
-        )
-    cleared = np.quantile(calibrate_risk(raw[~ill], fitted), specificity, method="inverted_cdf")
-    return fitted.model_copy(update={"threshold": float(np.nextafter(cleared, 1))})
+    return fitted.model_copy(update={"bias": float(fitted.bias + shift)})
 
 
 def calibrated_metrics(rows: Iterable[Row], raw: Floats, calibration: GradeCalibration) -> Metrics:

@@ -7,11 +7,12 @@ import typer
 
 from funduscope.backends import Backend
 from funduscope.conditions import Condition
-from funduscope.datasets.splits import Split
+from funduscope.datasets.splits import Part
 from funduscope.locale import listed
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
+    DataDirOption,
     DataOption,
     JsonOption,
     number_table,
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 
 _LISTED = 10  # faults of each kind; --json has them all
 
-Share = Annotated[float | None, typer.Option(min=0.5, max=1, help="Default: the recipe's.")]
+Share = Annotated[
+    float | None, typer.Option(min=0.5, max=1, help="To aim at, by patient, as narrowly as can be.")
+]
 
 
 def data(
@@ -101,29 +104,61 @@ def _draw(found: "Survey", out: Path) -> None:
 
 def calibrate(
     data: DataOption,
-    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new folder to write.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="BUNDLE", help="Write it as a new bundle.")
+    ] = None,
     split: Annotated[
-        list[Split] | None, typer.Option(help="May be repeated. Default: train and val.")
+        list[Part] | None, typer.Option(help="May be repeated. Default: train and val.")
     ] = None,
     only: Annotated[Condition | None, typer.Option(help="Refit this condition alone.")] = None,
     sensitivity: Share = None,
     specificity: Share = None,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
+    camera: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Save it in the records, for this camera.")
+    ] = None,
+    data_dir: DataDirOption = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=0.999, help="Among the site's patients. Default: as labelled."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Save it even if it does harm.")] = False,
 ) -> None:
-    """Refit probabilities and thresholds on a site's own labelled photographs.
+    """Refit probabilities and thresholds on a site's own patients, and show the price.
 
-    --sensitivity is for referable retinopathy, and --specificity for glaucoma or for --only.
+    With several conditions, --sensitivity and --prevalence are for retinopathy, and --specificity
+    for glaucoma. If that one is not refitted, they are for those that are.
     """
+    if data_dir and not camera:
+        raise typer.BadParameter("--data-dir is for --camera")
+    if force and not (out or camera):
+        raise typer.BadParameter("--force is for --camera or --out")
     from funduscope.bundle import open_bundle
-    from funduscope_export.site import Aims, calibrate_for_site
+    from funduscope.datasets.chosen import choose
+    from funduscope.evaluation.site_tuning import Aims, refuse_harm, tune_for_site
+    from funduscope_export.site import check_out, write_tuned
+    from funduscope_ui.cli.camera_tuning import CameraToTune
+    from funduscope_ui.cli.price_view import show_price
 
-    splits = split or [Split.TRAIN, Split.VAL]
-    aims = Aims(sensitivity, specificity)
-    for refit in calibrate_for_site(open_bundle(bundle), data, splits, out, aims, only, backend):
-        rows = ([name, refit.before[name], refit.after[name]] for name in refit.before)
-        show(number_table([f"{refit.task}, {refit.images} images", "Before", "After"], rows))
-    show(
-        f"Wrote {out}. These figures are from the images that it was fitted on: "
-        f"check it on others with bench accuracy --bundle {out}."
-    )
+    opened = open_bundle(bundle)
+    if out:
+        check_out(opened, out)
+    chosen = choose(data, split or [Part.TRAIN, Part.VAL]).whole_fields()
+    target = CameraToTune(camera, data_dir, opened, chosen) if camera else None
+    chosen = target.chosen if target else chosen
+    aims = Aims(sensitivity, specificity, prevalence)
+    today = (target.in_force, target.turned) if target else (None, False)
+    tunings = tune_for_site(opened, chosen, aims, only, backend, *today)
+    for tuning in tunings:
+        show_price(tuning)
+    show(*chosen.remarks, *chosen.reservations)
+    if not (out or target):
+        show("Nothing was saved: add --camera NAME, or --out BUNDLE.")
+    elif not force:
+        refuse_harm(tunings)
+    if out:
+        write_tuned(opened, tunings, data, out)
+        show(f"Wrote {out}, which counts only where it is given with --bundle.")
+    if target:
+        show(*target.save(tunings))
