@@ -8,6 +8,7 @@ from rich.console import Group
 from funduscope.clinical import Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop, YesNo
+from funduscope.datasets.chosen import Chosen
 from funduscope.datasets.labels import Framing
 from funduscope.evaluation.gate_metrics import gate_metrics
 from funduscope.evaluation.metrics import share
@@ -23,14 +24,24 @@ from funduscope_bench.suspects import suspect_report
 
 
 def accuracy_report(
-    screener: Screener, cases: Sequence[Case], in_fp32: Sequence[Case] | None = None
+    screener: Screener,
+    cases: Sequence[Case],
+    in_fp32: Sequence[Case] | None = None,
+    chosen: Chosen | None = None,
 ) -> Report:
+    """`chosen` accounts for the rows that were left out."""
+    chosen = chosen or Chosen("", [case.row for case in cases])
     fields = [case for case in cases if case.row.framing is Framing.FIELD]
     faults = dict.fromkeys(name for case in cases for name in case.spoilt_graded)
     return context(screener) | {
         "kind": "accuracy",
         "data": sorted({folder.resolve().name for folder in {case.row.folder for case in cases}}),
         "split": cases[0].row.split.value,
+        "rows": {
+            "scored": len(cases),
+            "left_out": sum(chosen.left_out.values()),
+            "with_no_known_patient": chosen.unnamed,
+        },
         "dr": retinopathy_report(fields),
         **{
             condition.value: suspect_report(

@@ -36,14 +36,17 @@ def _table(title: str, columns: Mapping[str, Report]) -> Table:
 
 
 def accuracy_tables(report: Report) -> list[Table]:
-    tables, dr = [], report["dr"]
+    tables, dr, rows = [], report["dr"], report.get("rows", {})
+    levels = dict(_LEVELS)
+    if rows and rows["with_no_known_patient"] == rows["scored"]:
+        levels = {"per_image": levels["per_image"]}  # the others would be the same, misnamed
     if dr["per_image"]["count"]:
-        levels = _LEVELS | {"per_image_without_gate": "Without gate"}
-        tables.append(_table("Retinopathy", {title: dr[key] for key, title in levels.items()}))
+        columns = levels | {"per_image_without_gate": "Without gate"}
+        tables.append(_table("Retinopathy", {title: dr[key] for key, title in columns.items()}))
     for condition in Condition:
         heading = condition.definition.heading
         if isinstance(condition.definition, YesNo) and (own := report.get(condition)):
-            tables.append(_table(heading, {title: own[key] for key, title in _LEVELS.items()}))
+            tables.append(_table(heading, {title: own[key] for key, title in levels.items()}))
             tables.append(_table(f"{heading} stage", {"Sensitivity": own["sensitivity_by_stage"]}))
         if groups := report.get("subgroups", {}).get(condition):
             tables.append(_table(f"{heading} by group", groups))
@@ -67,7 +70,8 @@ def accuracy_tables(report: Report) -> list[Table]:
         )
         for name, value in report[section].items()
     }
-    return [table for table in (*tables, _table("Gate", {"": gate})) if table.row_count]
+    tables += [_table("Gate", {"": gate}), *([_table("Rows", {"": rows})] if rows else [])]
+    return [table for table in tables if table.row_count]
 
 
 def accuracy_pictures(

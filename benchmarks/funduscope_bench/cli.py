@@ -8,7 +8,7 @@ import typer
 
 from funduscope.backends import Backend, Precision
 from funduscope.conditions import Condition
-from funduscope.datasets.splits import Split
+from funduscope.datasets.splits import Part
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
@@ -72,7 +72,7 @@ def latency(
 @app.command()
 def accuracy(
     data: DataOption,
-    split: Split = Split.TEST,
+    split: Part = Part.TEST,
     faults: Annotated[
         bool, typer.Option("--faults", help="Also try blurred, dark and washed-out copies.")
     ] = False,
@@ -91,18 +91,21 @@ def accuracy(
     from funduscope.screener import Screener
     from funduscope_bench.accuracy import accuracy_report
     from funduscope_bench.accuracy_view import accuracy_pictures, accuracy_tables
-    from funduscope_bench.predictions import predict, select_rows, write_predictions
+    from funduscope_bench.predictions import choose_rows, predict, write_predictions
 
     with Screener(bundle, backend, precision) as screener:
         balanced = screener.bundle.manifest.tasks["dr"].provenance.recipe.get("balanced_test", 0)
-        rows = select_rows(data, split, Condition.GLAUCOMA in screener.conditions, balanced)
-        cases, in_fp32 = predict(screener, rows, faults), None
+        chosen = choose_rows(data, split, Condition.GLAUCOMA in screener.conditions, balanced)
+        for line in (*chosen.remarks, *chosen.reservations):
+            complain(line)
+        cases, in_fp32 = predict(screener, chosen.rows, faults), None
         if reference and screener.precision is not Precision.FP32:
             with Screener(bundle, Backend.CPU, Precision.FP32) as exact:
-                in_fp32 = predict(exact, rows, faults=False)
-        report = accuracy_report(screener, cases, in_fp32)
+                in_fp32 = predict(exact, chosen.rows, faults=False)
+        report = accuracy_report(screener, cases, in_fp32, chosen) | {"split": split.value}
         names = ", ".join(report["data"])
-        title = f"{names}, {split} split, on {screener.backend} in {screener.precision.upper()}"
+        part = "every row" if split is Part.ALL else f"{split} split"
+        title = f"{names}, {part}, on {screener.backend} in {screener.precision.upper()}"
         tables = accuracy_tables(report)
         publish(
             title, report, tables, as_json, page, lambda: accuracy_pictures(screener, report, cases)
@@ -237,6 +240,37 @@ def records(
     medians = {name: times["median"] for name, times in report["queries_ms"].items()}
     plot = partial(_bars, medians, "Median (ms)", "Searches")
     publish("The records", report, [records_table(report)], as_json, page, plot)
+
+
+@app.command()
+def drift(
+    runs: Annotated[int, typer.Option(min=1, help="Cameras to simulate for each figure.")] = 400,
+    as_json: JsonOption = False,
+    page: PageOption = None,
+) -> None:
+    """Simulate how soon the control charts catch a change, and how often they see a false one."""
+    from funduscope_bench.drift import drift_tables, measure_drift
+
+    report = measure_drift(runs)
+    publish("Drift, in patients", report, drift_tables(report), as_json, page)
+
+
+@app.command()
+def lens(
+    data: DataOption,
+    runs: Annotated[int, typer.Option(min=1, help="Of 16 photographs, from each set.")] = 30,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+    page: PageOption = None,
+) -> None:
+    """Search real photographs for dirt: as they are, made clean, and with a speck added."""
+    from funduscope.screener import Screener
+    from funduscope_bench.lens import lens_table, measure_lens
+
+    with Screener(bundle, backend) as screener:
+        report, pictures = measure_lens(screener, data, runs)
+    publish("A dirty lens, in runs", report, [lens_table(report)], as_json, page, lambda: pictures)
 
 
 @app.command()

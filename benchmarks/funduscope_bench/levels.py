@@ -6,6 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Finding
+from funduscope.evaluation.comparison import call_for
+from funduscope.evaluation.screened import worst_labels
+from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import Statistic, auc_of, share_of
 from funduscope_bench.predictions import Case
 
@@ -25,6 +31,25 @@ def by_level(cases: Sequence[Case]) -> dict[str, list[Group]]:
         "per_eye": _grouped(cases, lambda c: c.row.eye and (c.row.person, c.row.eye)),
         "per_patient": _grouped(cases, lambda case: case.row.person),
     }
+
+
+def _eyes(group: Group) -> list[Group]:
+    return [own for eye in (*Eye, None) if (own := [c for c in group if c.row.eye is eye])]
+
+
+def worst_label(group: Group, condition: Condition) -> int | None:
+    """One healthy eye does not vouch for another that has no label."""
+    eyes = [worst_labels([case.row for case in eye]) for eye in _eyes(group)]
+    if call_for(eyes, condition) is None:
+        return None
+    return max(eye.values.get(condition, 0) for eye in eyes)
+
+
+def worst_finding(group: Group, condition: Condition) -> Finding | None:
+    """The worst eye's. As in a clinic, one clear eye does not clear another that has no result."""
+    eyes = [EyeResult(tuple(c.photo for c in eye)).findings.get(condition) for eye in _eyes(group)]
+    worst = max(filter(None, eyes), key=lambda f: (f.value, f.probability), default=None)
+    return worst if worst and (worst.refers or all(eyes)) else None
 
 
 @dataclass(frozen=True)

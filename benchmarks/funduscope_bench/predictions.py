@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
-from funduscope.datasets.balanced import with_balanced_test
-from funduscope.datasets.labels import Framing, Row, read_all_labels
+from funduscope.datasets.chosen import Chosen, choose
+from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.masks import crop_mask
-from funduscope.datasets.splits import Split
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.evaluation.gate_metrics import GateCase
 from funduscope.gate.problems import Problem
@@ -45,17 +44,15 @@ class Case:
 
 
 def select_rows(
-    data: Sequence[Path], split: Split, close_ups: bool = False, balanced_test: int = 0
+    data: Sequence[Path], split: str, close_ups: bool = False, balanced_test: int = 0
 ) -> list[Row]:
+    return list(choose_rows(data, split, close_ups, balanced_test).rows)
+
+
+def choose_rows(data: Sequence[Path], split: str, close_ups: bool, balanced_test: int) -> Chosen:
     """`balanced_test` is that of the model's recipe, whose own splits must be kept apart."""
-    rows = read_all_labels(data)
-    rows = with_balanced_test(rows, balanced_test) if balanced_test else rows
-    rows = [row for row in rows if row.split is split]
-    usable = [r for r in rows if close_ups or r.framing is Framing.FIELD]
-    if not usable:
-        cause = "only disc close-ups, and no glaucoma model," if rows else "no image"
-        raise DataError(f"{', '.join(map(str, data))}: {cause} in the {split} split")
-    return usable
+    chosen = choose(data, [split], balanced_test)
+    return chosen if close_ups else chosen.whole_fields()
 
 
 def predict(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:

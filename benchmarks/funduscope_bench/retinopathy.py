@@ -4,12 +4,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
+from funduscope.clinical import REFERABLE, URGENT, Grade
+from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.evaluation.metrics import confusion_counts, grading_metrics, share
-from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals, kappa_of, share_of
-from funduscope_bench.levels import Group, Judged, by_level, screening_statistics
+from funduscope_bench.levels import (
+    Group,
+    Judged,
+    by_level,
+    screening_statistics,
+    worst_finding,
+    worst_label,
+)
 from funduscope_bench.predictions import Case
 from funduscope_bench.report import Report
 
@@ -25,7 +32,7 @@ def retinopathy_report(cases: Sequence[Case]) -> Report:
 
 
 def worst_grade(group: Group) -> Grade | None:
-    return max((c.row.dr_grade for c in group if c.row.dr_grade is not None), default=None)
+    return None if (grade := worst_label(group, Condition.DR)) is None else Grade(grade)
 
 
 def judged_for_dr(group: Group, found: DrFinding | None) -> Judged:
@@ -39,11 +46,7 @@ def judged_for_dr(group: Group, found: DrFinding | None) -> Judged:
 
 
 def _finding(group: Group) -> DrFinding | None:
-    """The worst eye's. As in a clinic, one clear eye does not clear another that has no result."""
-    sides = (tuple(c.photo for c in group if c.row.eye is eye) for eye in (*Eye, None))
-    eyes = [EyeResult(photos).dr for photos in sides if photos]
-    worst = max(filter(None, eyes), key=lambda f: (f.grade, f.referable_probability), default=None)
-    return worst if worst and (worst.referable or all(eyes)) else None
+    return found if isinstance(found := worst_finding(group, Condition.DR), DrFinding) else None
 
 
 def _figures(groups: Sequence[Group], finding: Callable[[Group], DrFinding | None]) -> Report:

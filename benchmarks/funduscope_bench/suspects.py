@@ -4,9 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from funduscope.conditions import Condition
 from funduscope.evaluation.metrics import binary_metrics, share
-from funduscope.result.eyes import EyeResult
 from funduscope_bench.bootstrap import intervals
-from funduscope_bench.levels import Group, Judged, by_level, screening_statistics
+from funduscope_bench.levels import (
+    Group,
+    Judged,
+    by_level,
+    screening_statistics,
+    worst_finding,
+    worst_label,
+)
 from funduscope_bench.predictions import Case
 from funduscope_bench.report import Report
 
@@ -34,11 +40,10 @@ def suspect_report(
 
 
 def judged_for(group: Group, condition: Condition = Condition.GLAUCOMA) -> Judged:
-    labels = [ill for case in group if (ill := case.row.ill(condition)) is not None]
-    found = EyeResult(tuple(case.photo for case in group)).findings.get(condition)
+    label, found = worst_label(group, condition), worst_finding(group, condition)
     return Judged(
         group[0].row.person,
-        any(labels) if labels else None,
+        None if label is None else bool(label),
         found.probability if found else None,
         bool(found and found.refers),
     )
