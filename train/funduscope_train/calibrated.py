@@ -1,6 +1,6 @@
 """A run as it will be deployed: with the calibration fitted on its validation outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from torch import Tensor
@@ -10,14 +10,16 @@ from funduscope.clinical import REFERABLE
 from funduscope.conditions import Condition
 from funduscope.datasets.labels import Row
 from funduscope.evaluation.calibration import (
+    MIN_CASES,
     calibrated_metrics,
     fit_grade_calibration,
     fit_risk_calibration,
     risk_metrics,
 )
 from funduscope.evaluation.metrics import Metrics
+from funduscope.evaluation.validation_words import disease
 from funduscope.system.arrays import Floats
-from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe
+from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe, Recipe
 from funduscope_train.run import TrainedRun
 
 
@@ -62,16 +64,38 @@ def _fit_mild(rows: Sequence[Row], raw: Floats, recipe: GradingRecipe) -> RiskCa
     return fitted if fitted.fitted else None
 
 
+def too_few_to_calibrate(recipe: Recipe, validation: Sequence[Row]) -> Iterator[str]:
+    """A warning for each condition that export would leave uncalibrated."""
+    if not isinstance(recipe, GradingRecipe | GlaucomaRecipe):
+        return
+    rows: dict[str, Sequence[Row]] = {recipe.task: validation}
+    if isinstance(recipe, GradingRecipe):
+        rows |= {name: _with_presumed(validation, recipe, name) for name in recipe.findings}
+    for name, own in rows.items():
+        labels = [row.ill(Condition(name)) for row in own]
+        ill, well = labels.count(True), labels.count(False)
+        if min(ill, well) < MIN_CASES:
+            yield (
+                f"val is too small to calibrate: {ill} images with {disease(Condition(name))} and "
+                f"{well} without, where {MIN_CASES} of each are needed. The bundle would be for "
+                "trials only; give val more patients in a split column."
+            )
+
+
+def _with_presumed(rows: Sequence[Row], recipe: GradingRecipe, name: str) -> list[Row]:
+    """Presumed labels count in calibration too: such eyes are most of those screened."""
+    return [
+        row.model_copy(update={name: 0})
+        if row.label(name) is None and recipe.findings[name].presumed_absent(row.dr_grade)
+        else row
+        for row in rows
+    ]
+
+
 def fit_findings(run: TrainedRun, recipe: GradingRecipe) -> dict[str, RiskCalibration]:
-    """Presumed labels count here too: such eyes are most of those screened."""
     fitted = {}
     for name, settings in recipe.findings.items():
-        known = [
-            row.model_copy(update={name: 0})
-            if row.label(name) is None and settings.presumed_absent(row.dr_grade)
-            else row
-            for row in run.validation_rows
-        ]
+        known = _with_presumed(run.validation_rows, recipe, name)
         rows, raw = labelled(known, run.validation_outputs, f"{name}_probabilities", name)
         truth = [row.label(name) or 0 for row in rows]
         fitted[name] = fit_risk_calibration(truth, raw, settings.specificity, settings.prevalence)

@@ -10,10 +10,24 @@ from onnx import numpy_helper
 from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
 from funduscope_train.models.network import Network
-from funduscope_train.recipe import RecipeError
+from funduscope_train.recipe import Recipe, RecipeError
 from funduscope_train.run import load_run
+from funduscope_train.tasks import create_task
+from funduscope_train.tasks.base import Task
+from funduscope_train.tasks.egdcl import Egdcl
 
 SHIPPED = "shipped"
+
+
+def starting_task(recipe: Recipe) -> Task:
+    """With `init`, nothing is downloaded: a second backbone starts as a copy of the first."""
+    task = create_task(recipe, pretrained=recipe.pretrained and not recipe.init)
+    if recipe.init:
+        load_initial_weights(task.network, recipe.task, recipe.init)
+        if recipe.pretrained and isinstance(task, Egdcl) and task.student:
+            own = task.network.get_submodule("backbone").state_dict()
+            task.student.backbone.load_state_dict(own)
+    return task
 
 
 def load_initial_weights(network: Network, task: str, source: str) -> None:

@@ -21,14 +21,15 @@ from funduscope.system.machine import installed_version
 from funduscope.system.progress import track
 from funduscope.system.storage import sha256
 from funduscope_train import run
+from funduscope_train.calibrated import too_few_to_calibrate
 from funduscope_train.curves import add_curves
 from funduscope_train.data.cache import Sample, cache_crops
-from funduscope_train.data.loader import Batch, Loader, batches, choose_loader
+from funduscope_train.data.loader import Batch, Loader, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
 from funduscope_train.data.turns import epoch_shares
 from funduscope_train.evaluate import predict
-from funduscope_train.initial import load_initial_weights
+from funduscope_train.initial import starting_task
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.precision import half_precision
 from funduscope_train.process_group import ProcessGroup, join_group
@@ -77,9 +78,7 @@ def _train(
     recipe = _as_begun(recipe, stored[0]) if stored else recipe
     device = group.device
     torch.manual_seed(recipe.seed)
-    task = create_task(recipe, pretrained=recipe.pretrained and not resuming)
-    if recipe.init and not resuming:
-        load_initial_weights(task.network, recipe.task, recipe.init)
+    task = create_task(recipe, pretrained=False) if resuming else starting_task(recipe)
     training, validation = group.first_on_each_machine(lambda: _load_samples(recipe, task, data))
     task.prepare(training)
     task.to(device).to(memory_format=torch.channels_last)
@@ -101,6 +100,9 @@ def _train(
     def score(samples: Sequence[Sample]) -> tuple[dict[str, Tensor], Metrics]:
         return predict(updater.averaged, samples, recipe, loader, group)
 
+    if recipe.init and validation and not resuming:
+        record.start = score(validation)[1]
+        log.info("Before training, %s scores on val: %s", recipe.init, _worded(record.start))
     for epoch in range(len(record.history) + 1, recipe.epochs + 1):
         started = time.monotonic()
         task.begin_epoch(epoch, lambda some: score(some)[0])
@@ -120,9 +122,14 @@ def _train(
             run.save_best(out, TrainedRun(record, updater.averaged, rows, outputs, crops))
         run.save_checkpoint(out, record, updater.state())
         add_curves(out, record.history[-1:])
-        shown = (f"{name} {v:.3f}" for name, v in (losses | figures).items() if v is not None)
-        log.info("Epoch %d/%d, %.0f s: %s", epoch, recipe.epochs, seconds, ", ".join(shown))
+        log.info(
+            "Epoch %d/%d, %.0f s: %s", epoch, recipe.epochs, seconds, _worded(losses | figures)
+        )
     return record
+
+
+def _worded(figures: Metrics) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
 
 
 def _train_epoch(
@@ -141,7 +148,7 @@ def _train_epoch(
     shares = epoch_shares(samples, recipe.sampling, task.labels)
     sampler = Sampler(samples, recipe.batch_size, recipe.seed, shares)
     plans = group.equal_share(sampler.training(epoch, recipe.augment, task.pair_eyes))
-    loaded: Iterable[Batch] = batches(loader, samples, plans, recipe.size, device)
+    loaded: Iterable[Batch] = task.feed(loader, samples, plans, recipe.size)
     if group.leads:
         loaded = track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))
     logged: dict[str, list[Tensor]] = defaultdict(list)
@@ -166,6 +173,8 @@ def _load_samples(
     recipe: Recipe, task: Task, data: Sequence[Path]
 ) -> tuple[list[Sample], list[Sample]]:
     rows = [row for row in select_rows(recipe, task, data) if row.split is not Split.TEST]
+    for line in too_few_to_calibrate(recipe, [row for row in rows if row.split is Split.VAL]):
+        log.warning("%s", line)
     samples = cache_crops(rows, task.cropper())
     if len(samples) < len(rows):
         log.warning("Left out %d photographs that cannot be cropped", len(rows) - len(samples))

@@ -50,6 +50,7 @@ class RunRecord(BaseModel):
     data_sha256: str
     versions: dict[str, str]
     processes: int = 1
+    start: Metrics = {}  # on validation, of the weights that `init` gave
     history: list[Epoch] = []
     best_epoch: int = 0
 

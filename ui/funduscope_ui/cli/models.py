@@ -38,6 +38,11 @@ def train(
     record = loop.train(settings, data, out, resume)
     if not follower:
         show(f"Kept epoch {record.best_epoch} of {len(record.history)} in {out}.")
+        start = record.start.get("score")
+        best = record.history[record.best_epoch - 1].validation.get("score")
+        if start is not None and best is not None:
+            worse = " It is no better, so keep what you had." * (best <= start)
+            show(f"Its score on val is {best:.3f}, against {start:.3f} before training.{worse}")
 
 
 def evaluate(
