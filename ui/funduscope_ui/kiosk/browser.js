@@ -109,12 +109,24 @@
     firstTime("[class*=st-key-download-now] button")?.click();
   }
 
+  // The viewer and the panel beside it fill what is left of the window.
+  function watchRoom() {
+    for (const [name, selector] of [["viewer", ".viewer"], ["panel", ".st-key-panel"]]) {
+      const top = find(selector)?.getBoundingClientRect().top + find("[data-testid=stMain]")?.scrollTop;
+      if (top) document.documentElement.style.setProperty(`--${name}-top`, `${Math.round(top)}px`);
+    }
+  }
+
   function watch() {
+    watchRoom();
     watchLink();
     watchUploads();
     watchScreen();
   }
-  new MutationObserver(watchScreen).observe(document.body, { childList: true, subtree: true });
+  new MutationObserver(() => {
+    watchScreen();
+    requestAnimationFrame(watchRoom);
+  }).observe(document.body, { childList: true, subtree: true });
   addEventListener("visibilitychange", watch);
   setInterval(() => {
     watch();

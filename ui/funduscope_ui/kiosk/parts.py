@@ -39,10 +39,15 @@ def show(*children: str, kind: str = "", width: Literal["stretch", "content"] = 
 
 def image(pixels: Pixels, description: str) -> Markup:
     """Inline, so that no photograph has an address of its own or stays in the browser's cache."""
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=92)
-    source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    source = f"data:image/jpeg;base64,{jpeg_text(pixels, 85)}"
     return Markup('<img src="{}" alt="{}">').format(source, description)
+
+
+def jpeg_text(pixels: Pixels, quality: int) -> str:
+    """In base 64. Colour keeps its full resolution, as a lesion is often only a change of it."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality, subsampling=0)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def colours(outcome: Outcome) -> str:

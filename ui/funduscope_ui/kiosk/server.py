@@ -79,6 +79,8 @@ def serve(
         "server.showEmailPrompt": False,
         "server.fileWatcherType": "none",
         "server.maxUploadSize": MAX_BYTES // 1_000_000,
+        "server.enableStaticServing": True,  # the folder static, which holds OpenSeadragon alone
+        "global.minCachedMessageSize": 1e12,  # bytes; or the page would keep photographs a while
         "runner.fastReruns": False,  # or two quick taps would run the page twice at once
         "runner.magicEnabled": False,
         "browser.serverAddress": host,

@@ -1,4 +1,9 @@
-"""The form with which a clinician confirms or overrides a visit. Each change is kept at once."""
+"""The form with which a clinician confirms or overrides a visit. Each change is kept at once.
+
+viewer/keys.js finds these controls by their keys.
+"""
+
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -9,66 +14,118 @@ from funduscope.records.review import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from funduscope.records.visit import Visit
 from funduscope.result.answer import Answer
 from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
 
 
+def show_keys(queued: bool) -> None:
+    keys = {
+        "← →": _("Eye"),
+        "↑ ↓": _("Condition"),
+        "0–4": _("Answer"),  # noqa: RUF001
+        "X": _("Cannot judge"),
+        "A": _("Other reason"),
+        "U": _("Urgent"),
+        "N": _("Note"),
+        "Ctrl+Enter": _("Sign and next") if queued else _("Sign"),
+        **({"S": _("Skip")} if queued else {}),
+    }
+    parts.show(*(tag("span", tag("kbd", key), what) for key, what in keys.items()), kind="keys")
+
+
 @st.fragment
-def show_sign_off(tab: Tab, visit: Visit, then_close: bool = False) -> None:
+def show_sign_off(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None = None) -> None:
+    """In a queue, `leave` is told after the signature whether to go on to the next visit."""
     access.require_open(tab)
     if tab.opened is visit:
-        with st.container(border=True, key="sign-off"), parts.errors_shown():
-            _show_form(tab, visit, then_close)
+        with st.container(key="sign-off"), parts.errors_shown():
+            _show_form(tab, visit, leave)
 
 
-def _show_form(tab: Tab, visit: Visit, then_close: bool) -> None:
+def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> None:
     key, kept = tab.key("opened"), tab.clinic.kept_review(visit.id)
     # The answers carry over from the last signature, but its note is its signer's own.
     untouched = ReviewDraft(
         reviews=len(visit.reviews),
         answers={eye: visit.answer(eye) for eye in Eye if visit.screening.eyes[eye].photos},
         refer_anyway=bool(visit.review and visit.review.refer_anyway),
+        urgent=bool(visit.review and visit.review.urgent),
     )
     start = kept or untouched
     title = _("Confirm or change each answer for {id}").format(id=visit.patient.id)
-    parts.show(title, " ", parts.tag("span", visit.patient.details, kind="quiet"), kind="title")
+    parts.show(tag("b", title))
     with st.container(key="overtaken"):
         if start.reviews != untouched.reviews:
             text = _("Someone has signed this visit since you began. Below are your own answers.")
             parts.notice(text, "caution")
     answers = {}
-    for eye, column in zip(Eye, st.columns(2), strict=True):
-        if eye in start.answers:
-            with column:
-                answers[eye] = _answer_fields(visit, eye, start.answers[eye], key)
-    label = _("Refer for another reason, given in the note")
-    anyway = st.checkbox(label, start.refer_anyway, f"anyway-{key}")
-    label = _("Note (needed if you change anything)")
-    note = st.text_input(
-        label, start.note, MAX_NOTE_LENGTH, f"note-{key}", autocomplete="off", live=True
-    )
-    written = ReviewDraft(reviews=start.reviews, answers=answers, note=note, refer_anyway=anyway)
-    if written != start:
-        kept = None if written == untouched else written
-        tab.clinic.keep_review(visit.id, kept)
+    for eye in (eye for eye in Eye if eye in start.answers):
+        with st.container(key=f"answers-{eye}"):
+            answers[eye] = _answer_fields(visit, eye, start.answers[eye], key)
+    with parts.row(key="own-referral"):
+        label = _("Refer for another reason, given in the note")
+        anyway = st.checkbox(label, start.refer_anyway, f"anyway-{key}", width="stretch")
+        urgent = st.checkbox(_("Urgent"), start.urgent, f"urgent-{key}")
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        account = tab.clinic.account
-        own = account.name if account else tab.signer
-        name = st.text_input(
-            _("Your name"), own, MAX_NAME_LENGTH, f"by-{key}", disabled=bool(account)
+    with st.container(key="signature"):
+        note, name = _note_and_name(tab, start.note, key)
+        written = ReviewDraft(
+            reviews=start.reviews, answers=answers, note=note, refer_anyway=anyway, urgent=urgent
         )
-        with st.popover(_("Start again"), disabled=kept is None, key=f"again-{key}"):
-            if st.button(_("Discard my changes"), f"discard-{key}"):
-                tab.clinic.keep_review(visit.id, None)
-                tab.open(visit.id)
-                st.rerun()
-        signing = st.button(_("Sign"), f"sign-{key}", type="primary", width=200)
-    if signing:
-        tab.signer = name
-        _announce(tab, tab.clinic.sign(visit, answers, note, refer_anyway=anyway, name=name))
-        tab.open(visit.id)
-        tab.opened = None if then_close else tab.opened
-        st.rerun()
+        if written != start:
+            kept = None if written == untouched else written
+            tab.clinic.keep_review(visit.id, kept)
+        refusal = st.container(key="refusal")
+        with parts.row():
+            with st.popover(_("Start again"), disabled=kept is None, key=f"again-{key}"):
+                if st.button(_("Discard my changes"), f"discard-{key}"):
+                    tab.clinic.keep_review(visit.id, None)
+                    tab.open(visit.id)
+                    st.rerun()
+            signing = st.button(
+                _("Sign"), f"sign-{key}", type="secondary" if leave else "primary", width="stretch"
+            )
+            onward = bool(leave) and st.button(_("Sign and next"), f"onward-{key}", type="primary")
+    if signing or onward:
+        with refusal, parts.errors_shown():
+            tab.signer = name
+            signed = tab.clinic.sign(
+                visit, answers, note, refer_anyway=anyway, urgent=urgent, name=name
+            )
+            _announce(tab, signed)
+            tab.open(visit.id)
+            if leave:
+                leave(onward)
+            st.rerun()
+
+
+def _note_and_name(tab: Tab, note: str, key: str) -> tuple[str, str]:
+    """Each field shows its label inside, to leave the height to the answers."""
+    with parts.row():
+        label = _("Note (needed if you change anything)")
+        note = st.text_input(
+            label,
+            note,
+            MAX_NOTE_LENGTH,
+            f"note-{key}",
+            autocomplete="off",
+            live=True,
+            placeholder=label,
+            label_visibility="collapsed",
+        )
+        if account := tab.clinic.account:
+            return note, account.name
+        label = _("Your name")
+        name = st.text_input(
+            label,
+            tab.signer,
+            MAX_NAME_LENGTH,
+            f"by-{key}",
+            placeholder=label,
+            label_visibility="collapsed",
+            width=120,
+        )
+    return note, name
 
 
 def _announce(tab: Tab, signed: Visit) -> None:
@@ -76,7 +133,7 @@ def _announce(tab: Tab, signed: Visit) -> None:
     outcome = signed.standing.outcome.label
     tab.notices.append(("done", text.format(id=signed.patient.id, outcome=outcome)))
     if tab.clinic.must_be_told(signed.id):
-        tab.notices.append(("caution", _("The patient must be told. See History, Due for recall.")))
+        tab.notices.append(("caution", _("The patient must be told. See Follow-up.")))
 
 
 def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
@@ -86,13 +143,18 @@ def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
         default = next(
             name for name, value in options.items() if value == start.values.get(condition)
         )
-        name = st.segmented_control(
+        row = parts.row(key=f"question-{eye}-{condition}")
+        heading = [] if chosen else [tag("b", eye.label)]
+        row.html(tag("div", *heading, _(condition.definition.heading)), width="content")
+        name = row.segmented_control(
             _("{eye} eye, {condition}").format(eye=eye.word.title(), condition=condition.label),
             list(options),
             default=default,
             key=f"answer-{eye}-{condition}-{key}",
             required=True,
             wrap=True,
+            label_visibility="collapsed",
+            width="stretch",
         )
         chosen[condition] = options[name]
     return Answer.of(chosen)
