@@ -41,7 +41,8 @@ def _top_bar(tab: Tab, pages: list[str]) -> None:
 
 def main() -> None:
     st.set_page_config("Funduscope", page_icon=Path(__file__).with_name("icon.svg"), layout="wide")
-    st.html(Path(__file__).with_name("style.css"))
+    for sheet in ("style.css", "result.css"):
+        st.html(Path(__file__).with_name(sheet))
     browser.start()
     tab = this_tab()
     languages.speak(tab)

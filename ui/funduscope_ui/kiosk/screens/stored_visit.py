@@ -9,7 +9,6 @@ from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.screens.referral import show_referral
-from funduscope_ui.kiosk.sign_off import show_sign_off
 from funduscope_ui.kiosk.tab import Tab
 
 
@@ -32,6 +31,7 @@ def current_visit(tab: Tab) -> Visit | None:
 def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
     with parts.row():
         result_view.show_patient(visit)
+        grading = result_view.grading_asked(tab, visit)
         result_view.show_downloads(tab, visit)
         if st.button(_("Back to the list")):
             tab.opened = None
@@ -46,14 +46,10 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
     with st.container(key="referral-first"):
         if referral_first:
             show_referral(tab, visit)
-    result_view.show_stored(tab, visit)
+    (result_view.show_grading if grading else result_view.show_stored)(tab, visit)
     with st.container(key="referral-last"):
         if not referral_first:
             show_referral(tab, visit)
-    if tab.clinic.may(Right.SIGN):
-        begun = tab.seen(f"begun-{tab.key('opened')}", bool(tab.clinic.kept_review(visit.id)))
-        with st.expander(_("Sign again") if visit.review else _("Sign this visit"), begun):
-            show_sign_off(tab, visit)
     if tab.clinic.may(Right.CORRECT):
         with st.expander(_("Correct the patient's details")):
             _show_correction(tab, visit)

@@ -100,8 +100,7 @@ def _show_sample(tab: Tab) -> None:
         about = _("One healthy left eye, and its mirror image as the right. It is not saved.")
         parts.show(parts.tag("b", _("Sample")), about, kind="patient")
         _next_patient(tab)
-    result_view.show_outcome(visit)
-    result_view.show_eyes(tab, visit, files)
+    result_view.show_result(tab, visit, files)
 
 
 def _show_result(tab: Tab, draft: KeptDraft) -> None:
