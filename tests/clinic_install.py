@@ -28,6 +28,7 @@ Path("labels.csv").write_text("image,split,dr_grade\n1_left.jpg,test,0\n")
 for command in (
     "funduscope doctor",
     "funduscope data .",
+    "funduscope validate --data labels.csv --report validation.html",
     "bench latency --runs 1",
     "bench accuracy --data . --report accuracy.html",
     "bench records --visits 5 --patients 1",

@@ -57,7 +57,11 @@ def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kios
     tab.tap("Work list", then="Overdue (1)")
     assert b"overdue," in tab.download("This list as CSV")[1]
     tab.tap("View", then="Overdue since")
-    letter = pypdfium2.PdfDocument(tab.download("Letter")[1])[0].get_textpage().get_text_range()
+    letter = (
+        pypdfium2.PdfDocument(tab.download("Patient's letter")[1])[0]
+        .get_textpage()
+        .get_text_range()
+    )
     assert "ojo izquierdo" in letter.lower()
     assert "%" not in letter
     tab.choose("What has happened?", "Seen")
