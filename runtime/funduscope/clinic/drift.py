@@ -74,7 +74,9 @@ def chart_of(db: sqlite3.Connection, camera: Camera, measure: Measure, length: i
     for i, (patient, window) in enumerate(zip(drawn.patient, drawn.window, strict=True)):
         shares = (float(counts[i] / window) for counts in (drawn.count, drawn.low, drawn.high))
         share, low, high = shares
-        point = Point(patients[patient][0].day, int(window), share, low, high, drawn.usual[i])
+        point = Point(
+            patients[patient][0].day, int(window), share, low, high, float(drawn.usual[i])
+        )
         points.append(point)
         recent, unnoted = (
             len(patients) - patient <= WINDOW,

@@ -20,6 +20,7 @@ FEWEST = 20
 _TAIL = 0.001  # the chance of a point beyond each limit; `bench drift` shows what follows from it
 
 Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -34,25 +35,51 @@ class Points:
     usual: NDArray[np.float64]
 
     @property
-    def outside(self) -> NDArray[np.bool_]:
+    def outside(self) -> Flags:
         return (self.count < self.low) | (self.count > self.high)
 
 
 def control_chart(outcomes: ArrayLike, last: int | None = None) -> Points:
-    """For a yes or no of each patient, in order. `last` limits it to so many points."""
-    total = np.concatenate([[0], np.cumsum(outcomes, dtype=np.int64)])
+    """For a yes or no of each patient, in order. `last` limits it to so many points.
+
+    Patients of a spell outside the range have no part in the usual share, so that a camera which
+    was mended does not then look unusually good. A trial chart finds those spells.
+    """
+    events = np.asarray(outcomes, bool)
+    ordinary = np.ones(len(events), bool)
+    trial = _points(events[: BASELINE + WINDOW], ordinary[: BASELINE + WINDOW], None)
+    for patient, window in zip(
+        trial.patient[trial.outside], trial.window[trial.outside], strict=True
+    ):
+        ordinary[patient + 1 - window : patient + 1] = False
+    return _points(events, ordinary, last)
+
+
+def _points(events: Flags, ordinary: Flags, last: int | None) -> Points:
+    total, usual, counted = (
+        np.concatenate([[0], np.cumsum(each)]) for each in (events, events & ordinary, ordinary)
+    )
     seen = np.arange(FEWEST, len(total))[-last if last else 0 :]
-    window = np.minimum(WINDOW, seen // 2)
-    before = np.minimum(BASELINE, seen // 2)
-    cases, case_of = np.unique([total[before], before, window], axis=1, return_inverse=True)
+    window, before = np.minimum(WINDOW, seen // 2), np.minimum(BASELINE, seen // 2)
+    baselines = [usual[before], counted[before], window]
+    cases, case_of = np.unique(baselines, axis=1, return_inverse=True)
     low, high = _limits(*cases)[:, case_of.ravel()]
     count = total[seen] - total[seen - window]
-    return Points(seen - 1, window, count, low, high, total[before] / before)
+    return Points(seen - 1, window, count, low, high, usual[before] / counted[before])
 
 
 def _limits(events: Counts, patients: Counts, window: Counts) -> Counts:
-    from scipy.stats import betabinom  # slow to import
+    """By the ratio of each beta-binomial chance to the one before.
 
-    yes, no = events + 0.5, patients - events + 0.5  # Jeffreys' prior
-    at_most = betabinom.pmf(np.arange(WINDOW + 1)[:, None], window, yes, no).cumsum(axis=0)
+    The first screen waits for this, and SciPy's `betabinom` is both slow to import and to run.
+    """
+    yes, no, k = (
+        events + 0.5,
+        patients - events + 0.5,
+        np.arange(WINDOW)[:, None],
+    )  # Jeffreys' prior
+    rest = np.maximum(window - k, 0)
+    ratios = rest * (k + yes) / ((k + 1) * (rest - 1 + no).clip(0.5))
+    at_most = np.cumsum(np.cumprod(np.vstack([np.ones(len(window)), ratios]), axis=0), axis=0)
+    at_most /= at_most[-1]
     return np.array([(at_most <= _TAIL).sum(axis=0), (at_most < 1 - _TAIL).sum(axis=0)])

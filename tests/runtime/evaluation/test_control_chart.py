@@ -21,7 +21,24 @@ def test_the_limits_are_the_exact_ones_of_the_first_half(every):
 
 @pytest.mark.parametrize("always", [False, True])
 def test_a_share_that_never_moves_is_usual(always):
-    assert not control_chart([always] * 300).outside.any()
+    assert not control_chart([always] * 2100).outside.any()
+
+
+def test_a_mended_fault_leaves_the_usual_share_as_it_was():
+    outcomes = np.arange(900) % 20 == 0
+    outcomes[150:250] = True
+    points = control_chart(outcomes)
+    assert points.outside[(points.patient > 170) & (points.patient < 330)].all()
+    assert not points.outside[points.patient > 350].any()
+    assert points.usual[-1] == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_point_never_changes_as_later_patients_come():
+    outcomes = np.random.default_rng(0).random(1500) < np.repeat([0.1, 0.6, 0.1], [60, 90, 1350])
+    whole = control_chart(outcomes)
+    for seen in range(FEWEST, len(outcomes), 37):
+        then = control_chart(outcomes[:seen], last=1)
+        assert (then.low[0], then.high[0]) == (whole.low[seen - FEWEST], whole.high[seen - FEWEST])
 
 
 def test_a_slow_drift_does_not_become_usual():

@@ -56,3 +56,13 @@ def test_closing_a_screener_closes_its_fp32_sessions():
         exact, crops = screener.sessions["dr"].fp32, probes(screener, "dr")
     with pytest.raises(BackendError, match="closed"):
         exact.run(crops)
+
+
+def test_a_close_call_is_one_near_the_threshold_of_that_photographs_camera(screener):
+    session, ill = screener.sessions["glaucoma"], probes(screener, "glaucoma")[1]
+    rounded, exact = (risks[0, 1] for risks in rounded_and_exact(session, [ill]))
+    heads = {"glaucoma": Head("glaucoma", "", RiskCalibration(threshold=0))}
+    own = {"glaucoma": RiskCalibration(threshold=(rounded + exact) / 2)}
+    shipped, close = (each["glaucoma"] for each in find(session, [ill, ill], heads, [{}, own]))
+    assert (shipped.probability, close.probability) == pytest.approx((rounded, exact), abs=1e-6)
+    assert (shipped.suspect, close.suspect) == (True, exact > rounded)
