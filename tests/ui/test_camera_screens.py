@@ -54,10 +54,10 @@ def test_a_nurse_cleans_the_lens_and_an_admin_sees_to_the_rest(new_tab, kiosk, s
     cameras = Clinic(kiosk.store).cameras
     cameras.save_calibration(cameras.change(cameras.all()[0], "Van"), REFERS_ALL, NAME)
     tab = new_tab()
-    tab.sees("A camera needs attention", "Van: clean the lens.")
+    tab.sees("A camera needs attention", "Clean the lens of camera Van.")
     expect(tab.page.get_by_alt_text("The specks")).to_be_visible()
     tab.tap("I have cleaned it")
-    tab.lacks("clean the lens")
+    tab.lacks("Clean the lens")
     tab.tap("Status", then="“Referred on the photographs” was")
     expect(tab.page.locator(".st-key-camera-charts .vega-embed")).to_have_count(2)
     tab.tap("Noted")

@@ -10,8 +10,9 @@ from funduscope.locale import _
 from funduscope.photo.signature import is_size, signature_of
 from funduscope.records import camera_register as register
 from funduscope.records import sightings
-from funduscope.records.camera import ANY_SIZE, MAX_NAME_LENGTH, Camera
+from funduscope.records.camera import ANY_SIZE, Camera
 from funduscope.records.patient import plain_line
+from funduscope.result.camera import MAX_NAME_LENGTH
 
 _MOST_SIGNATURES = 8  # beyond which these are several cameras, or pictures cropped one by one
 

@@ -40,7 +40,7 @@ class Dirt:
     @property
     def notice(self) -> str:
         return _(
-            "{camera}: clean the lens. Up to {day}, different patients' photographs "
+            "Clean the lens of camera {camera}. Up to {day}, different patients' photographs "
             "have specks in the same places."
         ).format(camera=self.camera.label, day=self.day)
 

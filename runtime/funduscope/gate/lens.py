@@ -24,6 +24,7 @@ _SCALES = ((0.7, 4, 0.036), (2, 9, 0.06))
 _REFLEX = 0.14  # radii from the centre, within which most cameras show a reflection by design
 _BLACK = 8  # red, in grey levels
 _DIM = 15  # grey levels that keep a shadow's noise from passing for contrast
+_EXAGGERATION = 5  # of the contrast in the picture that is shown
 
 _UNIT = (np.arange(SIZE) + 0.5) * 2 / SIZE - 1
 _OFF_CENTRE = np.hypot(_UNIT, _UNIT[:, None]) > _REFLEX
@@ -40,19 +41,26 @@ class Speck:
 
 def contrast(crop: Pixels) -> Floats:
     """How far each place stands out from its surround, at each scale, in units of its limit."""
-    crop = np.asarray(cv2.resize(crop, (SIZE, SIZE), interpolation=cv2.INTER_AREA))
-    lit = cv2.erode((crop[..., 0] > _BLACK).astype(np.uint8), np.ones((5, 5)), borderValue=(0,))
+    level, lit = _level(np.asarray(cv2.resize(crop, (SIZE, SIZE), interpolation=cv2.INTER_AREA)))
     inner = cv2.erode(lit, np.ones((13, 13)), borderValue=(0,)) * _OFF_CENTRE
-    level = np.log(crop.astype(np.float32) @ np.full(3, 1 / 3, np.float32) + _DIM)
-    weighted = np.dstack([level * lit, lit])
-
-    def blurred(sigma: float) -> Floats:
-        """Over the lit part only, so that the black surround throws no halo."""
-        both = cv2.GaussianBlur(weighted, (0, 0), sigma)
-        return np.asarray(both[..., 0] / (both[..., 1] + 1e-6))
-
-    spots = [(blurred(spot) - blurred(surround)) / least for spot, surround, least in _SCALES]
+    spots = [
+        (_blurred(level, lit, spot) - _blurred(level, lit, surround)) / least
+        for spot, surround, least in _SCALES
+    ]
     return np.asarray(np.stack(spots) * inner, np.float32)
+
+
+def _level(crop: Pixels) -> tuple[Floats, Pixels]:
+    """The logarithm of the brightness, and 1 where the field is lit."""
+    lit = cv2.erode((crop[..., 0] > _BLACK).astype(np.uint8), np.ones((5, 5)), borderValue=(0,))
+    level = np.log(crop.astype(np.float32) @ np.full(3, 1 / 3, np.float32) + _DIM)
+    return level, np.asarray(lit, np.uint8)
+
+
+def _blurred(level: Floats, lit: Pixels, sigma: float) -> Floats:
+    """Over the lit part only, so that the black surround throws no halo."""
+    both = cv2.GaussianBlur(np.dstack([level * lit, lit]), (0, 0), sigma)
+    return np.asarray(both[..., 0] / (both[..., 1] + 1e-6))
 
 
 def find_specks(contrasts: Sequence[Floats], least: float = 1) -> list[Speck]:
@@ -72,9 +80,12 @@ def find_specks(contrasts: Sequence[Floats], least: float = 1) -> list[Speck]:
 
 def ringed(crops: Sequence[Pixels], specks: Sequence[Speck]) -> Pixels:
     """The photographs' average, in which each retina fades and dirt does not, with each ringed."""
+    average = np.mean([cv2.resize(crop, (SIZE, SIZE)) for crop in crops], axis=0).astype(np.uint8)
+    level, lit = _level(average)
+    detail = np.exp(_EXAGGERATION * (level - _blurred(level, lit, 12)) * lit)
+    shown = average * (detail * 170 / max(np.percentile(average, 95), 1))[..., None]
     size = 2 * SIZE
-    average = np.mean([cv2.resize(crop, (size, size)) for crop in crops], axis=0)
-    picture = np.clip(average * 220 / max(np.percentile(average, 99), 1), 0, 255).astype(np.uint8)
+    picture = np.asarray(cv2.resize(shown.clip(0, 255).astype(np.uint8), (size, size)), np.uint8)
     for speck in specks:
         centre = [round((value + 1) * size / 2) for value in (speck.x, speck.y)]
         for colour, width in (((0, 0, 0), 8), ((255, 255, 255), 4)):

@@ -12,7 +12,6 @@ from funduscope.bundle import Bundle
 from funduscope.bundle.manifest import Calibration, GradeCalibration, RiskCalibration
 from funduscope.records.patient import Record
 
-MAX_NAME_LENGTH = 60
 ANY_SIZE = "any size"
 """The signature of a camera that takes every untagged photograph which no other claims."""
 

@@ -5,6 +5,8 @@ from datetime import date
 
 from funduscope.locale import _
 
+MAX_NAME_LENGTH = 60  # what fits on a report
+
 
 @dataclass(frozen=True)
 class TakenWith:
@@ -20,10 +22,11 @@ class TakenWith:
 
     @property
     def text(self) -> str:
+        label = self.label[:MAX_NAME_LENGTH]
         if self.calibration is None:
-            return _("Camera: {camera}.").format(camera=self.label)
+            return _("Camera: {camera}.").format(camera=label)
         return _("Camera: {camera}, with calibration {number} of {day}.").format(
-            camera=self.label, number=self.calibration, day=self.calibrated_on
+            camera=label, number=self.calibration, day=self.calibrated_on
         )
 
     def to_dict(self) -> dict[str, object]:

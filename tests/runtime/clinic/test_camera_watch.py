@@ -133,7 +133,7 @@ def test_dirt_is_shown_where_it_is_until_later_photographs_are_clean(store, scre
     add_pictured(store, screened, [8], SPECK)
     (dirt,) = cameras.watch.dirt()
     assert [(s.x, s.y) for s in dirt.specks] == [pytest.approx((SPECK.x, SPECK.y), abs=0.015)]
-    assert dirt.notice.startswith("700x700: clean the lens.")
+    assert dirt.notice.startswith("Clean the lens of camera 700x700.")
     add_pictured(store, screened, range(9, 12))
     assert cameras.watch.dirt() == []
 

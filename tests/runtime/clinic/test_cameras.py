@@ -213,7 +213,7 @@ def test_enrolling_takes_in_the_unnamed_camera_with_its_visits(clinic, add_visit
 
 def test_a_camera_that_crops_each_picture_differently(clinic, add_visit, written):
     cameras, visit = clinic.cameras, add_visit()
-    with pytest.raises(RecordsError, match="9 different sizes or tags.*--any-size"):
+    with pytest.raises(RecordsError, match=r"9 different sizes or tags.*--any-size"):
         cameras.enrol("Phone", written(*range(20, 29)))
     cameras.enrol("Phone", [], any_size=True)
     assert cameras.enrol("Phone", written(*range(20, 29))).signatures == ("700x700", "any size")

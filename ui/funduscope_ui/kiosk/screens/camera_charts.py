@@ -10,7 +10,7 @@ from funduscope.clinic.drift import Chart
 from funduscope.evaluation.control_chart import FEWEST, WINDOW
 from funduscope.locale import _
 from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.camera_notices import show_camera_notices
+from funduscope_ui.kiosk.screens.camera_notices import show_camera_notices, show_dirty_lenses
 from funduscope_ui.kiosk.tab import Tab
 
 _LINE, _BAND, _OUTSIDE = "#0b5c8a", "#dce8f0", "#a11616"
@@ -23,8 +23,9 @@ def show_camera_charts(tab: Tab) -> None:
         if not cameras:
             return
         st.subheader(_("Cameras"), anchor=False)
-        show_camera_notices(tab)
-        drifting = [chart.camera.number for chart in tab.clinic.cameras.watch.notices().drifting]
+        notices = tab.clinic.cameras.watch.notices()
+        show_camera_notices(tab, notices)
+        drifting = [chart.camera.number for chart in notices.drifting]
         with parts.row():
             chosen = st.selectbox(
                 _("Camera"),
@@ -48,6 +49,7 @@ def show_camera_charts(tab: Tab) -> None:
                 else:
                     few = _("This chart begins at {count} patients.")
                     parts.show(few.format(count=FEWEST), kind="quiet")
+        show_dirty_lenses(tab)
 
 
 def _drawing(chart: Chart) -> dict[str, Any]:
@@ -74,7 +76,7 @@ def _drawing(chart: Chart) -> dict[str, Any]:
         up = {"field": field, "type": "quantitative", "title": None, "axis": {"format": ".0%"}}
         return {"mark": mark, "encoding": {"x": across, "y": up, **more}}
 
-    crosses = {"type": "point", "shape": "diamond", "filled": True, "color": _OUTSIDE, "size": 45}
+    diamonds = {"type": "point", "shape": "diamond", "filled": True, "color": _OUTSIDE, "size": 45}
     return {
         "data": {"values": rows},
         "height": 190,
@@ -82,6 +84,6 @@ def _drawing(chart: Chart) -> dict[str, Any]:
             layer("low", {"type": "area", "color": _BAND}, y2={"field": "high"}),
             layer("usual", {"type": "line", "color": "#7d8c97", "strokeDash": [4, 4], "size": 1}),
             layer("share", {"type": "line", "color": _LINE, "point": last == 0}, tooltip=tips),
-            layer("share", crosses, tooltip=tips) | {"transform": [{"filter": "datum.outside"}]},
+            layer("share", diamonds, tooltip=tips) | {"transform": [{"filter": "datum.outside"}]},
         ],
     }

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from funduscope.clinic.camera_watch import Notices
 from funduscope.clinic.drift import Chart
 from funduscope.clinic.lens_check import Dirt
 from funduscope.locale import _
@@ -20,17 +21,18 @@ def show_at_the_desk(tab: Tab) -> None:
             _show_dirt(tab, dirt, 170, False)
 
 
-def show_camera_notices(tab: Tab) -> None:
-    watch, admin = tab.clinic.cameras.watch, tab.clinic.may(Right.ADMINISTER)
-    notices = watch.notices()
+def show_camera_notices(tab: Tab, notices: Notices) -> None:
     for text in notices.lapsed:
         parts.notice(text)
     for chart in notices.drifting:
-        _show_drift(tab, chart, admin)
+        _show_drift(tab, chart, tab.clinic.may(Right.ADMINISTER))
     if notices.new_notice:
         parts.notice(notices.new_notice, "caution")
-    for dirt in watch.dirt():
-        _show_dirt(tab, dirt, 300, admin)
+
+
+def show_dirty_lenses(tab: Tab) -> None:
+    for dirt in tab.clinic.cameras.watch.dirt():
+        _show_dirt(tab, dirt, 320, tab.clinic.may(Right.ADMINISTER))
 
 
 def _show_drift(tab: Tab, chart: Chart, admin: bool) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from funduscope.clinic.camera_watch import WATCHED
 from funduscope.clinic.cameras import Camera, CameraCalibration
 from funduscope.locale import _
-from funduscope.records.camera import MAX_NAME_LENGTH
+from funduscope.result.camera import MAX_NAME_LENGTH
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.tab import Tab
 
@@ -44,6 +44,8 @@ def _about(tab: Tab, camera: Camera) -> str:
         facts.append(_("It turns its image."))
     if own and cameras.applies(own):
         facts.append(_("Calibration {number} is in service.").format(number=own.number))
+    if saved := cameras.calibrations(camera):
+        facts.append(_("Saved calibrations: {count}.").format(count=len(saved)))
     return " ".join(facts)
 
 
@@ -69,7 +71,9 @@ def _show_change(tab: Tab, seen: Camera, others: Sequence[Camera]) -> None:
         same = None
         if listed:
             label = _("Or it is the same camera as this one, whose settings it then takes")
-            same = st.selectbox(label, range(len(listed)), None, lambda i: listed[i].label)
+            same = st.selectbox(
+                label, range(len(listed)), None, lambda i: listed[i].label, placeholder=_("Camera")
+            )
         with st.container(horizontal=True):
             saving = st.form_submit_button(_("Save"), type="primary")
             closing = st.form_submit_button(_("Cancel"))
