@@ -34,3 +34,11 @@ def test_a_peak_on_a_lesion_and_its_chance():
     evidence[0, 2] = 1
     assert peak_on_lesion(evidence, lesions, crop) == (True, 1 / 8)
     assert peak_on_lesion(evidence.T, lesions, crop) == (False, 1 / 8)
+
+
+def test_four_patients_give_no_certainty():
+    ill, scores = [True] * 4 + [False] * 4, range(8, 0, -1)
+    statistics = {"sensitivity": share_of([True] * 8, ill), "auc": auc_of(ill, scores, True)}
+    assert intervals(range(8), statistics) == {"sensitivity": [0.3976, 1], "auc": None}
+    both_eyes = intervals([0, 0, 1, 1, 2, 2, 3, 3], {"sensitivity": share_of([True] * 8)})
+    assert both_eyes == {"sensitivity": [0.3976, 1]}

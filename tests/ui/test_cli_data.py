@@ -1,11 +1,15 @@
 import json
+import re
+import shlex
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from funduscope import Clinic, Eye, Store
 from funduscope.bundle import open_bundle
+from funduscope.photo.source import read
 from tests.support.pictures import retina, saved, with_spots
 
 
@@ -78,3 +82,51 @@ def test_calibrate_refuses_too_few_cases(command, site, tmp_path):
     assert (done.status, done.err.count("\n")) == (1, 1)
     assert "3 patients with glaucoma and 39 without" in done.err
     assert not (tmp_path / "ours").exists()
+
+
+@pytest.fixture(scope="module")
+def no_signal(site):
+    """Glaucoma labels that have nothing to do with the photographs."""
+    rows = (f"{number}.jpg,train,{number // 2 % 2}" for number in range(42))
+    (site / "noise.csv").write_text("\n".join(["image,split,glaucoma", *rows]))
+    return site / "noise.csv"
+
+
+def test_calibrate_writes_no_bundle_that_refers_most_healthy_patients(command, no_signal, tmp_path):
+    options = ("--data", no_signal, "--out", tmp_path / "ours", "--sensitivity=0.90")
+    done = command("funduscope", "calibrate", *options)
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert re.search(r"would refer \d+% of those without glaucoma, against 0% now", done.err)
+    assert "No threshold gives both 90% sensitivity and 82.5% specificity." in done.out
+    assert "for each 1,000 patients" in done.out
+    assert not (tmp_path / "ours").exists()
+
+
+def test_a_cameras_calibration_meets_its_aim_and_needs_no_flag_at_the_desk(
+    command, no_signal, screener, tmp_path
+):
+    records = ("--data-dir", tmp_path / "records")
+    options = ("--data", no_signal, "--camera", "Room 2", "--only=glaucoma", *records)
+    done = command("funduscope", "calibrate", *options, "--sensitivity=0.85", "--force")
+    assert done.status == 0, done.err
+    report = json.loads(
+        command("funduscope", "validate", *options, "--calibration=1", "--json").out
+    )
+    assert 0.85 <= report["conditions"]["glaucoma"]["sensitivity"]["value"] < 1
+    assert any("not an independent check" in line for line in report["reservations"])
+
+    def suspects():
+        clinic = Clinic(Store(tmp_path / "records"), screener)
+        photos = [read(no_signal.with_name(f"{number}.jpg")) for number in (2, 3, 6, 7)]
+        return clinic.screen({Eye.LEFT: photos}).eyes[Eye.LEFT].glaucoma.suspect
+
+    assert not suspects()
+    assert command(*shlex.split(done.out.splitlines()[-1])).status == 0
+    assert suspects()
+
+
+@pytest.mark.parametrize("flag", ["--data-dir=records", "--force"])
+def test_calibrate_ignores_no_flag(command, site, flag):
+    done = command("funduscope", "calibrate", "--data", site, flag)
+    assert done.status == 2
+    assert f"{flag.partition('=')[0]} is for --camera" in done.err
