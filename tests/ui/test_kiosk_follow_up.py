@@ -14,7 +14,11 @@ from tests.support.pictures import retina, saved
 
 def pick(tab, label, option):
     tab.page.get_by_role("combobox", name=label).click()
-    tab.page.get_by_role("option", name=option).first.click()
+    wanted = tab.page.get_by_role("option", name=option).first
+    tab.page.get_by_role("option").first.hover()
+    if option == "Another value":  # the list draws only what is in view
+        tab.page.mouse.wheel(0, 2000)
+    wanted.click()
     tab.settle()
 
 
@@ -39,14 +43,15 @@ def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kios
         tab.upload(eye, f"{eye}.jpg", saved(retina(eye)))
     expect(tab.button("Screen and save")).to_be_disabled()
     tab.fill("Pressure, right", "14")
-    tab.page.keyboard.press("Enter")
+    pick(tab, "Vision, right eye", "Another value")
     tab.lacks("give it in mmHg")
+    tab.fill("Vision, right eye: Another value", "6/9-1")  # and no Enter
     tab.tap("Screen and save")
     tab.outcome("Refer")
-    tab.sees("Vision in the left eye is poor (6/18).", "right eye not measured; left eye 6/18")
+    tab.sees("Vision in the left eye is poor (6/18).", "right eye 6/9-1; left eye 6/18")
 
     tab.tap("Review", then="1 visit")
-    tab.tap("View", then="Your name")
+    tab.tap("View", then="Sign and next")
     tab.fill("Your name", "Dr Okafor")
     tab.tap("Sign", then="Signed V1: Refer.")
 

@@ -112,14 +112,13 @@ def _findings(visit: Visit, key: str) -> dict[Eye, Answer]:
     for eye in Eye:
         values = {}
         for condition, column in zip(conditions, st.columns(len(conditions)), strict=True):
-            choices = condition.definition.choices()
+            choices = {_("Not reported"): None, **condition.definition.choices()}
             chosen = column.selectbox(
                 f"{eye.label}: {condition.label}",
                 list(choices),
-                None,
                 key=f"found-{eye}-{condition}-{key}",
-                placeholder=_("Not reported"),
+                filter_mode=None,
             )
-            values[condition] = choices[chosen] if chosen else None
+            values[condition] = choices[chosen]
         found[eye] = Answer.of(values)
     return found

@@ -21,14 +21,11 @@ def show_vision(tab: Tab, draft: KeptDraft) -> bool:
         Eye.RIGHT: _acuity(right, draft, Eye.RIGHT, key),
         Eye.LEFT: _acuity(left, draft, Eye.LEFT, key),
     }
-    symptoms = symptom.selectbox(
-        _("Symptoms"),
-        list(Symptoms),
-        list(Symptoms).index(kept.symptoms) if kept.symptoms else None,
-        {each: each.label for each in Symptoms}.__getitem__,
-        f"symptoms-{key}",
-        placeholder=_("Not asked"),
-    )
+    answers = {_("Not asked"): None} | {each.label: each for each in Symptoms}
+    position = [*answers.values()].index(kept.symptoms)
+    symptoms = answers[
+        symptom.selectbox(_("Symptoms"), answers, position, key=f"symptoms-{key}", filter_mode=None)
+    ]
     pressure: dict[Eye, str | None] = {
         eye: column.text_input(
             _("Pressure, {eye}").format(eye=eye.word),
@@ -52,18 +49,25 @@ def show_vision(tab: Tab, draft: KeptDraft) -> bool:
 
 
 def _acuity(column: DeltaGenerator, draft: KeptDraft, eye: Eye, key: str) -> str | None:
+    """The list takes no typing, since it would drop what was typed unless Enter followed."""
     scale, kept = draft.settings.acuity_scale, draft.vision.acuity.get(eye)
-    lines = [parse_acuity(line, scale).written for line in scale.lines]
-    lines += [kept.written] if kept and kept.written not in lines else []
-    worded = {line: word_acuity(line) for line in lines}
-    return column.selectbox(
-        _("Vision, {eye} eye").format(eye=eye.word),
-        lines,
-        lines.index(kept.written) if kept else None,
-        lambda line: worded.get(line, line),
-        f"acuity-{eye}-{key}",
-        placeholder=_("Not measured"),
-        accept_new_options=True,
-        filter_mode="prefix",  # a loose match would turn a typed 6/8 into 6/18
+    chart = [parse_acuity(line, scale).written for line in scale.lines]
+    options = {_("Not measured"): "", **{word_acuity(line): line for line in chart}}
+    written, label = kept.written if kept else "", _("Vision, {eye} eye").format(eye=eye.word)
+    chosen = column.selectbox(
+        label,
+        [*options, _("Another value")],
+        [*options.values(), written].index(written),
+        key=f"acuity-{eye}-{key}",
+        filter_mode=None,
         help=_("With the patient's glasses, or a pinhole."),
+    )
+    if chosen in options:
+        return options[chosen]
+    return column.text_input(
+        f"{label}: {chosen}",
+        written,
+        key=f"typed-acuity-{eye}-{key}",
+        autocomplete="off",
+        label_visibility="collapsed",
     )
