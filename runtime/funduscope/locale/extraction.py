@@ -1,32 +1,38 @@
 """Find the messages in the source, to keep the shipped catalogues in step with it."""
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from babel.messages import Catalog
-from babel.messages.extract import extract_from_file
 
 from funduscope.locale.catalogue import key_of, parse, read_entries
 from funduscope.locale.languages import IN_LETTER, SHIPPED, WHOLE, as_file, merged
 
-_LETTER = Path("reports", "letter.py")  # all its messages are the letter's, as are those in `L_`
+_LETTER = "reports/letter.py"  # all its messages are the letter's, as are those in `L_`
 
 
 def messages_in(folders: Sequence[Path], letter_only: bool = False) -> Catalog:
     found = Catalog()
     for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
-        usual = _marked(path, {"_": None, "N_": None, "ngettext": (1, 2)})
-        marked = _marked(path, {"L_": None}) if "L_(" in path.read_text("utf-8") else []
-        for message in (*usual, *marked):
-            if message in marked or path.match(str(_LETTER)):
+        for marker, message in _marked(path):
+            if marker == "L_" or path.match(_LETTER):
                 found.add(message, auto_comments=[IN_LETTER])
             elif not letter_only:
                 found.add(message)
     return found
 
 
-def _marked(path: Path, keywords: dict[str, tuple[int, ...] | None]) -> list[str | tuple[str, ...]]:
-    return [message for _line, message, *_rest in extract_from_file("python", path, keywords)]
+def _marked(path: Path) -> Iterator[tuple[str, str | tuple[str, ...]]]:
+    """From the syntax tree, which also shows what is inside an f-string."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        match node:
+            case ast.Call(ast.Name("_" | "N_" | "L_" as marker), [ast.Constant(str(message))]):
+                yield marker, message
+            case ast.Call(
+                ast.Name("ngettext"), [ast.Constant(str(one)), ast.Constant(str(many)), _]
+            ):
+                yield "ngettext", (one, many)
 
 
 def update_shipped(folders: Sequence[Path]) -> list[str]:

@@ -30,7 +30,7 @@ def pdf_report(visit: Visit, files: Files, clinic_name: str = "") -> bytes:
         "outcome": standing.outcome.label,
         "when": _when(visit),
         "advice": [standing.worded],
-        "scope": screening.scope,
+        "scope": screening.scope if screening.checksums else "",  # or nothing was screened
         "status": _status(visit),
         "vision": " ".join(screening.vision.lines()),
         "review": _review(visit),

@@ -133,6 +133,7 @@ def test_eyes_without_a_result(screener):
         ["not-applicable"],
     ]
     assert not any("valueCodeableConcept" in resource for resource in found.values())
+    assert "Screened for" not in text_of(only_page(*record_visit(screener.screen(), Patient())))
     assert "Absent (prosthesis)" in text_of(only_page(visit, files))
 
 

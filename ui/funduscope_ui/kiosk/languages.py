@@ -22,9 +22,8 @@ def speak(tab: Tab) -> None:
     st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     if code != "en":  # Streamlit has no setting for its uploader's own word
         word = "".join(f"\\{ord(character):06x}" for character in _("Choose a file"))
-        st.html(
-            f"<style>{_UPLOAD} > * {{ display: none }} {_UPLOAD}::after {{ content: '{word}' }}</style>"
-        )
+        rules = f"{_UPLOAD} > * {{ display: none }} {_UPLOAD}::after {{ content: '{word}' }}"
+        st.html(f"<style>{rules}</style>")
 
 
 def patient_language(current: str, key: str) -> str:
@@ -80,7 +79,7 @@ def _show_language(tab: Tab, language: Language) -> None:
         )
         state.append(line.format(count=missing))
     with parts.row():
-        parts.show(language.name, parts.tag("span", f" {' '.join(state)}", kind="quiet"))
+        parts.show(parts.tag("b", language.name), parts.tag("div", " ".join(state), kind="quiet"))
         if language.own and st.button(_("Remove your file"), key=f"remove-{language.code}"):
             with parts.errors_kept(tab):
                 tab.clinic.languages.remove(language.code)

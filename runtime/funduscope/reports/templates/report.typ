@@ -79,7 +79,7 @@
   by-eye(
     inset: (y: 1.5mm),
     stroke: (bottom: rule),
-    ..array.zip(..data.eyes.map(eye => eye.answers)).flatten().map(answer),
+    ..array.zip(..data.eyes.map(eye => eye.answers)).filter(row => row != (none, none)).flatten().map(answer),
   ),
   ..if data.eyes.any(eye => eye.warnings != ()) {
     (by-eye(..data.eyes.map(eye => text(8pt, quiet, paragraphs(eye.warnings)))),)
@@ -103,6 +103,7 @@
   let least = calc.min(least-close-up, widest)
   let spare = height - measure(stack(above, below(least)), width: width).height - 3mm
   let side = calc.min(calc.max(spare, least-photograph), column)
+  if data.eyes.all(eye => eye.photograph == none) { side = least-close-up }
   let close-up = calc.min(least + calc.max(0mm, spare - side), widest)
   stack(above, 2mm, by-eye(..data.eyes.map(eye => photograph(eye, side))), 1mm, below(close-up))
 })
