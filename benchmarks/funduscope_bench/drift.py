@@ -51,7 +51,7 @@ def _delays(
         chances = np.repeat([usual, changed], [history, _FOLLOWED])
         points = control_chart(rng.random(len(chances)) < chances, _FOLLOWED)
         beyond = points.count > points.high if changed > usual else points.count < points.low
-        delays.append(beyond.argmax() + 1 if beyond.any() else np.inf)
+        delays.append(float(beyond.argmax() + 1) if beyond.any() else np.inf)
     median, most = (
         int(delay) if np.isfinite(delay) else None
         for delay in np.quantile(delays, [0.5, 0.9], method="higher")

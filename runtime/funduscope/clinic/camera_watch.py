@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from funduscope.bundle import Bundle
 from funduscope.clinic.drift import Chart, chart_of
 from funduscope.clinic.lens_check import Dirt, dirt_on
-from funduscope.locale import _, listed
+from funduscope.locale import _, listed, ngettext
 from funduscope.records import audit, sightings
 from funduscope.records import camera_register as register
 from funduscope.records.camera import Camera, Measure
@@ -32,7 +32,11 @@ class Notices:
     def new_notice(self) -> str | None:
         labels = [camera.label for camera in self.new]
         shown = listed([*labels[:_NAMED], *[_("others")] * (len(labels) > _NAMED)])
-        text = _("New camera: {cameras}. An admin can name it in Settings, Cameras.")
+        text = ngettext(
+            "New camera: {cameras}. An admin can name it in Settings, Cameras.",
+            "New cameras: {cameras}. An admin can name them in Settings, Cameras.",
+            len(labels),
+        )
         return text.format(cameras=shown) if labels else None
 
     @property

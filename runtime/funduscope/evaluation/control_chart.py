@@ -80,6 +80,6 @@ def _limits(events: Counts, patients: Counts, window: Counts) -> Counts:
     )  # Jeffreys' prior
     rest = np.maximum(window - k, 0)
     ratios = rest * (k + yes) / ((k + 1) * (rest - 1 + no).clip(0.5))
-    at_most = np.cumsum(np.cumprod(np.vstack([np.ones(len(window)), ratios]), axis=0), axis=0)
-    at_most /= at_most[-1]
+    chances = np.cumprod(np.vstack([np.ones(len(window)), ratios]), axis=0)
+    at_most = chances.cumsum(axis=0) / chances.sum(axis=0)
     return np.array([(at_most <= _TAIL).sum(axis=0), (at_most < 1 - _TAIL).sum(axis=0)])
