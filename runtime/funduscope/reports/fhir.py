@@ -124,7 +124,7 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
     standing = visit.standing
     said = [f"{standing.outcome.label}.", standing.worded, *screening.vision.lines()]
     for eye in Eye:
-        said += [f"{eye.label}: {line}" for line in wording.warnings(screening.eyes[eye])]
+        said += [f"{eye.label}: {line}" for line in wording.open_warnings(visit, eye)]
     said += [screening.scope, screening.disclaimer]
     said += (
         [_("Clinician's note: {note}").format(note=review.note)] if review and review.note else []

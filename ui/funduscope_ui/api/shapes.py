@@ -110,7 +110,7 @@ class ShownEye(BaseModel):
             )
             for condition in {**record.answer.values, **answer.values}
         }
-        shown = {"name", "sha256", "problems", "warnings", "camera"}
+        shown = {"name", "sha256", "problems", "warnings", "camera", "taken_with"}
         photos = [photo.model_dump(mode="json", include=shown) for photo in record.photos]
         return cls(findings=findings, unphotographed=record.unphotographed, photos=photos)
 

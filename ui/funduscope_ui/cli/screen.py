@@ -86,6 +86,10 @@ def screen(
         str | None,
         typer.Option(metavar="CODE", help="Word the results in this language, or from a .po file."),
     ] = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Use these records' cameras and their calibrations."),
+    ] = None,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
@@ -137,6 +141,13 @@ def screen(
         Screener(bundle, backend, precision) as screener,
         ExitStack() as unfinished,
     ):
+        if data_dir:
+            from funduscope_ui.cli.records import open_clinic
+
+            cameras = open_clinic(data_dir).cameras.under(screener.bundle)
+            for notice in cameras.watch.lapsed():
+                complain(f"warning: {notice}")
+            screener = cameras.screener(screener)
         table = csv and unfinished.enter_context(closing(GrowingCsv(csv, reports.CSV_HEADER)))
 
         def screen_visit(visit: Visit) -> tuple[Visit, ScreeningResult]:
