@@ -75,15 +75,17 @@ def from_file(path: Path) -> Translations:
 
 def available(folder: Path | None = None) -> list[Language]:
     """English first. A language whose only file cannot be read is left out: see `faults`."""
+    return [describe(translations(code, folder), folder) for code in _codes(folder)]
+
+
+def describe(found: Translations, folder: Path | None = None) -> Language:
     letter = {key_of(entry) for entry in _every_message() if IN_LETTER in entry.auto_comments}
     others = {key_of(entry) for entry in _every_message() if entry.id} - letter
-    languages = []
-    for code in _codes(folder):
-        has, english = translations(code, folder).has, code.partition("_")[0] == "en"
-        gaps = [0 if english else sum(not has(m) for m in part) for part in (letter, others)]
-        own = folder is not None and (folder / f"{code}.po").is_file()
-        languages.append(Language(code, gaps[0], gaps[1], english or gaps[1] < len(others), own))
-    return languages
+    code = found.info()["language"]
+    english = code.partition("_")[0] == "en"
+    gaps = [0 if english else sum(not found.has(m) for m in part) for part in (letter, others)]
+    own = folder is not None and (folder / f"{code}.po").is_file()
+    return Language(code, gaps[0], gaps[1], gaps[1] < len(others), own)
 
 
 def faults(folder: Path) -> list[str]:

@@ -63,7 +63,8 @@ def typeset(
     data = checked(content)
     data["page"] = {
         "language": language.partition("_")[0],
-        "right_to_left": is_right_to_left(language),
+        # A page that is still in English is not mirrored.
+        "right_to_left": is_right_to_left(language) and _has_right_to_left(data["title"]),
         "fonts": fonts.families(language),
         "warning": checked(_(_SPELT_OUT)) if spelt_out else "",
     }

@@ -170,8 +170,9 @@ def test_the_commands(command, store, add_visit, tmp_path):
     assert "El ojo derecho no tiene fotografía" in spanish["advice"]
     assert "El ojo derecho no tiene" in words_of((tmp_path / "r.pdf").read_bytes())
     (tmp_path / "sw.po").write_bytes(po("Nenda."))
-    refused = command(*screen, "--language", tmp_path / "sw.po")
-    assert (refused.status, refused.out, refused.err.count("\n")) == (1, "", 1)
+    for language in (tmp_path / "sw.po", "ar", "xx"):
+        refused = command(*screen, "--language", language)
+        assert (refused.status, refused.out, refused.err.count("\n")) == (1, "", 1)
     letter = ("funduscope", "records", "letter", add_visit().id, tmp_path / "l.pdf")
     assert command(*letter, "--language", "fr", "--data-dir", store.folder).status == 0
     assert "Œil droit" in words_of((tmp_path / "l.pdf").read_bytes())

@@ -11,10 +11,11 @@ from rich.text import Text
 
 from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
-from funduscope.errors import UnreadablePhotoError
+from funduscope.errors import FunduscopeError, UnreadablePhotoError
 from funduscope.locale import ENGLISH, _, set_default
 from funduscope.photo.source import read
 from funduscope.reports.table import condition_columns
+from funduscope.reports.wording import percent
 from funduscope.result import ScreeningResult
 from funduscope.result.eyes import EyeResult
 from funduscope.system.spreadsheet import Cell
@@ -63,7 +64,7 @@ def _cell(result: ScreeningResult, eye: Eye, condition: Condition) -> str:
         return why.label if why else _("No photograph")
     if (finding := found.findings.get(condition)) is None:
         return condition.definition.text(None)
-    return f"{condition.definition.text(finding.value)} ({finding.probability:.0%})"
+    return f"{condition.definition.text(finding.value)} ({percent(finding.probability)})"
 
 
 def csv_row(result: ScreeningResult) -> list[Cell]:
@@ -101,7 +102,10 @@ def speaking(language: str | None) -> Iterator[None]:
         if language.lower().endswith(".po"):
             set_default(languages.from_file(Path(language)))
         else:
-            set_default(languages.translations(language, default_folder() / languages.FOLDER))
+            found = languages.translations(language, default_folder() / languages.FOLDER)
+            if not languages.describe(found).for_kiosk:
+                raise FunduscopeError(f"{language}: only `records letter` comes in this language")
+            set_default(found)
     try:
         yield
     finally:
