@@ -77,7 +77,7 @@ def measure_lens(
         results, reported = [], []
         for run in track(islice(_runs(screener, each), runs), name, runs):
             results.append(_try_run(run, rng))
-            if specks := lens.find_specks([_contrast(crop) for crop in run]):
+            if specks := lens.find_specks([lens.contrast(crop) for crop in run]):
                 reported.append(
                     Picture(_png(lens.ringed(run, specks)), f"Run {len(results)}", name)
                 )
@@ -111,7 +111,7 @@ def _runs(screener: Screener, data: Path) -> Iterator[list[Pixels]]:
             photo = screener.examine(row.path, [Condition.DR])[0].result
             if photo.crop is not None and can_show_dirt(photo.problems):
                 eyes.add((row.person, row.eye))
-                run.append(photo.crop)
+                run.append(_as_read_back(photo.crop))
         if len(run) == lens.PHOTOGRAPHS:
             yield run
             run = []
@@ -121,13 +121,13 @@ def _try_run(run: Sequence[Pixels], rng: np.random.Generator) -> tuple[list[str]
     """What was reported, and after how many photographs a notice came and, once cleaned, went."""
     most = round(_SHIFT * len(run[0]) / 2)
     shifted = [np.roll(crop, rng.integers(-most, most + 1, 2), (0, 1)) for crop in run]
-    clean = [_contrast(crop) for crop in shifted]
+    clean = [lens.contrast(crop) for crop in shifted]
     outcomes, delays = ["false"] * bool(lens.find_specks(clean)), []
     for kind, depth in _kinds():
         angle, reach = rng.uniform(0, 2 * math.pi), math.sqrt(rng.uniform(0.2**2, 0.7**2))
         place = reach * math.cos(angle), reach * math.sin(angle)
         speck = AddedSpeck(*place, rng.uniform(*_WIDTHS), -depth if kind == "dark" else depth)
-        dirty = [_contrast(speck.on(crop, rng)) for crop in shifted]
+        dirty = [lens.contrast(speck.on(crop, rng)) for crop in shifted]
         if not speck.is_among(lens.find_specks(dirty)):
             continue
         outcomes.append(f"{kind} {depth}")
@@ -142,9 +142,9 @@ def _until(speck: AddedSpeck, before: list[Floats], after: list[Floats], reporte
     return next((count for count, state in enumerate(states, 1) if state is reported), len(after))
 
 
-def _contrast(crop: Pixels) -> Floats:
-    """By way of the file that a visit would keep."""
-    return lens.contrast(decode(PhotoFile("crop", stored_jpeg(crop)), lens.SIZE).pixels)
+def _as_read_back(crop: Pixels) -> Pixels:
+    """From the file that a visit would keep."""
+    return decode(PhotoFile("crop", stored_jpeg(crop)), lens.SIZE).pixels
 
 
 def _png(pixels: Pixels) -> bytes:

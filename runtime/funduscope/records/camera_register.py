@@ -5,7 +5,7 @@ Everything here runs inside the caller's transaction.
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from funduscope.errors import RecordsError, StaleError, one_line
@@ -123,3 +123,13 @@ def add_calibration(
 def fitted_on(db: sqlite3.Connection, number: int) -> set[str]:
     rows = db.execute("SELECT sha256 FROM fitted_photos WHERE calibration = ?", (number,))
     return {checksum for (checksum,) in rows}
+
+
+def faults(db: sqlite3.Connection) -> Iterator[str]:
+    """A line for each camera whose record, or one of whose calibrations, cannot be read."""
+    for (number,) in db.execute("SELECT number FROM cameras").fetchall():
+        try:
+            read(db, number)
+            calibrations(db, number)
+        except RecordsError as error:
+            yield str(error)
