@@ -115,6 +115,12 @@ class Screener:
         """Judge each photograph by itself, with no patient and no referral decision."""
         return self._examine(_listed(photos), Stopwatch(), self._chosen(conditions))
 
+    def would_repeat(self, examined: Examined, conditions: Collection[Condition]) -> bool:
+        """Whether its camera is still set up as it was when it was examined for these."""
+        if (camera := examined.result.camera) is None:
+            return False
+        return self._examiner.setups(camera.signature).as_used_for(conditions) == camera
+
     def _examine(
         self, sources: Sequence[Source], watch: Stopwatch, conditions: Sequence[Condition]
     ) -> list[Examined]:

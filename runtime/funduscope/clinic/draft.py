@@ -28,6 +28,7 @@ from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
 from funduscope.result import ScreeningResult
 from funduscope.screener import Screener
+from funduscope.screening.examiner import Examined
 from funduscope.screening.referral import answers_of, doubts, shows_one_side, unseen_files
 from funduscope.system.storage import sha256
 from funduscope.vision import UNMEASURED, Vision
@@ -112,6 +113,9 @@ class Draft:
 
     def add(self, eye: Eye, file: PhotoFile) -> None:
         """Check a photograph and keep it. A poor one stays, with its advice, until removed."""
+        self._add(eye, file, None)
+
+    def _add(self, eye: Eye, file: PhotoFile, examined: Examined | None) -> None:
         self._check_changeable()
         checksum = sha256(read(file).data)
         if any(shot.examined.result.sha256 == checksum for shot in self.shots[eye]):
@@ -133,7 +137,7 @@ class Draft:
                     name=file.name, day=used.date()
                 )
             )
-        (examined,) = self._screener.examine(file, self.conditions)
+        examined = examined or self._screener.examine(file, self.conditions)[0]
         if examined.result.cause:
             raise UnreadablePhotoError(
                 file.name,
@@ -257,7 +261,9 @@ class Draft:
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
                 if photo.side:
-                    draft.add(eye, shot.file)
+                    same = draft.conditions == self.conditions
+                    same &= draft._screener.would_repeat(shot.examined, self.conditions)
+                    draft._add(eye, shot.file, shot.examined if same else None)
         for eye, why in self.unphotographed.items():
             draft.mark(eye, why)
         return draft

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ImageFilter
 
-from funduscope import Condition, Eye, FunduscopeError, Grade, PhotoFile, Unphotographed
+from funduscope import Condition, Eye, FunduscopeError, Grade, PhotoFile, Screener, Unphotographed
 from funduscope.clinic.draft import Draft
 from funduscope.clinic.identity import difference
 from funduscope.errors import RecordsError
@@ -64,6 +64,17 @@ def test_a_retake_keeps_the_good_eye(start, store):
     assert draft.id not in [visit.visit_id for visit in history.review_queue(store).visits]
     moving.move(store, again.id, "2", "test")
     assert archive.load(store, draft.id).patient.id == "2"
+
+
+def test_a_retake_runs_no_network_again_unless_the_conditions_changed(start, store, monkeypatch):
+    draft = start(left=BLURRED, right=RIGHT)
+    draft.save()
+    examined, examine = [], Screener.examine
+    monkeypatch.setattr(Screener, "examine", lambda *args: examined.append(1) or examine(*args))
+    assert (len(draft.again().shots[Eye.RIGHT]), examined) == (1, [])
+    change_settings(store, "test", switched_off={"glaucoma"})
+    (shot,) = draft.again().shots[Eye.RIGHT]
+    assert (shot.examined.result.glaucoma, examined) == (None, [1])
 
 
 def test_an_old_photograph_does_not_clear_a_patient_again(start, store, screened):
