@@ -11,7 +11,7 @@ from funduscope.datasets import headers, odir
 from funduscope.datasets.class_folders import read_class_folders
 from funduscope.datasets.files import AmbiguousNameError, Files
 from funduscope.datasets.published import Cells, layout_of, part_of
-from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row, words
+from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row, plain, words
 from funduscope.datasets.splits import Split, seeded_split
 from funduscope.datasets.tables import SUFFIXES, Table, read_table
 from funduscope.datasets.tags import cells_in_tags
@@ -22,6 +22,7 @@ from funduscope.photo.pairing import patients_and_eyes
 __all__ = ["Framing", "Row", "folder_of", "read_all_labels", "read_labels"]
 
 _PATHS = ("image", "attention_map", "lesion_mask")
+_NAMES = ("patient", "camera")
 _LABELS = (*LABEL_COLUMNS, "eye")
 _EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "unknown"}  # written for no value
 _UNGRADABLE = re.compile(r"u|(un|non ?|not )(grade?able|assessable|readable)")
@@ -215,9 +216,24 @@ def _refuse_none_among_numbers(entries: list[_Entry]) -> None:
                     )
 
 
+def _tidy(entries: list[_Entry]) -> None:
+    """A patient or a camera that is written in several ways keeps the first of them."""
+    first: dict[tuple[str, str], str] = {}
+    for entry in entries:
+        if "image" not in entry.cells:
+            raise DataError(f"{entry.place}: image is empty; fill it in, or delete the row")
+        for name, cell in entry.cells.items():
+            if name in _NAMES:
+                whole = re.sub(r"^(\d+)\.0$", r"\1", cell)  # as pandas saves a column with gaps
+                entry.cells[name] = first.setdefault((name, plain(whole).casefold()), whole)
+            elif name not in _PATHS:
+                entry.cells[name] = plain(cell)
+
+
 def _checked(folder: Path, entries: list[_Entry], origin: Path) -> list[Row]:
     if not entries:
         raise DataError(f"{origin}: it has a header but no rows")
+    _tidy(entries)
     _refuse_none_among_numbers(entries)
     given = {_owner(e.cells): e.cells["split"] for e in entries if "split" in e.cells}
     rows: list[Row] = []

@@ -1,7 +1,8 @@
 """ODIR-5K, whose labels are each eye's diagnostic keywords. Where they leave doubt, it has none."""
 
-import re
 from collections.abc import Iterator
+
+from funduscope.datasets.rows import plain
 
 TABLE, WORKBOOK = "full_df.csv", "data.xlsx"
 
@@ -41,8 +42,8 @@ def eyes(row: Cells) -> Iterator[Cells]:
 
 
 def labels(row: Cells) -> Cells:
-    text = row.get(f"{row['eye']}_diagnostic_keywords", "").lower()
-    keywords = {word.strip() for word in re.split("[,\uff0c]", text)} - {""}
+    text = plain(row.get(f"{row['eye']}_diagnostic_keywords", "")).lower()
+    keywords = {word.strip() for word in text.split(",")} - {""}
 
     def mentions(*phrases: str) -> bool:
         return any(phrase in text for phrase in phrases)

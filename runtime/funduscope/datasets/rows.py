@@ -4,6 +4,7 @@ import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
+from unicodedata import normalize
 
 from pydantic import (
     BaseModel,
@@ -54,6 +55,11 @@ SPLIT_WORDS = {
 _GRADE_FILLER = re.compile(r"\b(non ?proliferative|npdr|dr|diabetic|retinopathy|grade)\b")
 
 
+def plain(text: str) -> str:
+    """One line with single spaces, in which letters and digits have their usual form."""
+    return " ".join(normalize("NFKC", text).replace("\0", " ").split())
+
+
 def words(text: str) -> str:
     """Lower case, with single spaces for whatever joins the words."""
     return " ".join(re.sub(r"_|-(?=[^\W\d])", " ", text.lower()).split())
@@ -83,6 +89,8 @@ def _number(value: Any) -> Any:
     """Allow a decimal comma, unless it could be a thousands separator, as in 1,250."""
     if isinstance(value, str) and re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", value):
         return value.replace(",", ".")
+    if isinstance(value, str) and re.fullmatch(r"-?\d(\.\d+)?[eE][+-]\d\d", value):
+        return float(value)
     return value
 
 
@@ -100,8 +108,13 @@ def _one_of(meanings: dict[str, Any]) -> BeforeValidator:
 
 def _years(value: Any) -> int | None:
     """Age only divides a report into groups, so a cell such as "90+" or "unknown" is no error."""
-    found = re.match(r"\d{1,3}(?!\d)", str(value))
+    found = re.match(r"\d{1,3}(?!\d)", str(_number(value)))
     return int(found[0]) if found else None
+
+
+def _sex(value: Any) -> Any:
+    name = words(value).rstrip(".") if isinstance(value, str) else value
+    return {"f": "female", "m": "male", "o": "other"}.get(name, name)
 
 
 def _lower(value: Any) -> Any:
@@ -138,9 +151,7 @@ class Row(_Flags):
     patient: str | None = None
     eye: Annotated[Eye | None, BeforeValidator(_eye)] = None
     camera: str | None = None
-    sex: Annotated[str | None, _one_of({"f": "female", "m": "male"}), BeforeValidator(_lower)] = (
-        None
-    )
+    sex: Annotated[str | None, BeforeValidator(_sex)] = None
     age: Annotated[int | None, BeforeValidator(_years)] = None
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Annotated[Grade | None, BeforeValidator(_grade)] = None

@@ -72,13 +72,16 @@ def _names(cells: Sequence[str | None]) -> list[str]:
 
 
 def _read_text(file: Path, is_header: IsHeader) -> Table | None:
-    if (decoded := charset_normalizer.from_path(file, cp_isolation=_ENCODINGS).best()) is None:
+    readings = charset_normalizer.from_path(file, cp_isolation=_ENCODINGS)
+    # Hardly any other text is valid UTF-8, yet a code page may make a tidier reading of Chinese.
+    if (decoded := next((r for r in readings if r.encoding == "utf_8"), readings.best())) is None:
         raise DataError(f"{file}: cannot be read as text; save it as CSV UTF-8")
     if decoded.encoding in _CODE_PAGES:
         log.warning(
             "%s: read as %s; if names look wrong, save it as CSV UTF-8", file, decoded.encoding
         )
     lines = re.split(r"\r*\n|\r", str(decoded).rstrip("\x1a"))
+    lines = ["" if line.startswith("```") else line for line in lines]  # pasted from a chat
     # csv.Sniffer is misled by a title above the table, so the header itself picks the separator.
     for position, line in enumerate(lines[:_TITLE_ROWS]):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):

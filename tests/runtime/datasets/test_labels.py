@@ -214,3 +214,33 @@ def test_fellow_eyes_share_a_split_by_their_names(tmp_path, name):
     assert (
         len({row.patient for row in rows}) == len({(row.patient, row.split) for row in rows}) == 30
     )
+
+
+@pytest.mark.parametrize("name", ["寂磷吃葱寂磷吃葱寂磷", "Mena 👩\u200d🔧 ✅"])
+def test_utf_8_is_never_taken_for_a_code_page(tmp_path, name):
+    rows = labels(tmp_path, f"image,dr_grade\n000c1434d8d7,2\n001639a390f0,4\n{name},1\n")
+    assert rows[2].image == name
+
+
+def test_one_patient_or_camera_written_in_two_ways(tmp_path):
+    text = "image,patient,camera,sex,age,dr_grade\na,Müller 12,Van,F,69,2\n"
+    text += "b,MU\u0308LLER\u00a012,van,Female.,6.9E+01,2E+00\nc,Müller 12,VAN,\uff46,69,\uff12\n"
+    rows = labels(tmp_path, f"```csv\n{text}```\n")
+    assert len(rows) == 3
+    assert {(r.patient, r.camera, r.sex, r.age, r.dr_grade) for r in rows} == {
+        ("Müller 12", "Van", "female", 69, 2)
+    }
+
+
+def test_an_id_that_was_saved_as_a_float(tmp_path):
+    rows = labels(tmp_path, "image,patient\na,12.0\nb,12\nc,12.10")
+    assert [row.patient for row in rows] == ["12", "12", "12.10"]
+
+
+def test_a_label_file_of_any_name(tmp_path):
+    (tmp_path / "March.tsv").write_text("image\tdr_grade\na.jpg\t3")
+    (row,) = read_labels(tmp_path / "March.tsv")
+    assert (row.path, row.dr_grade) == (tmp_path / "a.jpg", 3)
+    row.path.touch()
+    with pytest.raises(DataError, match=r"a\.jpg: not a label file"):
+        read_labels(row.path)
