@@ -30,6 +30,16 @@ from funduscope.result.answer import Answer
 from funduscope.result.reasons import Circumstance
 
 _SHOWN = 512  # pixels
+_UNMASKED = "The clinicians saw Funduscope's answers as they signed, so they may agree too often."
+_REMARKS = {
+    "later": "Each patient counts once, by their first visit or its retake. Other visits: {}.",
+    "waiting": "Still waiting for review: {}. They are taken to be like those that were signed.",
+    "picked": (
+        "Cleared, and signed though not in the random sample: {}. A clinician may have picked them "
+        "on suspicion, so they stand for nobody else. A miss among them still counts, as far as "
+        "the sample does not already account for it."
+    ),
+}
 
 
 def first_visits(visits: Iterable[Visit]) -> list[str]:
@@ -80,24 +90,10 @@ def signed_study(
     if len(bundles) > 1:
         remarks.append("The visits were screened with several bundles; --since can narrow them.")
     conditions = [condition for condition in Condition if condition in answered]
-    unmasked = (
-        "The clinicians saw Funduscope's answers as they signed, so they may agree too often."
-    )
-    photographs = counts["photographs"]
+    photographs, own = counts["photographs"], sorted(thresholds)
     return Study(
-        data, patients, photographs, conditions, bundles, sorted(thresholds), remarks, [unmasked]
+        data, patients, photographs, conditions, bundles, own, remarks, [_UNMASKED], "visit"
     )
-
-
-_REMARKS = {
-    "later": "Each patient counts once, by their first visit or its retake. Other visits: {}.",
-    "waiting": "Still waiting for review: {}. They are taken to be like those that were signed.",
-    "picked": (
-        "Cleared, and signed though not in the random sample: {}. A clinician may have picked them "
-        "on suspicion, so they stand for nobody else. A miss among them still counts, as far as "
-        "the sample does not already account for it."
-    ),
-}
 
 
 def _is_for_review(visit: Visit) -> bool:
@@ -112,7 +108,7 @@ def _compared(visit: Visit, cameras: Sequence[str], only: Collection[Condition])
     model = _calls(visit, by_model, conditions, Circumstance.LEFT_OUT not in codes)
     checked = Checked.BY_DESIGN if _is_for_review(visit) else Checked.BY_CHOICE
     return Compared(
-        f"visit {visit.id}",
+        visit.id,
         model,
         _calls(visit, review.answers, conditions) if review else {},
         screening.outcome,

@@ -56,11 +56,12 @@ class Curve:
     def lowest_for(self, specificity: float) -> float:
         return float(self.thresholds[self._expected(1, specificity)].min(initial=1))
 
-    def choose(self, aim: Aim, before: tuple[float, float]) -> float:
+    def choose(self, aim: Aim, before: tuple[float, float], must_refer: float = 1) -> float:
         """One figure that is asked for is met as narrowly as can be, which is best for the other.
 
         With both or neither, each gets the same room above its target. Where no threshold meets
         both, a sensitivity that was asked for holds; else no shortfall grows from `before`.
+        As far as specificity allows, a score of `must_refer`, or of over a half, is referred.
         """
         targets = aim.targets
         if aim.sensitivity and not (aim.specificity and self.reaches(targets)):
@@ -69,8 +70,8 @@ class Curve:
             chosen = self.lowest_for(aim.specificity)
         else:
             chosen = self._balanced(targets, before)
-        # What is more likely diseased than not is referred, if the specificity can bear it.
-        return min(chosen, max(_LIKELIER_THAN_NOT, self.lowest_for(targets[1])))
+        kept = float(self.thresholds[self.thresholds < must_refer].max(initial=0))
+        return min(chosen, max(min(_LIKELIER_THAN_NOT, kept), self.lowest_for(targets[1])))
 
     def _balanced(self, targets: tuple[float, float], before: tuple[float, float]) -> float:
         wanted = np.minimum(targets, 0.999)[:, None]

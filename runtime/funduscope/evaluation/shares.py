@@ -7,7 +7,7 @@ that finding no miss among a few cleared patients does not pass for certainty.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from scipy.optimize import brentq
@@ -15,7 +15,8 @@ from scipy.special import betaincinv, ndtr, ndtri
 
 _TAIL = 0.025
 _POWER = 0.8  # the chance that the further patients asked for settle the question
-_LARGEST_STUDY = 100_000  # patients, beyond which no clinic would go
+_MOST_GROWTH = 10_000
+_NARROW = 0.05
 _MOST_UNCHECKED = 0.1  # of a share's patients, in strata where nobody was checked
 
 
@@ -82,26 +83,36 @@ class Ratio:
         known = whole > 0 and unchecked <= _MOST_UNCHECKED * whole
         return Share(hits / whole if known else None, *self._bounds(_TAIL))
 
-    def growth_to_settle(self, target: float, patients: int) -> float | None:
+    def growth_to_settle(self, target: float) -> float | None:
         """By what factor the study must grow for its interval to leave the target to one side.
 
         It takes the share to be as observed, and allows for the new patients' own luck. None if
-        the share is unknown, or too near the target for any study of a clinic's size.
+        the share is unknown, or all but on the target.
         """
         if (value := self.share.value) is None:
             return None
 
         def margin(factor: float) -> float:
             luck = ndtri(_POWER) * math.sqrt(1 - 1 / factor)  # those already seen do not vary
-            sides = ([count.scaled(factor) for count in side] for side in (self.hits, self.others))
-            grown = Ratio(next(sides), next(sides), self.same_strata)
-            low, high = grown._bounds(float(ndtr(ndtri(_TAIL) - luck)))
+            low, high = self._grown(factor)._bounds(float(ndtr(ndtri(_TAIL) - luck)))
             return low - target if value >= target else target - high
 
-        largest = max(2, _LARGEST_STUDY / patients)
-        if margin(1) >= 0:
-            return 1.0
-        return float(brentq(margin, 1, largest)) if margin(largest) > 0 else None
+        return _first_reaching(margin)
+
+    def growth_to_narrow(self) -> float | None:
+        """The same, for its interval to be five points wide, or half as wide if that is less."""
+        now = self.share
+        wanted = min(_NARROW, (now.high - now.low) / 2)
+
+        def margin(factor: float) -> float:
+            low, high = self._grown(factor)._bounds(_TAIL)
+            return wanted - (high - low)
+
+        return None if now.value is None else _first_reaching(margin)
+
+    def _grown(self, factor: float) -> "Ratio":
+        hits, others = ([count.scaled(factor) for count in s] for s in (self.hits, self.others))
+        return Ratio(hits, others, self.same_strata)
 
     def _bounds(self, tail: float) -> tuple[float, float]:
         low = self._lowest(self.hits, self.others, tail)
@@ -138,3 +149,10 @@ class Ratio:
             else:
                 variance += own * ((size + 1) * (found + 1) / (checked + 1) - own)
         return mean, variance
+
+
+def _first_reaching(margin: Callable[[float], float]) -> float | None:
+    """The factor from which a rising margin is no longer negative."""
+    if margin(1) >= 0:
+        return 1.0
+    return float(brentq(margin, 1, _MOST_GROWTH)) if margin(_MOST_GROWTH) > 0 else None

@@ -17,6 +17,7 @@ class Study:
     thresholds: Sequence[str]  # whose were used, for each camera that has its own
     remarks: Sequence[str] = ()
     reservations: Sequence[str] = ()  # reasons for which the figures may flatter
+    named_by: str = "patient"  # what the patients' names are the IDs of
 
     @property
     def checked(self) -> int:

@@ -26,7 +26,7 @@ from funduscope.evaluation.replay import Replay
 from funduscope.evaluation.validation_words import disease, percent
 from funduscope.system.arrays import Floats
 
-FOLDS = 10
+_FOLDS = 10
 _NOISE = 0.02  # by which folds may move a figure, or else by one patient
 
 
@@ -59,8 +59,12 @@ class Tuning:
             unmet = asked[figure] and not self.attainable and self._short(figure, asked[figure])
             if unmet or (self._short(figure) and (after < before or after < 0.5)):
                 found.append(f"{effect.format(1 - after)} {name}, against {1 - before:.0%} now")
-        if (more := self.after.urgent_cleared - self.before.urgent_cleared) > 0:
-            found.append(f"clear {more} more of the patients with urgent disease")
+        urgent = (patient for patient in self.patients if patient.urgent)
+        lost = sum(p.under(self.new)[0] is False and bool(p.under(self.old)[0]) for p in urgent)
+        # The one who sets the threshold is nearly always lost by the fit that leaves them out.
+        expected = self.after.urgent_cleared - self.before.urgent_cleared
+        if lost or expected > 1:
+            found.append(f"clear {max(lost, expected)} more of the patients with urgent disease")
         return found
 
     @property
@@ -102,7 +106,7 @@ class Tuner:
                 left_out,
                 self._fit([patients[i] for i in used], [before[i] for i in used], in_full)[1],
             )
-            for used, left_out in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(
+            for used, left_out in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(
                 ill, ill
             )
         ]
@@ -156,7 +160,13 @@ class Tuner:
             fitted, field = risks, "threshold"
         curve = Curve(scores, ill, [patient.can_be_cleared for patient in patients])
         now = Price.of(patients, before, 0.5).figures
-        return curve, lambda aim: fitted.model_copy(update={field: curve.choose(aim, now)})
+        caught = [p.urgent and bool(call) for p, (call, _) in zip(patients, before, strict=True)]
+        urgent_from = float(scores[np.array(caught) & (scores > 0)].min(initial=1))
+
+        def set_for(aim: Aim) -> Calibration:
+            return fitted.model_copy(update={field: curve.choose(aim, now, urgent_from)})
+
+        return curve, set_for
 
     def _urgent_threshold(
         self, patients: Sequence[Replay], before: Sequence[Told], grades: GradeCalibration

@@ -70,20 +70,30 @@ class Check:
         return self.table.seen(self.ill)
 
     @cached_property
-    def _growth(self) -> float | None:
-        return self.table.right_among(self.ill).growth_to_settle(self.target, self.table.patients)
+    def _growths(self) -> tuple[float, float]:
+        """To settle it, and to narrow it."""
+        ratio = self.table.right_among(self.ill)
+        return ratio.growth_to_settle(self.target) or math.inf, ratio.growth_to_narrow() or math.inf
+
+    @property
+    def near_target(self) -> bool:
+        """Then settling it could take any number, and those asked for only narrow it."""
+        return self._growths[1] < self._growths[0]
+
+    def _more(self, count: float) -> int | None:
+        return _about((growth - 1) * count) if (growth := min(self._growths)) < math.inf else None
 
     @property
     def more_patients(self) -> int | None:
         """To screen, if they are like these. None if that cannot be told."""
-        return None if self._growth is None else math.ceil((self._growth - 1) * self.table.patients)
+        return self._more(self.table.patients)
 
     @property
     def more_of_its_kind(self) -> int | None:
         """Those of them with the condition, or without. If none was seen, the fewest possible."""
         if not self.seen:
             return fewest_to_meet(self.target)
-        return None if self._growth is None else math.ceil((self._growth - 1) * self.seen)
+        return self._more(self.table.count(True, self.ill) + self.table.count(False, self.ill))
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -93,6 +103,12 @@ class Check:
             "verdict": self.verdict.value,
             "more_patients": self.more_patients,
         }
+
+
+def _about(count: float) -> int:
+    """Rounded up to two figures, as it is no surer than that."""
+    step: int = 10 ** max(0, len(str(math.ceil(count))) - 2)
+    return step * math.ceil(count / step)
 
 
 @dataclass(frozen=True)

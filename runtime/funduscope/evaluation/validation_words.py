@@ -48,7 +48,12 @@ def grounds(validation: Validation) -> str:
         return f"in {count}, {'; and '.join(faults)}."
     unsettled = validation.checks(Verdict.TOO_FEW)
     if (more := validation.more_patients) is not None:
-        return f"about {more:,} more like these {count} should settle {_named(unsettled)}."
+        near = [check for check in unsettled if check.near_target]
+        far = [check for check in unsettled if not check.near_target]
+        effects = [f"settle {_named(far)}"] * bool(far)
+        effects += [f"narrow {_named(near)}, which may stay open even then"] * bool(near)
+        screened = patients(len(validation.study.patients))
+        return f"about {more:,} more like these {screened} should {', and '.join(effects)}."
     stuck = next(check for check in unsettled if check.more_patients is None)
     return f"after {count}, {_named([stuck])} is still open. {need(stuck)}"
 
@@ -62,15 +67,13 @@ def need(check: Check) -> str:
     kind = f"{'with' if check.ill else 'without'} {disease(check.condition)}"
     if not check.seen:
         return f"It takes at least {patients(check.more_of_its_kind or 0)} {kind}; there are none."
-    if check.share.value is None:
-        return "It cannot be estimated until the visits that wait for review are signed."
-    if check.more_patients is None:
-        return "It lies so near its target that no study of a clinic's size is likely to settle it."
+    if check.share.value is None or check.more_patients is None:
+        return "It cannot be settled until more of the review queue, cleared visits too, is signed."
+    more = f"about {check.more_patients:,} more patients ({check.more_of_its_kind:,} {kind})"
+    if check.near_target:
+        return f"It lies near its target: {more} would narrow it, but may not settle it."
     way = "meets" if check.share.value >= check.target else "misses"
-    return (
-        f"If it stays at {check.share.value:.1%}, about {check.more_patients:,} more patients "
-        f"({check.more_of_its_kind:,} {kind}) should show that it {way} its target."
-    )
+    return f"If it stays at {check.share.value:.1%}, {more} should show that it {way} its target."
 
 
 def reservations(validation: Validation) -> list[str]:

@@ -63,7 +63,7 @@ def test_referrals_alone_give_no_sensitivity(store, add):
         add(model, signed)
     found = report(store)
     assert found["conditions"]["dr"]["sensitivity"]["value"] is None
-    assert "until the visits that wait for review are signed" in found["summary"]
+    assert "until more of the review queue, cleared visits too, is signed" in found["summary"]
 
 
 def test_a_patient_counts_once_by_their_first_visit_or_its_retake(store, add):
@@ -73,7 +73,7 @@ def test_a_patient_counts_once_by_their_first_visit_or_its_retake(store, add):
     add(2, signed=2, patient="b")
     found = report(store)["conditions"]["dr"]
     assert found["table"]["with"] == {"referred": 1, "cleared": 1, "no_result": 0}
-    assert found["missed"] == [f"visit {missed.id}"]
+    assert found["missed"] == [missed.id]
     assert report(store, since=date.today() - timedelta(9))["conditions"]["dr"]["missed"] == []
 
 

@@ -63,14 +63,20 @@ def test_weighted_intervals_cover_the_truth(size, signed):
 
 @pytest.mark.parametrize(("hits", "among"), [(18, 20), (45, 50), (16, 20), (3, 4)])
 def test_the_patients_asked_for_settle_it_four_times_in_five(hits, among):
-    growth = Ratio([whole(hits)], [whole(among - hits)]).growth_to_settle(0.85, among)
+    growth = Ratio([whole(hits)], [whole(among - hits)]).growth_to_settle(0.85)
     more = int(np.ceil((growth - 1) * among))
     draws = np.random.default_rng(0).binomial(more, hits / among, 400)
     later = [exact(hits + drawn, among + more) for drawn in draws]
     assert 0.75 < np.mean([share.low >= 0.85 or share.high < 0.85 for share in later]) < 0.9
 
 
-def test_a_share_on_its_target_is_never_settled():
-    assert Ratio([whole(85)], [whole(15)]).growth_to_settle(0.85, 100) is None
+def test_a_share_on_its_target_can_only_be_narrowed():
+    ratio = Ratio([whole(17)], [whole(3)])
+    assert ratio.growth_to_settle(0.85) is None
+    later = exact(17 * ratio.growth_to_narrow(), 20 * ratio.growth_to_narrow())
+    assert later.high - later.low == pytest.approx(0.05)
+
+
+def test_the_fewest_patients_that_can_pass():
     assert exact(22, 22).low < 0.85 <= exact(23, 23).low
     assert fewest_to_meet(0.85) == 23

@@ -121,6 +121,16 @@ def test_a_refitted_urgent_threshold_catches_all_that_the_old_one_did():
     assert tuning.after.urgently < tuning.before.urgently / 2
 
 
+def test_a_known_urgent_case_stays_referred_or_else_it_is_refused():
+    patients, old = cohort(5, 80, condition=DR), GradeCalibration(referable_threshold=0.02)
+    ((row, photo),) = patients[0].eyes[Eye.LEFT]
+    faint = replace(photo, dr=DrFinding(4, (0.55, 0, 0.45, 0, 0)))
+    patients[0] = replace(patients[0], eyes={Eye.LEFT: [(row, faint)]})
+    kept, lost = (Tuner(old, 0.9).tune(patients, aim) for aim in (Aim(), Aim(specificity=1)))
+    assert (patients[0].under(kept.new)[0], kept.harms) == (True, [])
+    assert lost.harms == ["clear 1 more of the patients with urgent disease"]
+
+
 def test_no_aim_is_ignored():
     aims, oedema = Aims(0.9, 0.8, 0.1), Condition("oedema")
     assert aims.of(GLAUCOMA, [GLAUCOMA]) == aims.of(DR, [DR]) == aims

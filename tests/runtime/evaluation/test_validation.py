@@ -42,7 +42,7 @@ def report(everybody, **targets):
         ((22, 0, 0, 20), "too_few", "about 14 more like these 42 patients"),
         ((90, 10, 10, 190), "too_few", "should settle sensitivity for referable retinopathy."),
         ((16, 4, 10, 190), "too_few", "should settle sensitivity"),  # below, but not surely so
-        ((85, 15, 10, 190), "too_few", "so near its target"),
+        ((85, 15, 10, 190), "too_few", "should narrow sensitivity"),
         ((0, 0, 10, 190), "too_few", "at least 23 patients with referable retinopathy"),
         ((4, 0, 60, 140), "fails", "specificity for referable retinopathy is 70.0% (63.1%"),
         ((0, 4, 0, 0), "fails", "short of 85%"),

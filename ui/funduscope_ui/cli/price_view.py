@@ -1,12 +1,15 @@
 """How `funduscope calibrate` shows what a calibration would cost."""
 
+from collections.abc import Iterator
+
 from funduscope.evaluation.operating_point import Aim
 from funduscope.evaluation.price import Price
-from funduscope.evaluation.tuning import FOLDS, Tuning
+from funduscope.evaluation.tuning import Tuning
 from funduscope.evaluation.validation import Targets
 from funduscope.evaluation.validation_words import disease, percent
 from funduscope.system.console import number_table, show
 
+_WELL_ABOVE = 0.05
 _OTHER_AIMS = (
     *(Aim(sensitivity=share) for share in (0.95, 0.9, Targets.sensitivity)),
     *(Aim(specificity=share) for share in (Targets.specificity, 0.9, 0.95)),
@@ -26,19 +29,34 @@ def show_price(tuning: Tuning) -> None:
         + (", as here; --prevalence gives the site's own share." if measured else "."),
     )
     before, after = (_lines(price, urgent) for price in (tuning.before, tuning.after))
-    header = ["By patient", "Now", f"After, by {FOLDS}-fold cross-validation"]
+    header = ["By patient", "Now", "After, cross-validated"]
     show(number_table(header, ([name, before[name], after[name]] for name in before)))
-    prices = {aim: tuning.price_of(aim) for aim in _OTHER_AIMS}
-    others = (
-        [_flag(aim), *(f"{share:.1%}" for share in price.figures), *_counts(price)[:3]]
-        for aim, price in prices.items()
-    )
-    header = ["Other aims", "Sensitivity", "Specificity", "Referred", "Needlessly", "Missed"]
-    show(number_table(header, others))
+    header = ["Other aims", "Sens.", "Spec.", "Referred", "Missed", "Urgent cleared"]
+    others = ([_flag(aim), *_brief(tuning.price_of(aim), urgent)] for aim in _OTHER_AIMS)
+    shown = len(header) - (not urgent)
+    show(number_table(header[:shown], (row[:shown] for row in others)))
+    for remark in _remarks(tuning):
+        show(remark, "")
+
+
+def _remarks(tuning: Tuning) -> Iterator[str]:
     if not tuning.attainable:
-        show(tuning.conflict, "")
+        yield tuning.conflict
     elif not tuning.meets_targets:
-        show("It meets both targets in the patients that it was fitted to, but not in others.", "")
+        yield "It meets both targets in the patients that it was fitted to, but not in others."
+    if tuning.after.urgent_cleared > tuning.before.urgent_cleared:
+        yield "Expect it to send home some urgent cases that are referred now."
+    if tuning.aim.sensitivity and tuning.after.figures[0] > tuning.aim.sensitivity + _WELL_ABOVE:
+        yield (
+            "Sensitivity is above its aim. While specificity meets its target, every known urgent "
+            "case is still referred, and so is any eye that is more likely ill than not."
+        )
+
+
+def _brief(price: Price, urgent: int) -> list[str]:
+    shares = (f"{share:.1%}" for share in price.figures)
+    counts = (f"{count:.0f}" for count in (price.referred, price.missed))
+    return [*shares, *counts, f"{price.urgent_cleared} of {urgent}"]
 
 
 def _counts(price: Price) -> list[str]:
