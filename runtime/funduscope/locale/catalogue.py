@@ -35,11 +35,11 @@ def parse(name: str, data: bytes) -> Catalogue:
         if not entry.id or entry.fuzzy or not all(text.strip() for text in given):
             continue
         english = _as_tuple(entry.id)
-        if all(_placeholders(text) == _placeholders(english[-1]) for text in given):
+        if all(_placeholders(text) == _placeholders(english[0]) for text in given):
             forms[english[0]] = given
         else:
             fault = _('{name}, line {line}: the placeholders differ from those of "{message}"')
-            faults.append(fault.format(name=name, line=entry.lineno, message=english[-1]))
+            faults.append(fault.format(name=name, line=entry.lineno, message=english[0]))
     return Catalogue(forms, form_of, tuple(faults))
 
 

@@ -124,7 +124,8 @@ def merged(code: str, messages: Catalog, *existing: Catalog) -> Catalog:
     for entry in sorted(messages, key=lambda m: (IN_LETTER not in m.auto_comments, key_of(m))):
         if entry.id:
             known = (each.get(entry.id) for each in existing)
-            old = next((each for each in known if each and any(each.string or "")), None)
+            alike = (each for each in known if each and each.pluralizable == entry.pluralizable)
+            old = next((each for each in alike if any(each.string or "")), None)
             string = old.string if old else None
             added = result.add(entry.id, string, auto_comments=entry.auto_comments)
             added.flags = {"fuzzy"} if old and old.fuzzy else set()

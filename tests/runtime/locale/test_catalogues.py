@@ -122,6 +122,14 @@ def test_a_clinic_adds_a_language_and_keeps_it(store, add_visit, tmp_path):
     assert "sw" not in [each.code for each in clinic.languages.available()]
 
 
+def test_a_message_given_the_wrong_number_of_forms_does_no_harm(store):
+    plural = b'msgid "Go by {day}."\nmsgid_plural "Go."\nmsgstr[0] "Vaya."\nmsgstr[1] "Vaya."'
+    assert parse("es.po", plural).forms == {}
+    languages = Clinic(store).languages
+    languages.add("es.po", po("{count} luna", "{count} month"))
+    assert b'msgstr[1] "{count} meses"' in languages.template("es")
+
+
 def test_only_an_admin_changes_catalogues(store):
     owner = Clinic.as_owner(store)
     owner.add_account("admin", "Admin", Role.ADMIN, "correct horse")
