@@ -11,6 +11,16 @@ from tests.support.programs import certificate
 from tests.support.visits import copied
 
 PASSWORD = "correct horse"
+NOTE_PICTURES = """() => {
+    const { createObjectURL, revokeObjectURL } = URL;
+    [window.pictures, window.forgotten] = [[], []];
+    URL.createObjectURL = (blob) => {
+        const url = createObjectURL(blob);
+        if (blob.type.startsWith("image")) pictures.push(url);
+        return url;
+    };
+    URL.revokeObjectURL = (url) => (forgotten.push(url), revokeObjectURL(url));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +48,12 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
     assert pages(tab) == []
     for role, extra in (("operator", set()), ("clinician", {"Review"}), ("admin", {"Settings"})):
         tab.log_in(role)
-        assert set(pages(tab)) == {"Visit", "History", "Status", "Log out"} | extra
+        assert set(pages(tab)) == {"Visit", "Follow-up", "History", "Status", "Log out"} | extra
         if role != "admin":
             tab.tap("Log out", then="Password")
     other = new_tab("/history")
     other.sees("Password")
-    other.lacks("Due for recall")
+    other.lacks("Patient ID or name")
 
     tab.tap("Settings", then="Clinic name")
     tab.page.get_by_text("Accounts", exact=True).click()
@@ -79,15 +89,20 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     visit = archive.save(kiosk.store, *copied(screened, "typed", visit_id="0" * 32), "test")
     tab = new_tab()
     tab.log_in("clinician")
+    tab.page.evaluate(NOTE_PICTURES)
     tab.tap("Review", then="Waiting for review")
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
     tab.choose("Left eye, diabetic retinopathy", "3 Severe")
+    expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
+    assert (pictures := tab.page.evaluate("pictures"))
     change_settings(kiosk.store, "test", idle_minutes=0.15)
     tab.page.get_by_label("Note (needed").press_sequentially(
         note := "Blots all round. " * 7, delay=120
     )
     tab.lacks("Locked")
     tab.sees("Locked")
+    expect(tab.page.locator("canvas, .st-key-frame img")).to_have_count(0)
+    tab.page.wait_for_function("urls => urls.every((url) => forgotten.includes(url))", arg=pictures)
     change_settings(kiosk.store, "test", idle_minutes=10)
     tab.page.reload()
     tab.log_in("clinician")

@@ -112,6 +112,7 @@ def test_the_csv_follows_what_was_just_typed(new_tab, add):
 def test_each_screen_opens_at_its_top_and_lists_on_their_first_page(new_tab, kiosk, add):
     visits = [add(f"queue-{n}", visit_id=f"{n:024x}{0:08}") for n in range(1, 23)]
     tab = new_tab()
+    tab.page.set_viewport_size({"width": 768, "height": 600})  # too small to show a whole review
     tab.tap("Review", then="Waiting for review")
     tab.tap("Next page", then="page 2 of 2")
     tab.tap("Status", then="Model card")
@@ -123,7 +124,7 @@ def test_each_screen_opens_at_its_top_and_lists_on_their_first_page(new_tab, kio
 
     tab.tap("Sign", then="Sign with your name")
     expect(tab.page.locator(".notice.problem")).to_be_in_viewport()
-    (shown,) = (v for v in visits if tab.page.get_by_text(v.patient.id, exact=True).count())
+    (shown,) = (v for v in visits if tab.page.locator(".patient b").inner_text() == v.patient.id)
     sign(kiosk.store, shown, "Blots", left=Answer(Grade.SEVERE, False))
     tab.outcome("Refer urgently")
     expect(tab.page.locator(".outcome")).to_be_in_viewport()

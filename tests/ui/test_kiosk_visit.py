@@ -10,11 +10,10 @@ import pytest
 from PIL import ImageFilter
 from playwright.sync_api import expect
 
-from funduscope import Condition, Eye, Grade
+from funduscope import Eye, Grade
 from funduscope.records import archive, audit, history
 from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
-from funduscope.reports import wording
 from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.programs import answers
@@ -49,15 +48,13 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     (visit,) = stored(kiosk, "../<i>1")
     assert [photo.name for photo in visit.screening.eyes[Eye.LEFT].photos] == [file]
 
-    pictured = sum(
-        wording.is_pictured(e, c) for e in visit.screening.eyes.values() for c in Condition
-    )
-    assert pictured >= 4
-    expect(tab.page.get_by_alt_text("with evidence")).to_have_count(pictured)
-    tab.page.get_by_text("Show evidence").click()
-    expect(tab.page.get_by_alt_text("with evidence")).to_have_count(0)
-    tab.tap("Full size")
-    expect(tab.page.get_by_alt_text("The whole photograph")).to_be_visible()
+    expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
+    expect(tab.page.locator(".pane[data-eye=left] path[data-condition=dr]")).to_be_visible()
+    tab.tap("Evidence")
+    expect(tab.page.locator(".pane path")).to_have_count(0)
+    tab.lacks("Chance of referable disease", "Glaucoma risk")
+    tab.tap("The model's numbers", then="Chance of referable disease")
+    tab.sees("flagged from", "A low figure does not rule disease out")
     tab.page.keyboard.press("Escape")
     saved_as, pdf = tab.download("PDF to print")
     assert saved_as == f"funduscope-{date.today():%Y%m%d}-{visit.id[:8]}.pdf"
@@ -91,7 +88,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
         visit.screening,
     )
 
-    tab.tap("History", then="Due for recall")
+    tab.tap("History", then="Patient ID or name")
     tab.fill("Patient ID or name", "王")
     tab.page.keyboard.press("Enter")
     tab.sees("1 visit")
@@ -174,11 +171,11 @@ def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab
     visit = archive.save(kiosk.store, *copied(screened, "missed"), "test")
     sign(kiosk.store, visit, "Haemorrhages", left=Answer(Grade.SEVERE, False))
     tab = new_tab()
-    tab.sees("Patients to tell of their outcome")
-    tab.tap("History", then="Patient ID or name")
-    tab.choose("View", "Due for recall")
-    tab.sees("Screen these patients again")
-    tab.page.locator(f".st-key-row-tell-{visit.id} button").click()
+    tab.sees("To be told: 1")
+    tab.tap("Work list")
+    row = tab.page.locator(f".st-key-row-work-{visit.id}")
+    expect(row).to_contain_text("To be told")
+    row.locator("button").click()
     tab.tap("The patient has been told")
     tab.lacks("has not heard this outcome")
     assert not history.must_be_told(kiosk.store, visit.id)

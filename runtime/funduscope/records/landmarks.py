@@ -6,7 +6,6 @@ Positions are measured from the field's centre in its radii, x to the right and 
 from dataclasses import dataclass
 from typing import Self
 
-from funduscope.gate.problems import Problem
 from funduscope.gate.reading import DISC_TO_FOVEA, Landmark
 from funduscope.records.patient import Record
 from funduscope.result.eyes import PhotoResult
@@ -36,7 +35,7 @@ class Landmarks(Record):
 
     @classmethod
     def of(cls, photo: PhotoResult) -> Self:
-        if photo.reading is None or Problem.NOT_FUNDUS in photo.problems:
+        if photo.reading is None or photo.reading.fundus < 0.5:
             return cls()
         disc, fovea, radius = photo.reading.disc, photo.reading.fovea, photo.reading.disc_radius
         astray = abs(fovea.distance_to(disc.x, disc.y) - DISC_TO_FOVEA * radius)

@@ -27,6 +27,17 @@
     if (cover.textContent !== text) cover.textContent = text;
   }
 
+  // Streamlit runs one fragment for all that is sent in the same instant, and loses the rest.
+  // So what the page sends by itself waits until a tap has gone.
+  let taps = 0;
+  function tapped(event) {
+    if (event.type === "keydown" && event.key !== "Enter") return;
+    taps += 1;
+    setTimeout(() => (taps -= 1), 100);
+  }
+  for (const kind of ["pointerdown", "pointerup", "click", "keydown", "focusout"]) addEventListener(kind, tapped, true);
+  window.funduscopeMaySend = () => !taps && !navigator.scheduling?.isInputPending();
+
   // Typing and scrolling send nothing by themselves, yet must put off the lock.
   let active = false;
   let reported = 0;
@@ -35,7 +46,7 @@
   }
   function reportActivity() {
     const due = Date.now() - reported > Math.min(15000, pulse?.idleMs / 4);
-    if (active && due && app("script") === "notRunning") {
+    if (active && due && app("script") === "notRunning" && window.funduscopeMaySend()) {
       window.funduscopeActive?.();
       [active, reported] = [false, Date.now()];
     }
@@ -113,7 +124,8 @@
   function watchRoom() {
     for (const [name, selector] of [["viewer", ".viewer"], ["panel", ".st-key-panel"]]) {
       const top = find(selector)?.getBoundingClientRect().top + find("[data-testid=stMain]")?.scrollTop;
-      if (top) document.documentElement.style.setProperty(`--${name}-top`, `${Math.round(top)}px`);
+      const taken = top < innerHeight / 2 ? Math.round(top) : 60; // further down, it will be scrolled to
+      if (top) document.documentElement.style.setProperty(`--${name}-top`, `${taken}px`);
     }
   }
 

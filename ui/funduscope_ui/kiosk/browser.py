@@ -14,7 +14,6 @@ _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
 def start() -> None:
-    st.html(Path(__file__).with_name("result.css"))
     st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
 
 

@@ -146,10 +146,3 @@ def _answers(visit: Visit, eye: Eye) -> Markup:
 def _show_disclaimer(visit: Visit) -> None:
     if visit.screening.screened_for != shared_screener().conditions:  # or the page's foot says it
         parts.show(visit.screening.disclaimer, kind="quiet")
-
-
-def show_outcome(visit: Visit) -> None:
-    """Until the sample calls `show_result`."""
-
-
-show_eyes = show_result

@@ -6,6 +6,7 @@ Positions are measured from the centre of a photograph's field, in the field's r
 import base64
 import io
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -89,8 +90,8 @@ class Scene:
         files = self.files if visit is self.visit else self.clinic.files(visit.id)
         photo = visit.screening.eyes[eye].photos[position]
         if photo.original:
-            file = PhotoFile(photo.name, files[photo.original])
-            shown = Display.of(file, _crop_size(files, photo))
+            file, preview = PhotoFile(photo.name, files[photo.original]), _preview(files, photo)
+            shown = Display.of(file, preview["levels"][0]["width"] if preview else _SMALLEST_LEVEL)
         elif photo.field:
             shown = Display(wording.crop(files, photo.field), left=-1, top=-1, width=2)
         else:
@@ -138,7 +139,7 @@ def _photos(visit: Visit, files: Files, eye: Eye) -> list[Json]:
             "uncropped": Problem.NOT_FUNDUS in photo.problems,
             "preview": _preview(files, photo),
             "landmarks": photo.landmarks and photo.landmarks.model_dump(),
-            "evidence": _evidence(record, position),
+            "evidence": _evidence(record, files, position),
         }
         for position, photo in enumerate(record.photos)
     ]
@@ -152,39 +153,32 @@ def _first(record: EyeRecord) -> int:
     return ranked[0][1].evidence.photo if ranked else len(record.photos) - 1
 
 
-def _evidence(record: EyeRecord, position: int) -> list[Json]:
+def _evidence(record: EyeRecord, files: Files, position: int) -> list[Json]:
     """Only for what the model found, since a healthy eye's map has a peak too.
 
     A finding from the disc's crop has no lines: the page rings the disc.
     """
-    return [
-        {
-            "condition": condition,
-            "label": _(condition.definition.heading),
-            "lines": [line.round(3).tolist() for line in outlines(np.array(finding.evidence.map))]
-            if condition.definition.crop is Crop.FIELD
-            else None,
-        }
-        for condition, finding in record.findings.items()
-        if finding.value and finding.evidence.photo == position
-    ]
+    found = []
+    for condition, finding in record.findings.items():
+        definition, evidence, lines = condition.definition, finding.evidence, None
+        if not finding.value or evidence.photo != position:
+            continue
+        with suppress(FunduscopeError):  # without its crop, the original is still worth showing
+            if definition.crop is Crop.FIELD:
+                traced = outlines(wording.crop(files, evidence.crop), np.array(evidence.map))
+                lines = [line.round(4).tolist() for line in traced]
+            found.append({"condition": condition, "label": _(definition.heading), "lines": lines})
+    return found
 
 
 def _preview(files: Files, photo: PhotoRecord) -> Json | None:
     """The field's crop as it is stored, which takes no decoding. Without it, the page asks."""
-    try:
-        data, size = files[photo.field] if photo.field else None, _crop_size(files, photo)
-    except FunduscopeError:
-        return None
-    level = {"width": size, "height": size, "jpeg": base64.b64encode(data or b"").decode()}
-    return {"left": -1, "top": -1, "width": 2, "levels": [level]} if data else None
-
-
-def _crop_size(files: Files, photo: PhotoRecord) -> int:
-    try:
-        return Image.open(io.BytesIO(files[photo.field])).width if photo.field else _SMALLEST_LEVEL
-    except FunduscopeError:  # the original is still worth showing
-        return _SMALLEST_LEVEL
+    with suppress(FunduscopeError):
+        if photo.field:
+            width, height = Image.open(io.BytesIO(data := files[photo.field])).size
+            level = {"width": width, "height": height, "jpeg": base64.b64encode(data).decode()}
+            return {"left": -1, "top": -1, "width": 2, "levels": [level]}
+    return None
 
 
 def _level(pixels: Pixels) -> Json:
@@ -197,8 +191,9 @@ def _alignment(alignment: Alignment) -> list[float]:
     return [factor.real, factor.imag, shift.real, shift.imag]
 
 
-def _words() -> dict[str, str]:
+def _words() -> Json:
     return {
+        "short": {"right": _("OD"), "left": _("OS")},
         "right": _("Right eye"),
         "both": _("Both"),
         "left": _("Left eye"),

@@ -34,7 +34,7 @@ class Viewer {
       this.#byKey[key] = () => made.click();
       return (this.#buttons[name] = made);
     };
-    const only = (eye) => button(eye, "", () => this.#set({ single: true }, eye), eye === "right" ? "OD" : "OS");
+    const only = (eye) => button(eye, "", () => this.#set({ single: true }, eye), this.scene.words.short[eye]);
     const both = button("both", "O", () => this.#set({ single: false, comparing: false }));
     const jump = (aim, key) => button(aim, key, () => this.#steered().forEach((pane) => pane.jump(aim)));
     const toggle = (name, key) => button(name, key, () => this.#set({ [name]: !this.tools[name] }));
@@ -229,10 +229,9 @@ export default async ({ data, parentElement, setStateValue }) => {
     viewer = new Viewer(scene);
   }
   const shown = viewer;
-  const moved = shown.root.parentNode !== parentElement;
-  if (moved) parentElement.append(shown.root);
+  if (shown.root.parentNode !== parentElement) parentElement.append(shown.root);
   shown.scene = scene;
-  shown.courier.receive(delivered, (names) => setStateValue("wanted", names), moved);
+  shown.courier.receive(delivered, (names) => setStateValue("wanted", names));
   if (shown.started) shown.draw();
   else shown.start();
   return () =>
