@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from funduscope.errors import RecordsError
-from funduscope.records import archive, audit, history
+from funduscope.records import archive, audit, camera_register, history
 from funduscope.records.store import Store
 from funduscope.system.progress import track
 
@@ -22,6 +22,7 @@ def verify(store: Store) -> list[str]:
             for row in db.execute("PRAGMA foreign_key_check")
         ]
         faults += audit.broken_links(db)
+        faults += camera_register.faults(db)
     known = history.matching_ids(store, history.Query())
     for visit_id in track(known, "Verifying", len(known)):
         faults += _visit_faults(store, visit_id)
