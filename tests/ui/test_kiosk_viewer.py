@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from funduscope import Clinic, Eye, Grade, Outcome, Patient
 from funduscope.records import archive
 from funduscope.records.recording import record_visit
-from funduscope.records.visit import new_id
+from funduscope.records.visit import EyeRecord
 from tests.support.older import without_landmarks
 from tests.support.pictures import framed, retina, saved, with_spots
 from tests.support.visits import HOSTILE, copied
@@ -29,6 +29,8 @@ def marked(image):
 def returning(kiosk, screener):
     """Last time's left eye is turned and smaller, and was stored without landmarks."""
     left = marked(with_spots(retina(size=1400), 90))
+    macula = (560, 560, 840, 840)  # spots there would hide the fovea
+    left.paste(retina(size=1400).crop(macula), macula)
     blurred = saved(retina().filter(ImageFilter.GaussianBlur(9)))
     for originals in (
         {Eye.LEFT: [saved(marked(retina()).rotate(14))], Eye.RIGHT: [saved(retina("right", 600))]},
@@ -122,7 +124,7 @@ def test_zoom_pan_and_filters_outlast_a_rerun(new_tab, kiosk, returning):
     press(tab, "c", "w")
     tab.page.get_by_label("Photograph 2").click()
     expect(left).to_contain_text("Not judged. Blurred or hazy")
-    expect(left).to_have_attribute("data-picture", "preview")
+    expect(left).to_have_attribute("data-picture", "plain")
     press(tab, "p")
     expect(left.locator(".status")).to_contain_text("not a JPEG")
     assert not [r.url for r in fetched if r.resource_type == "image" and r.url.startswith("http")]
@@ -162,12 +164,17 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
     first, skipped, last = (
         archive.save(
             kiosk.store,
-            *copied(screened, f"key-{n}", visit_id=new_id(), outcome=Outcome.REFER_URGENT),
+            *copied(screened, f"key-{n}", outcome=Outcome.REFER_URGENT),
             "test",
         )
         for n in range(3)
     )
+    eyes = skipped.screening.eyes
+    unjudged = {**eyes, Eye.RIGHT: EyeRecord(photos=eyes[Eye.RIGHT].photos)}
     with kiosk.store.writing() as db:
+        archive.replace_screening(
+            db, skipped.id, skipped.screening.model_copy(update={"eyes": unjudged})
+        )
         db.execute("UPDATE visits SET to_review = id IN (?, ?, ?)", (first.id, skipped.id, last.id))
     tab = new_tab()
     tab.page.set_viewport_size({"width": 1366, "height": 650})
@@ -212,3 +219,20 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
     tab.sees("Signed key-2: Refer urgently", "Waiting for review", "key-1")
     assert archive.load(kiosk.store, last.id).review.urgent
     assert archive.load(kiosk.store, skipped.id).review is None
+    assert Clinic(kiosk.store).reviews_under_way() == []  # looking at a visit begins none
+
+
+def test_lost_files_and_a_damaged_earlier_visit_hide_nothing_else(new_tab, kiosk, screened):
+    earlier, visit = (archive.save(kiosk.store, *copied(screened, "lost"), "test") for _ in "ab")
+    folder, eyes = kiosk.store.visit_folder(visit.id), visit.screening.eyes
+    (right,), (left,) = (eyes[eye].photos for eye in Eye)
+    for name in (right.field, left.field, left.original):
+        (folder / name).unlink()
+    with kiosk.store.writing() as db:
+        db.execute("UPDATE screenings SET record = '{}' WHERE visit = ?", (earlier.id,))
+    tab = new_tab()
+    tab.look_up(visit)
+    tab.outcome("No referral")
+    tab.sees("its record is damaged")
+    expect(pane(tab, "right")).to_have_attribute("data-picture", "plain")
+    expect(pane(tab, "left").locator(".status")).to_contain_text(left.original)

@@ -32,6 +32,7 @@ class Landmarks(Record):
     disc: Point | None = None
     fovea: Point | None = None
     disc_radius: float = 0
+    faint_fovea: bool = False  # so that it may be a disc's radius out
 
     @classmethod
     def of(cls, photo: PhotoResult) -> Self:
@@ -44,6 +45,7 @@ class Landmarks(Record):
             disc=_position(disc, _SURE),
             fovea=_position(fovea, _FAINT if expected else _SURE),
             disc_radius=round(radius, 4),
+            faint_fovea=fovea.confidence < _SURE,
         )
 
     def onto(self, other: "Landmarks") -> Alignment | None:

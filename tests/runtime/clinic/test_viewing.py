@@ -17,7 +17,7 @@ from funduscope.records.roles import Role
 from funduscope.records.visit import new_id
 from funduscope.reports.changes import changes
 from tests.support.older import without_landmarks
-from tests.support.pictures import retina, saved
+from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied, sign
 
 MARKS = Landmarks(disc=(-0.6, 0), fovea=(0.1, 0.1), disc_radius=0.14)
@@ -39,6 +39,13 @@ def test_what_is_no_retina_has_no_landmarks(screener):
     fractal = Image.effect_mandelbrot((700, 700), (-2, -1.5, 1, 1.5), 50)
     for examined in screener.examine([b"no picture", saved(fractal)], ()):
         assert Landmarks.of(examined.result) == Landmarks()
+
+
+def test_a_fovea_among_blots_is_kept_but_doubted(screener):
+    photos = [saved(with_spots(retina(), 90)), saved(retina())]
+    blotted, clear = (Landmarks.of(each.result) for each in screener.examine(photos, ()))
+    assert (blotted.faint_fovea, clear.faint_fovea) == (True, False)
+    assert blotted.fovea == pytest.approx(clear.fovea, abs=clear.disc_radius)
 
 
 @pytest.mark.parametrize("degrees", [12, 180])

@@ -7,6 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from funduscope.clinical import Eye
+from funduscope.errors import RecordsError
 from funduscope.locale import _, long_date
 from funduscope.records.roles import Right
 from funduscope.records.visit import Files, Visit
@@ -63,14 +64,14 @@ def grading_asked(tab: Tab, visit: Visit) -> bool:
 
 
 def show_stored(tab: Tab, visit: Visit) -> None:
-    show_result(tab, visit, tab.clinic.files(visit.id), tab.clinic.viewing.last_time(visit.id))
+    show_result(tab, visit, tab.clinic.files(visit.id), _last_time(tab, visit))
     show_events(tab, visit)
     show_other_visits(tab, visit)
 
 
 def show_grading(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None = None) -> None:
     """For the clinician. In a queue, `leave` goes on to the next visit, or else to the list."""
-    files, last_time = tab.clinic.files(visit.id), tab.clinic.viewing.last_time(visit.id)
+    files, last_time = tab.clinic.files(visit.id), _last_time(tab, visit)
     with st.container(key="grading"):
         with st.container(key="pictures"):
             if leave:
@@ -85,6 +86,14 @@ def show_grading(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None = 
     _show_disclaimer(visit)
     show_events(tab, visit)
     show_other_visits(tab, visit)
+
+
+def _last_time(tab: Tab, visit: Visit) -> dict[Eye, Visit]:
+    """A damaged earlier visit must not hide this one. The list of visits says what is wrong."""
+    try:
+        return tab.clinic.viewing.last_time(visit.id)
+    except RecordsError:
+        return {}
 
 
 def _show_queue_bar(tab: Tab, visit: Visit, files: Files, leave: Callable[[bool], None]) -> None:

@@ -45,9 +45,14 @@ def show_sign_off(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None =
 def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> None:
     key, kept = tab.key("opened"), tab.clinic.kept_review(visit.id)
     # The answers carry over from the last signature, but its note is its signer's own.
+    standing = {
+        eye: Answer.of({c: visit.answer(eye).values.get(c) for c in visit.screening.screened_for})
+        for eye in Eye
+        if visit.screening.eyes[eye].photos
+    }
     untouched = ReviewDraft(
         reviews=len(visit.reviews),
-        answers={eye: visit.answer(eye) for eye in Eye if visit.screening.eyes[eye].photos},
+        answers=standing,
         refer_anyway=bool(visit.review and visit.review.refer_anyway),
         urgent=bool(visit.review and visit.review.urgent),
     )

@@ -137,14 +137,14 @@ class Pane {
     this.#sharpen();
   }
 
-  // The original is fetched only once the preview would not do.
+  // The original is fetched only once the preview would not do. A refused one's crop may be wrong.
   async #sharpen() {
     const { photo, owner } = this;
     if (!photo || !this.osd) return;
     const kind = owner.tools.enhanced ? "enhanced" : "plain";
     const previewPixel = photo.preview && (2 * this.#magnified()) / photo.preview.levels[0].width;
     const coarse = previewPixel * this.#pixelsPerRadius(false) > 1.15;
-    const needed = coarse || kind === "enhanced" || !photo.preview || photo.uncropped || this.#asked;
+    const needed = coarse || kind === "enhanced" || !photo.preview || photo.refused || this.#asked;
     if (!needed || this.#asked === kind) return;
     const turn = this.#turn;
     this.#asked = kind;
@@ -187,8 +187,9 @@ class Pane {
       preload: true,
       success: ({ item }) => {
         if (!current()) return this.osd?.world.removeItem(item);
+        const first = !this.bounds;
         this.bounds = bounds;
-        if (this.aim === "whole") this.owner.resized(this);
+        if (first) this.owner.resized(this); // so that it shows its own disc, say
         item.whenFullyLoaded(() => arrived(item));
       },
     });

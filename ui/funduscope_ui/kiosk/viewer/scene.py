@@ -109,6 +109,7 @@ class Scene:
         record, ours = then.screening.eyes[eye], find(self.visit.id, eye, position)
         photos, shifts = _photos(then, self.clinic.files(then.id), eye), {}
         for number, photo in enumerate(photos):
+            photo["doubt"] = _("Not aligned: the disc or the fovea was not found.")
             try:
                 theirs = find(then.id, eye, number)
             except FunduscopeError:  # a lost file; its pane says so
@@ -116,6 +117,8 @@ class Scene:
             photo["landmarks"] = theirs.model_dump()
             if alignment := theirs.onto(ours):
                 photo["alignment"] = _alignment(alignment)
+                rough = _("Only roughly aligned: the fovea is hard to place.")
+                photo["doubt"] = rough if ours.faint_fovea or theirs.faint_fovea else ""
                 shifts[number] = photo["refused"], abs(alignment.shift)
         return {
             "photos": photos,
@@ -212,7 +215,6 @@ def _words() -> Json:
         "refused": _("Not judged"),
         "loading": _("Loading the full picture"),
         "notFound": _("It was not found in this photograph."),
-        "unaligned": _("Not aligned: the disc or the fovea was not found."),
         "noEarlier": _("No earlier photograph"),
         "evidenceNote": _(wording.EVIDENCE_NOTE),
     }

@@ -161,7 +161,7 @@ class Viewer {
       photos: earlier.photos,
       number,
       choose: (chosen) => this.#choose(id, chosen, eye),
-      remarks: earlier.photos[number].alignment ? [] : [words.unaligned],
+      remarks: [earlier.photos[number].doubt].filter(Boolean),
     };
   }
 
