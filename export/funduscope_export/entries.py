@@ -1,5 +1,6 @@
 """Export one run: its graph, checked, and its entry in the manifest."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from funduscope.bundle import Graph
 from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
 from funduscope.system.storage import sha256
 from funduscope_export.graph import export_graph
-from funduscope_export.parity import check_parity
+from funduscope_export.parity import ImpreciseError, check_parity
 from funduscope_export.ranges import with_int8
 from funduscope_train.calibrated import (
     finding_metrics,
@@ -22,13 +23,24 @@ from funduscope_train.data.disc_cropper import gate_in_key
 from funduscope_train.recipe import GateRecipe, GlaucomaRecipe
 from funduscope_train.run import TrainedRun
 
+log = logging.getLogger("funduscope.export")
+
 
 def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
+    """A deep backbone can multiply FP16's rounding a few hundred times. Then it stays in FP32."""
+    try:
+        return _export(folder, run, bundle_name, half=True)
+    except ImpreciseError as error:
+        log.warning("%s. Trying its backbone in FP32: twice the size, and slower on a GPU", error)
+    return _export(folder, run, bundle_name, half=False)
+
+
+def _export(folder: Path, run: TrainedRun, bundle_name: str, half: bool) -> Graph:
     network, record, recipe = run.task.network, run.record, run.recipe
     with torch.no_grad():
         outputs = network.infer(run.crops.permute(0, 3, 1, 2).float())
     expected = {name: out.numpy() for name, out in zip(network.outputs, outputs, strict=True)}
-    data = export_graph(network, recipe.size)
+    data = export_graph(network, recipe.size, half)
     checksum = sha256(data)
     model = Model(
         # The checksum in the name lets a bundle be replaced in place without a broken moment.

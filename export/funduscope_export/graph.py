@@ -1,4 +1,4 @@
-"""Export a network to ONNX, with its backbone in FP16."""
+"""Export a network to ONNX, with its backbone in FP16 unless that is too coarse for it."""
 
 import copy
 import logging
@@ -26,10 +26,11 @@ class _FromPixels(nn.Module):
         return self.network.infer(image.float().permute(0, 3, 1, 2))
 
 
-def export_graph(network: Network, size: int) -> bytes:
+def export_graph(network: Network, size: int, half: bool = True) -> bytes:
     """Weights keep their PyTorch names and batch norm stays unfolded, so they load back."""
     network = copy.deepcopy(network)
-    network.backbone.half()
+    if half:
+        network.backbone.half()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -19,6 +19,10 @@ class ParityError(FunduscopeError):
     """An exported graph that does not give PyTorch's answers."""
 
 
+class ImpreciseError(ParityError):
+    """One that runs, but whose answers are further off than the limit."""
+
+
 class SimulatedHalfSession(CpuSession):
     """FP16's range and rounding on a CPU. It does not model how a GPU accumulates.
 
@@ -61,7 +65,7 @@ def check_parity(graph: Graph, crops: Pixels, expected: Mapping[str, Floats]) ->
         except BackendError as error:
             raise ParityError(f"{failed}: {error}") from error
         if not difference <= tolerance:
-            raise ParityError(
+            raise ImpreciseError(
                 f"{failed}: it differs from PyTorch by {difference:.4f}; the limit is {tolerance}"
             )
         differences[precision] = round(difference, 6)

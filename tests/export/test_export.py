@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from funduscope.bundle import SHIPPED, open_bundle
 from funduscope.errors import BundleError
 from funduscope_export.bundling import export_bundle
-from funduscope_export.parity import ParityError, check_parity
+from funduscope_export.parity import FP32_TOLERANCE, ParityError, check_parity
 from funduscope_train import run
 from funduscope_train.recipe import RecipeError
 
@@ -59,6 +59,23 @@ def test_a_model_that_overflows_fp16_is_not_exported(tiny_run, tmp_path):
     with pytest.raises(ParityError, match="the FP16 check failed"):  # FP32 is checked first
         export_bundle([tmp_path / "run"], tmp_path / "bundle", None)
     assert not (tmp_path / "bundle").exists()
+
+
+def test_a_backbone_that_fp16_would_blur_is_exported_in_fp32(tiny_run, tmp_path, caplog):
+    # Two large shifts that cancel, until each is rounded.
+    trained = run.load_run(tiny_run)
+    network = trained.task.network
+    norm = network.backbone.layer4[0].downsample[-1]
+    with torch.no_grad():
+        network.head.weight *= 50
+        norm.running_mean += 3000 * (norm.running_var + norm.eps).sqrt()
+        norm.bias += 3000 * norm.weight
+    run.save_best(tmp_path / "run", trained)
+    graph = export_bundle([tmp_path / "run"], tmp_path / "bundle", None).graph("dr")
+    assert "the FP32 check failed" in caplog.text
+    assert graph.model.provenance.parity["fp32"] <= FP32_TOLERANCE == 0.01
+    stored = onnx.load_from_string(graph.onnx).graph.initializer
+    assert onnx.TensorProto.FLOAT16 not in {tensor.data_type for tensor in stored}
 
 
 @pytest.mark.parametrize("output", ["probabilities", "evidence"])
