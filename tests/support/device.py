@@ -35,6 +35,8 @@ class Device:
         self.capturing = set()
         self.objects = weakref.WeakSet()  # TensorRT's
         self.error = 0.0  # added to every output
+        self.compiled = 0  # kernels that TensorRT-RTX did not find in its cache
+        self.slow_runs = 0  # with its stand-by kernels
         self._numbers = itertools.count(100)
         self._selected = threading.local()
 
@@ -166,8 +168,9 @@ def _like(real_class):
             if not name.startswith("_"):
                 ours = list(inspect.signature(method).parameters)
                 overloads = re.findall(rf"{name}\((self.*)\) ->", getattr(real_class, name).__doc__)
-                required = [re.findall(r"(\w+): [^=,]+(?:,|$)", text) for text in overloads]
-                assert ours in required, f"{name} really takes {required}"
+                patterns = (r"(\w+): [^=,]+(?:,|$)", r"(\w+): ")  # the required ones, or all
+                taken = [re.findall(each, text) for text in overloads for each in patterns]
+                assert ours in taken, f"{name} really takes {taken}"
         return stand_in
 
     return check
@@ -180,10 +183,45 @@ def fake_tensorrt(device, graphs):
     """
     upcoming = itertools.cycle([(graph.model, CpuSession(graph)) for graph in graphs])
 
+    strategies = tensorrt_rtx.DynamicShapesKernelSpecializationStrategy
+
+    @_like(tensorrt_rtx.IRuntimeCache)
+    class Cache:
+        def __init__(self):
+            device.objects.add(self)
+            self.batches = set()  # for which it has the fast kernels
+
+        def serialize(self):
+            return memoryview(bytes(sorted(self.batches)))
+
+        def deserialize(self, blob):
+            if accepted := device.succeeds("deserialize"):
+                self.batches = set(blob)
+            return accepted
+
+    @_like(tensorrt_rtx.IRuntimeConfig)
+    class Config:
+        __slots__ = ("__weakref__", "cache", "dynamic_shapes_kernel_specialization_strategy")
+        assert hasattr(tensorrt_rtx.IRuntimeConfig, __slots__[-1])
+
+        def __init__(self):
+            device.objects.add(self)
+            self.cache = None
+            self.dynamic_shapes_kernel_specialization_strategy = strategies.LAZY
+
+        def create_runtime_cache(self):
+            return Cache() if device.succeeds("create_runtime_cache") else None
+
+        def set_runtime_cache(self, cache):
+            self.cache = weakref.ref(cache)  # as in C++, the caller must keep it alive
+            return True
+
     @_like(tensorrt_rtx.IExecutionContext)
     class Context:
-        def __init__(self, model, session):
+        def __init__(self, model, session, config):
             device.objects.add(self)
+            strategy = config and config.dynamic_shapes_kernel_specialization_strategy
+            self.eager, self.cache = strategy == strategies.EAGER, config and config.cache
             self.model, self.session = model, session
             self.shape, self.addresses, self.has_run = None, {}, False
 
@@ -203,12 +241,21 @@ def fake_tensorrt(device, graphs):
         def execute_async_v3(self, stream_handle):
             assert isinstance(stream_handle, int)
             assert self.has_run or stream_handle not in device.capturing, "run once before capture"
+            cached = self.cache().batches if self.cache else set()
+            fast = self.eager or self.shape[0] in cached  # or they are still being compiled
+            device.compiled += not self.has_run and self.shape[0] not in cached
+            if fast:
+                cached.add(self.shape[0])
             self.has_run = True
             context = weakref.ref(self)
-            device.enqueue(stream_handle, lambda: context()._compute())
+            device.enqueue(stream_handle, lambda: context()._compute(fast))
             return device.succeeds("execute_async_v3")
 
-        def _compute(self):
+        def is_stream_capturable(self, stream):
+            return device.succeeds("is_stream_capturable")
+
+        def _compute(self, fast):
+            device.slow_runs += not fast
             images = device.region(self.addresses["image"], "device", np.prod(self.shape))
             for name, values in self.session.run(images.reshape(self.shape)).items():
                 target = device.region(self.addresses[name], "device", values.nbytes)
@@ -220,8 +267,12 @@ def fake_tensorrt(device, graphs):
             device.objects.add(self)
             self.parts = next(upcoming)
 
-        def create_execution_context(self):
-            return Context(*self.parts) if device.succeeds("create_execution_context") else None
+        def create_runtime_config(self):
+            return Config() if device.succeeds("create_runtime_config") else None
+
+        def create_execution_context(self, runtime_config=None):
+            made = device.succeeds("create_execution_context")
+            return Context(*self.parts, runtime_config) if made else None
 
     @_like(tensorrt_rtx.Runtime)
     class Runtime:

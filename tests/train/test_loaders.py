@@ -37,6 +37,14 @@ def test_the_loaders_agree(samples, tiny_recipe):
 
 
 @pytest.mark.parametrize("name", ["dali", "torchvision"])
+def test_a_batch_for_the_host_is_the_same(samples, name):
+    plans = Sampler(samples[:4], 4).evaluation()
+    (expected,) = load(name, samples, plans)
+    (found,) = batches(choose_loader(name), samples, plans, 64, CPU, to_host=True)
+    assert found.images.equal(expected.images)
+
+
+@pytest.mark.parametrize("name", ["dali", "torchvision"])
 def test_eyes_stay_paired_through_shuffling(samples, name, tmp_path):
     # Each picture is a flat grey that encodes its patient, so the pixels themselves are checked.
     coded = [replace(s, crop=tmp_path / f"{index}.jpg") for index, s in enumerate(samples)]

@@ -99,9 +99,11 @@ def _build(graph: Graph, trt: Any, gpu: Gpu | None) -> bytes:
     profile = builder.create_optimization_profile()
     profile.set_shape(INPUT, *((batch, size, size, 3) for batch in (1, _USUAL_BATCH, MAX_BATCH)))
     config = builder.create_builder_config()
+    # TF32 rounds as FP16 does, and what a graph keeps in FP32 is there since it cannot bear that.
+    config.clear_flag(trt.BuilderFlag.TF32)
     if config.add_optimization_profile(profile) < 0:
         raise BackendError(f"{graph.model.file}: TensorRT rejects its input shape")
-    if gpu and trt.__name__ == RTX:  # left to itself, it builds for every card but Turing
+    if gpu and trt.__name__ == RTX:  # its default engine is for several cards, but not all
         known = trt.ComputeCapability
         target = getattr(known, f"SM{gpu.capability.replace('.', '')}", known.CURRENT)
         config.num_compute_capabilities = 1
@@ -109,5 +111,8 @@ def _build(graph: Graph, trt: Any, gpu: Gpu | None) -> bytes:
             raise BackendError(f"TensorRT-RTX cannot build for the {gpu.name}: {logger.last_error}")
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise BackendError(f"{graph.model.file}: TensorRT cannot build it: {logger.last_error}")
+        cause = logger.last_error
+        if trt.__name__ == RTX and "Turing" in cause:  # it has no FP32 matrix product there
+            cause = f"TensorRT-RTX lacks an operation on Turing; {cards.advice()}"
+        raise BackendError(f"{graph.model.file}: TensorRT cannot build it: {cause}")
     return bytes(plan)
