@@ -4,25 +4,36 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: kiosk test lint gpu-check languages constraints
+.PHONY: kiosk test lint gpu-check offline wine-check languages constraints
 
 # Options go in ARGS, as in: make kiosk ARGS="--port 9000"
 kiosk: $(VENV)/clinic.stamp
 	$(BIN)/funduscope kiosk $(ARGS)
 
+# PyTorch's idle threads would otherwise spin on the other worker's core.
 test: $(VENV)/dev.stamp
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder \
+		-p tests.support.order $(ARGS)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 # Fails, where `test` would skip, if there is no usable GPU.
 gpu-check: $(VENV)/dev.stamp
 	$(BIN)/bench latency --backend tensorrt
 	$(BIN)/pytest -m gpu
+
+# Everything for a computer with no network, as in: make offline FOR=linux ARGS="--python 3.12"
+FOR ?= windows
+offline: $(VENV)/offline.stamp
+	$(BIN)/funduscope pack --for $(FOR) --out dist/offline-$(FOR) $(ARGS)
+
+wine-check: $(VENV)/offline.stamp
+	tests/wine.sh $(BIN)/funduscope
 
 # Merges new messages into the catalogues, and lists what is untranslated.
 languages: $(VENV)/dev.stamp
@@ -34,7 +45,7 @@ constraints: $(VENV)/offline.stamp
 		--no-annotate --extra train --extra tensorrt-rtx --extra dev -o constraints.txt $(ARGS)
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Funduscope needs Python 3.11 or later: run make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "Funduscope needs Python 3.11 to 3.14: run make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(if $(wildcard /etc/nv_tegra_release),--system-site-packages) $(VENV)
 
 # A Jetson has TensorRT among its system packages. Elsewhere the card and its driver decide which

@@ -16,3 +16,11 @@ class Precision(StrEnum):
     FP32 = "fp32"
     FP16 = "fp16"
     INT8 = "int8"
+
+
+class Machine(StrEnum):
+    """The kinds of computer for which every package that a clinic needs has a wheel."""
+
+    WINDOWS = "windows"
+    LINUX = "linux"
+    LINUX_ARM = "linux-arm"

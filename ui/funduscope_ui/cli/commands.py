@@ -33,6 +33,7 @@ for command in (
     models.export,
     data.calibrate,
     deploy.build,
+    deploy.pack,
     deploy.doctor,
 ):
     app.command()(command)

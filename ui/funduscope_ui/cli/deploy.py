@@ -1,11 +1,13 @@
-"""`funduscope kiosk`, `build` and `doctor`."""
+"""`funduscope kiosk`, `build`, `pack` and `doctor`."""
 
+import sysconfig
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from funduscope.backends import Backend, Precision
+from funduscope.system.compute import Machine
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
@@ -71,6 +73,32 @@ def build(
         print(f"The {report.tensorrt} engines agree with the CPU on {report.gpu}.")
     else:
         print(f"The {report.tensorrt} engines have not been run: this machine has no usable GPU.")
+
+
+def pack(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    machine: Annotated[Machine, typer.Option("--for", help="The computer to install on.")],
+    python: Annotated[
+        str, typer.Option(metavar="3.N", help="Its Python's version.")
+    ] = sysconfig.get_python_version(),
+) -> None:
+    """Gather everything for installing with no network. Run it in the Funduscope folder."""
+    from funduscope_export import offline
+
+    if python not in offline.PYTHONS:
+        raise typer.BadParameter(
+            f"choose one of {', '.join(offline.PYTHONS)}", param_hint="--python"
+        )
+    wheels = offline.pack(Path.cwd(), out, machine, python)
+    windows = machine is Machine.WINDOWS
+    needs = "the Visual C++ Redistributable" if windows else "its venv module"
+    install = rf"py -{python} install.py C:\Funduscope"
+    install = install if windows else f"python{python} install.py ~/funduscope"
+    show(
+        f"{out}: {len(wheels)} packages, {sum(w.stat().st_size for w in wheels) / 1e6:.0f} MB.",
+        f"The other computer needs Python {python} and {needs}, which are not included.",
+        f"Copy the folder there, and in it run: {install}",
+    )
 
 
 def doctor(
