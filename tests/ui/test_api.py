@@ -189,7 +189,9 @@ def test_vision_refers_and_a_new_measurement_is_a_new_visit(api):
     form = {"patient": "1", "language": "es", "acuity_left": "6/9"}
     cleared, repeated = (api.post("/v1/visits", files=PAIR, data=form) for _ in range(2))
     assert (cleared.json()["referral"], repeated.status_code) == (None, 200)
-    visit = api.post("/v1/visits", files=PAIR, data=form | {"symptoms": "sudden_loss"}).json()
+    form |= {"symptoms": "sudden_loss", "language": "fr"}
+    visit = api.post("/v1/visits", files=PAIR, data=form).json()
+    assert (cleared.json()["language"], visit["language"]) == ("es", "fr")
     assert (visit["referral"], visit["deadline"]) == ("referred", visit["time"][:10])
     assert api.get(f"/v1/visits/{visit['visit']}/letter").content.startswith(b"%PDF")
     result = api.post("/v1/screen", files=PAIR, data={"pressure_right": "30"}).json()

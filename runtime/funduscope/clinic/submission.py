@@ -67,7 +67,8 @@ def submit(
     if visit := stored():
         return visit, False
     draft = _Submitted(screener, store, patient.id, actor)
-    draft.patient = agreed_patient(store, [patient])
+    agreed = agreed_patient(store, [patient])
+    draft.patient = agreed.model_copy(update={"language": patient.language or agreed.language})
     draft.order = Order(patient_id=patient.id, accession=accession) if accession else None
     for eye, files in photos.items():
         for file in files:

@@ -85,3 +85,15 @@ def test_an_older_referral_is_not_recorded_rather_than_overdue(version, found, t
     assert {reason.tag for reason in markable(visit)} == found
     clinic.referrals.follow_up(visit, Stage.REFERRED, name="Ana")
     assert work_list.count(store, later) == {"overdue": 1}
+
+
+def test_format_3_keeps_vision_follow_up_and_known_findings(tmp_path):
+    store = restored(3, tmp_path)
+    clinic = Clinic.as_owner(store)
+    (visit,) = clinic.visits(history.Query("omar"))
+    assert "under 6 weeks. Vision in the left eye is poor (6/18)." in visit.standing.worded
+    assert [step.stage for step in visit.steps] == ["booked", "seen"]
+    assert (visit.seen.found[Eye.LEFT].grade, visit.patient.language) == (Grade.MILD, "ar")
+    (mark,) = clinic.referrals.marks("2")
+    assert mark.known.covers(visit.standing.reasons[0])
+    assert (load_settings(store).language, load_settings(store).acuity_scale) == ("es", "logmar")
