@@ -106,12 +106,16 @@ def test_a_cameras_calibration_meets_its_aim_and_needs_no_flag_at_the_desk(
     command, no_signal, screener, tmp_path
 ):
     records = ("--data-dir", tmp_path / "records")
-    options = ("--data", no_signal, "--camera", "Room 2", "--only=glaucoma", *records)
-    done = command("funduscope", "calibrate", *options, "--sensitivity=0.85", "--force")
+    options = ("--camera", "Room 2", "--only=glaucoma", *records)
+    aim = ("--sensitivity=0.85", "--force")
+    done = command("funduscope", "calibrate", "--data", no_signal, *options, *aim)
     assert done.status == 0, done.err
-    report = json.loads(
-        command("funduscope", "validate", *options, "--calibration=1", "--json").out
+    ill = no_signal.with_name("ill.csv")
+    ill.write_text(re.sub(r"\n.*,0$", "", no_signal.read_text(), flags=re.MULTILINE))
+    checked = command(
+        "funduscope", "validate", "--data", ill, *options, "--calibration=1", "--json"
     )
+    report = json.loads(checked.out)
     assert 0.85 <= report["conditions"]["glaucoma"]["sensitivity"]["value"] < 1
     assert any("not an independent check" in line for line in report["reservations"])
 
