@@ -46,10 +46,10 @@ def pdf_report(visit: Visit, files: Files, clinic_name: str = "") -> bytes:
 
 
 def _days(visit: Visit) -> list[str]:
-    time = f"{long_date(visit.time)}, {visit.time:%H:%M}"
-    days = [_("Screened {time}").format(time=time)]
+    """Year first, as in the kiosk's lists and as the birth date beside them is."""
+    days = [_("Screened {time}").format(time=f"{visit.time:%Y-%m-%d %H:%M}")]
     if taken := visit.screening.photographed:
-        days.insert(0, _("Photographed {day}").format(day=long_date(taken)))
+        days.insert(0, _("Photographed {day}").format(day=taken))
     if visit.order and visit.order.accession:
         number = as_typed(visit.order.accession, left_to_right=True)
         days.append(_("Accession {number}").format(number=number))
@@ -68,7 +68,7 @@ def _when(visit: Visit) -> str:
 
 def _status(visit: Visit) -> str:
     if review := visit.review:
-        name, day = as_typed(review.signed_by), long_date(review.time)
+        name, day = as_typed(review.signed_by), review.time.date()
         return _("Signed by {name} on {day}.").format(name=name, day=day)
     return wording.status_text(visit)
 
