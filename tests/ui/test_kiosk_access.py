@@ -94,7 +94,8 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
     tab.choose("Left eye, diabetic retinopathy", "3 Severe")
     expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
-    assert (pictures := tab.page.evaluate("pictures"))
+    pictures = tab.page.evaluate("pictures")
+    assert len(pictures) >= 2
     change_settings(kiosk.store, "test", idle_minutes=0.15)
     tab.page.get_by_label("Note (needed").press_sequentially(
         note := "Blots all round. " * 7, delay=120

@@ -112,7 +112,7 @@ def test_the_csv_follows_what_was_just_typed(new_tab, add):
 def test_each_screen_opens_at_its_top_and_lists_on_their_first_page(new_tab, kiosk, add):
     visits = [add(f"queue-{n}", visit_id=f"{n:024x}{0:08}") for n in range(1, 23)]
     tab = new_tab()
-    tab.page.set_viewport_size({"width": 768, "height": 600})  # too small to show a whole review
+    tab.page.set_viewport_size({"width": 1366, "height": 400})  # too small to show a whole review
     tab.tap("Review", then="Waiting for review")
     tab.tap("Next page", then="page 2 of 2")
     tab.tap("Status", then="Model card")

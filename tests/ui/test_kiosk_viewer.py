@@ -154,7 +154,7 @@ def test_last_time_is_aligned_and_linked_under_two_fingers(new_tab, returning):
     press(tab, "d")
     for each in (now, then):
         green = pixels(each)[60:-60, :, 1]
-        assert np.nonzero(green > 180)[1].mean() == pytest.approx(green.shape[1] / 2, abs=50)
+        assert np.nonzero(green > 200)[1].mean() == pytest.approx(green.shape[1] / 2, abs=50)
     press(tab, "l")
     expect(pane(tab, "right")).to_have_attribute("data-picture", "preview")
     expect(then).to_have_count(0)

@@ -24,7 +24,7 @@ def outlines(crop: Pixels, evidence: Floats) -> list[Floats]:
     lit = (crop.max(axis=2) > _BLACK).astype(np.float32)
     within = spread * cv2.resize(lit, grid, interpolation=cv2.INTER_AREA)
     # The border of zeros closes a line that meets the crop's edge.
-    lines = measure.find_contours(np.pad(within, 1), _LEVEL)
+    lines = measure.find_contours(np.pad(within, 1), _LEVEL)  # type: ignore[no-untyped-call]
     return [np.clip((line[:, ::-1] - 0.5) * 2 / _GRID - 1, -1, 1) for line in lines]
 
 

@@ -12,7 +12,8 @@ from funduscope.result.eyes import PhotoResult
 
 Point = tuple[float, float]
 
-_SURE = 0.3  # a heatmap's peak, as in the gate's default limits
+_A_RETINA = 0.9  # the gate's score; this and the next are the shipped gate's own limits
+_SURE = 0.3  # a heatmap's peak
 _FAINT = 0.04  # disease can all but erase the fovea, so this will do where the disc expects it
 _LEEWAY = 2  # disc radii
 _MOST_MAGNIFIED = 2.5  # a 50-degree field against a 20-degree one; beyond it, a landmark is wrong
@@ -36,7 +37,7 @@ class Landmarks(Record):
 
     @classmethod
     def of(cls, photo: PhotoResult) -> Self:
-        if photo.reading is None or photo.reading.fundus < 0.5:
+        if photo.reading is None or photo.reading.fundus < _A_RETINA:
             return cls()
         disc, fovea, radius = photo.reading.disc, photo.reading.fovea, photo.reading.disc_radius
         astray = abs(fovea.distance_to(disc.x, disc.y) - DISC_TO_FOVEA * radius)

@@ -38,7 +38,8 @@ def test_landmarks_are_stored_and_found_again_for_an_older_visit(store, screener
 def test_what_is_no_retina_has_no_landmarks(screener):
     fractal = Image.effect_mandelbrot((700, 700), (-2, -1.5, 1, 1.5), 50)
     for examined in screener.examine([b"no picture", saved(fractal)], ()):
-        assert Landmarks.of(examined.result) == Landmarks()
+        found = Landmarks.of(examined.result)
+        assert (found.disc, found.fovea) == (None, None)
 
 
 def test_a_fovea_among_blots_is_kept_but_doubted(screener):

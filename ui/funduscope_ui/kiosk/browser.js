@@ -114,7 +114,8 @@
   }
   function watchScreen() {
     const latest = said("screen") ?? screen;
-    if (latest !== screen) find("[data-testid=stMain]")?.scrollTo(0, 0);
+    const scrolling = "[data-testid=stMain], .st-key-panel, .st-key-panel > :has(.summary)";
+    if (latest !== screen) document.querySelectorAll(scrolling).forEach((each) => each.scrollTo(0, 0));
     screen = latest;
     firstTime(".notice.problem")?.scrollIntoView({ block: "nearest" });
     firstTime("[class*=st-key-download-now] button")?.click();

@@ -51,8 +51,10 @@ def _cell(tab: Tab, screening: Screening, files: Files, eye: Eye, condition: Con
         )
     ]
     if calibration := _calibration(tab, screening, eye, condition):
-        graded = isinstance(calibration, GradeCalibration)
-        threshold = calibration.referable_threshold if graded else calibration.threshold
+        if isinstance(calibration, GradeCalibration):
+            threshold = calibration.referable_threshold
+        else:
+            threshold = calibration.threshold
         limit = _("flagged from {percent}").format(percent=f"{threshold:.1%}")
         figure.append(tag("span", f" ({limit})", kind="quiet"))
     if isinstance(finding, DrRecord):

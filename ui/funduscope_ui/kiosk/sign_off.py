@@ -8,6 +8,8 @@ from collections.abc import Callable
 import streamlit as st
 
 from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.conditions.base import Value
 from funduscope.locale import _
 from funduscope.records.drafts import ReviewDraft
 from funduscope.records.review import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
@@ -142,7 +144,7 @@ def _announce(tab: Tab, signed: Visit) -> None:
 
 
 def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
-    chosen = {}
+    chosen: dict[Condition, Value | None] = {}
     for condition in visit.screening.screened_for:
         options = {**condition.definition.choices(), _("Cannot judge"): None}
         default = next(
