@@ -54,4 +54,4 @@ def add_pictured(store, screened, patients, speck=None, days_ago=0):
 
 
 def _crop(data):
-    return Image.open(io.BytesIO(data))
+    return Image.open(io.BytesIO(data)).reduce(2)  # to the size that is compared

@@ -279,3 +279,11 @@ def test_visits_from_before_cameras_get_theirs_from_their_files(clinic, store):
         )
         assert dict(map(tuple, rows)) == {"Lumen F45": 1, "Lumen F45 #2": 0}
     assert next(clinic.visits(Query())).screening.camera_lines == []
+
+
+def test_a_damaged_calibration_stops_its_camera_rather_than_being_passed_over(clinic, room, store):
+    with store.writing() as db:
+        db.execute("UPDATE calibrations SET record = '{}'")
+    with pytest.raises(RecordsError, match="calibration 1: its record is damaged"):
+        clinic.screen(mixed())
+    assert [fault.partition(":")[0] for fault in clinic.verify()] == ["calibration 1"]
