@@ -184,6 +184,35 @@ def service(
 
 
 @app.command()
+def kiosk(
+    runs: Annotated[int, typer.Option(min=1, help="Patients to see.")] = 15,
+    left: PhotoOption = None,
+    right: PhotoOption = None,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+    page: PageOption = None,
+) -> None:
+    """Time "Screen and save" in Chromium, until the result shows."""
+    files = _pair(left, right)
+    from tempfile import TemporaryDirectory
+
+    from funduscope.screener import Screener
+    from funduscope_bench.context import context, screen_options
+    from funduscope_bench.kiosk import kiosk_table, measure_kiosk
+    from funduscope_bench.stand_ins import camera_pair
+
+    with Screener(bundle, backend) as screener:
+        report, options = context(screener), screen_options(screener)
+    with TemporaryDirectory() as scratch:
+        files = files or camera_pair(Path(scratch))
+        report |= measure_kiosk(files, options, runs)
+    report |= {"kind": "kiosk", "photographs": [file.name for file in files]}
+    plot = partial(_bars, report["result_ms"], "Milliseconds", "Until the result shows")
+    publish("The kiosk", report, [kiosk_table(report)], as_json, page, plot)
+
+
+@app.command()
 def loader(
     recipe: Annotated[str, typer.Option(help="Sets the size and the augmentation.")] = "dr-edge",
     images: Annotated[int, typer.Option(min=2, help="In each timed pass.")] = 256,

@@ -17,6 +17,7 @@ _KNOWN_BY = {
     "images_per_second": "loader",
     "folders": "folder",
     "http_ms": "service",
+    "result_ms": "kiosk",
     "images": "cache",
 }
 _MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs", "importing")

@@ -16,10 +16,13 @@ from funduscope import (
 )
 from funduscope.clinic import exports
 from funduscope.clinic.links import Links, Misfiled
+from funduscope.clinic.referrals import Referrals, markable
+from funduscope.clinic.viewing import Viewing
 from funduscope.errors import RecordsError
 from funduscope.records import accounts, archive, audit, moving, registry, review
 from funduscope.records.audit_search import AuditQuery
 from funduscope.records.order import Appointment, Order
+from funduscope.records.referral import Stage
 from funduscope.records.settings import change_settings
 from tests.support.pictures import retina, saved
 
@@ -54,6 +57,7 @@ USE_CASES = {
     "to_tell": (ALL, "searched", lambda c, v, out: c.to_tell()),
     "mark_told": (ALL, "told_patient", lambda c, v, out: c.mark_told(v)),
     "pdf": (ALL, "exported", lambda c, v, out: c.pdf(v.id)),
+    "letter": (ALL, "exported", lambda c, v, out: c.letter(v.id)),
     "fhir": (ALL, "exported", lambda c, v, out: c.fhir(v.id)),
     "must_be_told": (ALL, None, lambda c, v, out: c.must_be_told(v.id)),
     "count_to_tell": (ALL, None, lambda c, v, out: c.count_to_tell()),
@@ -61,7 +65,7 @@ USE_CASES = {
     "settings": (ALL, None, lambda c, v, out: c.settings()),
     "stay_active": (ALL, None, lambda c, v, out: c.stay_active()),
     "review_queue": ({Role.CLINICIAN}, "searched", lambda c, v, out: c.review_queue()),
-    "sign": ({Role.CLINICIAN}, "signed", lambda c, v, out: c.sign(v, unchanged(v))),
+    "sign": ({Role.CLINICIAN}, "signed", lambda c, v, out: c.sign(v, unchanged(v), "Yes")),
     "csv": (SENIOR, "exported", lambda c, v, out: c.csv(Query())),
     "training_set": (SENIOR, "exported", lambda c, v, out: c.training_set(Query(), out)),
     "correct_patient": (
@@ -125,6 +129,21 @@ USE_CASES = {
         "changed",
         lambda c, v, out: c.links.mark_refiled(Misfiled(v.id, "1", "2")),
     ),
+    "work_list": (ALL, "searched", lambda c, v, out: c.referrals.work_list()),
+    "counts": (ALL, None, lambda c, v, out: c.referrals.counts()),
+    "marks": (ALL, None, lambda c, v, out: c.referrals.marks("1")),
+    "follow_up": (
+        ALL,
+        "changed",
+        lambda c, v, out: c.referrals.follow_up(c.visit(v.id), Stage.MISSED),
+    ),
+    "mark_known": (
+        {Role.CLINICIAN},
+        "changed",
+        lambda c, v, out: c.referrals.mark_known(v, markable(v)),
+    ),
+    "last_time": (ALL, "viewed", lambda c, v, out: c.viewing.last_time(v.id)),
+    "landmarks": (ALL, "viewed", lambda c, v, out: c.viewing.landmarks(v.id, Eye.LEFT, 0)),
 }
 
 
@@ -132,15 +151,18 @@ def test_the_table_has_every_use_case():
     access = {"as_owner", "log_in", "lock", "account", "is_open", "may", "name", "restore"}
     access |= {"log_out", "is_own", "idle_minutes", "passively", "last_change"}
     access |= {"with_token", "links", "last_arrival"}
-    offered = {name for name in vars(Clinic) | vars(Links) if name[0] != "_"}
-    assert offered == {*USE_CASES, *access, "assign", "preview"}  # both need a received file
+    access |= {"referrals", "viewing", "cameras", "languages", "studies"}
+    parts = vars(Clinic) | vars(Links) | vars(Referrals) | vars(Viewing)
+    elsewhere = {"assign", "preview", "end_mark"}  # they need a received file, or a mark
+    assert {name for name in parts if name[0] != "_"} == {*USE_CASES, *access, *elsewhere}
 
 
 @pytest.mark.parametrize("name", USE_CASES)
 def test_it_checks_the_right_and_audits(name, staff, store, screener, add_visit, tmp_path):
     allowed, action, call = USE_CASES[name]
     visit = add_visit()
-    visit = review.sign(store, visit, unchanged(visit), "", "Dr Okafor", "test")
+    answers = unchanged(visit) | {Eye.LEFT: Answer(Grade.MODERATE, False)}
+    visit = review.sign(store, visit, answers, "Exudates", "Dr Okafor", "test")
     locked = Clinic(store, screener).log_in(min(allowed), PASSWORD)
     locked.lock()
     before = audit.entries(store)

@@ -31,7 +31,8 @@ def show(tab: Tab) -> None:
         parts.show(_("Nobody needs anything now."), kind="quiet")
         return
     with st.container(horizontal=True, key="needs"):
-        for each, count in {None: sum(found.counts.values()), **found.counts}.items():
+        for each in (None, *found.counts):
+            count = found.counts[each] if each else sum(found.counts.values())
             label = f"{each.label if each else _('Everybody')} ({count})"
             if st.button(label, f"need-{each}", type="primary" if each is need else "secondary"):
                 tab.enter("")

@@ -28,7 +28,9 @@ def show_referral(tab: Tab, visit: Visit) -> None:
         parts.show(*_heading(visit))
         parts.show(*map(_line, visit.steps), kind="earlier")
         show_marks(tab, visit.patient.id)
-        options = {each.label: each for each in ENTERED if each is not Stage.REFERRED}
+        options: dict[str, Stage] = {
+            each.label: each for each in ENTERED if each is not Stage.REFERRED
+        }
         if visit.stage is not Stage.REFERRED:
             options[_("Open it again")] = Stage.REFERRED
         if markable(visit) and tab.clinic.may(Right.SIGN):
