@@ -23,7 +23,7 @@ class Settings(Record):
     switched_off: frozenset[Condition] = frozenset()
     intervals: Intervals = STANDARD
     camera_folder: Path | None = None
-    idle_minutes: Annotated[float, Field(gt=0, le=480)] = 10  # before a login locks
+    idle_minutes: Annotated[float, Field(gt=0, le=480)] = 10.0  # before a login locks
     language: Language = "en"  # of the kiosk and the report
     acuity_scale: Scale = Scale.METRES
 

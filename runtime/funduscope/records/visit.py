@@ -10,6 +10,7 @@ from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed
 from funduscope.conditions import Condition, disclaimer
 from funduscope.gate.problems import Caution, Problem
 from funduscope.intervals import SAME_DAY, Interval, Intervals
+from funduscope.locale import _
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record
@@ -150,6 +151,8 @@ class Screening(Conclusion):
 
     @property
     def scope(self) -> str:
+        if not self.checksums:
+            return _("No photograph was screened.")
         return describe_scope(self.screened_for, self.calibrated)
 
     @property

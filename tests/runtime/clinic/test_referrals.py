@@ -223,6 +223,7 @@ def test_vision_outlives_a_restart_and_sudden_loss_needs_no_photograph(clinic, s
     draft.vision = entered_vision({Eye.RIGHT: "HM"}, Symptoms.SUDDEN_LOSS, {})
     visit = Clinic(store, screener).resume_visit(draft.id).save()
     assert (visit.screening.vision, visit.deadline) == (draft.vision, TODAY)
+    assert visit.screening.scope == "No photograph was screened."
     assert clinic.sign(visit, {}, name="Dr Okafor").standing.interval == SAME_DAY
 
 
