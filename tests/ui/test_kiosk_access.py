@@ -155,3 +155,24 @@ def test_another_address_needs_accounts_and_tls(command, kiosk, tls, tmp_path):
     assert refusal(tmp_path, *tls).endswith("needs accounts (funduscope accounts add)")
     assert refusal(kiosk.store.folder).endswith("needs TLS (--tls-cert and --tls-key)")
     assert "not a certificate" in refusal(kiosk.store.folder, *tls[:3], tls[1])
+
+
+def test_a_late_jump_to_the_patient_id_takes_no_password_with_it(new_tab):
+    tab = new_tab()
+    # Held back, as on a slow computer, until somebody is typing on another screen.
+    tab.page.evaluate("""() => {
+        const later = window.setTimeout;
+        window.held = [];
+        window.setTimeout = (call, ...rest) =>
+            String(call).includes("input[type=text]") ? held.push(call) : later(call, ...rest);
+    }""")
+    release = "() => held.splice(0).map(call => call()).length"
+    tab.log_in("operator")
+    assert tab.page.evaluate(release)
+    expect(tab.page.get_by_label("Patient ID")).to_be_focused()
+    tab.tap("Status", then="Backend")
+    tab.tap("Visit", then="New visit")
+    tab.tap("Log out", then="Password")
+    tab.page.get_by_label("Password").first.focus()
+    assert tab.page.evaluate(release)
+    expect(tab.page.get_by_label("Password").first).to_be_focused()

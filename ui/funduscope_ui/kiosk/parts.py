@@ -101,8 +101,9 @@ def changing(tab: Tab, draft: Draft) -> Iterator[None]:
 
 
 def focus_first_field() -> None:
-    """A barcode scanner types into whatever has the focus."""
-    script = "setTimeout(() => document.querySelector('input[type=text]')?.focus(), 200)"
+    """A barcode scanner types into whatever has the focus. Whoever is typing by then keeps it."""
+    field = "document.querySelector('.st-key-page-Visit input[type=text]')"
+    script = f"setTimeout(() => document.activeElement.matches('input') || {field}?.focus(), 200)"
     st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
