@@ -124,7 +124,8 @@ def test_an_error_is_json_with_a_code(api, store, method, path, sent, expected):
 
 def test_every_route_is_described(api):
     described = api.get("/openapi.json").json()
-    assert len(described["paths"]) == 6
+    files = (f"/v1/visits/{{visit}}{end}" for end in ("", "/pdf", "/letter", "/fhir"))
+    assert set(described["paths"]) == {"/v1/screen", "/v1/visits", "/v1/visits.csv", *files}
     assert (
         "multipart/form-data" in described["paths"]["/v1/screen"]["post"]["requestBody"]["content"]
     )

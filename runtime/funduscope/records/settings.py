@@ -121,6 +121,7 @@ def _explained(error: ValidationError) -> str:
 
 def _summary(before: Settings, after: Settings) -> str:
     def text(value: Any) -> str:
+        value = f"{value:g}" if isinstance(value, float) else value
         return ", ".join(sorted(value)) if isinstance(value, frozenset) else str(value or "")
 
     def flat(settings: Settings) -> dict[str, str]:

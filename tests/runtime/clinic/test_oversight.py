@@ -34,7 +34,7 @@ def test_the_log_says_who_changed_what(staff, add_visit, monkeypatch):
     assert lines[:2] == ["clinician logged_out account clinician", "admin exported 2 visits as csv"]
     assert lines[2].endswith(" name")
     assert lines[3:6] == [
-        "admin changed settings idle minutes from '10' to '5.0'",
+        "admin changed settings idle minutes from '10' to '5'",
         "operator locked account operator when it was changed",
         "admin changed account operator role from operator to clinician; "
         "name from 'The operator' to 'Olu'",

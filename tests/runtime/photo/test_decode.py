@@ -1,3 +1,4 @@
+import os
 import struct
 import subprocess
 import sys
@@ -131,7 +132,11 @@ from funduscope import Screener
 result = Screener(backend="cpu").screen("left.png", "right.jpg")
 assert not any(photo.cause for photo in result.photos), result.photos
 """
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    # With the allocator that a clinic has. CI tunes its own never to hand memory back.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=plain, capture_output=True
+    )
     assert done.returncode == 0, done.stderr.decode()
 
 

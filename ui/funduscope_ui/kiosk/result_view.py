@@ -123,8 +123,7 @@ def _show_outcome(visit: Visit) -> None:
         said = [_("The model's outcome: {outcome}.").format(outcome=screening.outcome.label)]
         said += [_("Note: {note}").format(note=review.note)] if review.note else []
         lines.append(tag("div", " ".join(said)))
-    scope = screening.scope if screening.checksums else ""  # no photograph, so no screening
-    lines.append(tag("div", f"{scope} {wording.status_text(visit)}", kind="quiet scope"))
+    lines.append(tag("div", f"{screening.scope} {wording.status_text(visit)}", kind="quiet scope"))
     context = screening.vision.lines()
     if screening.gpu_failed:
         context.append(_("The GPU failed, so this was screened on the CPU. Status says why."))
