@@ -1,7 +1,9 @@
+import gettext
 import hashlib
 import io
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from funduscope import Eye, Outcome, Screener
 from funduscope.errors import BackendError
+from funduscope.locale import translated
 from tests.support.forms import FORMS
 from tests.support.pictures import framed, retina, saved, with_spots
 
@@ -166,3 +169,27 @@ def test_nor_that_of_a_camera_original(screener, real_data, name, change):
     # Not every photograph stays within 0.05.
     original = (real_data / "camera-originals" / f"{name}.jpg").read_bytes()
     assert_same_grade(screener, original, CHANGES[change], within=0.075)
+
+
+def test_each_eye_is_examined_on_a_thread_of_its_own(screener, monkeypatch):
+    session, both = screener.sessions["dr"], threading.Barrier(2, timeout=60)
+    run = session.run
+    alone = [screener.examine(photo)[0].result.dr.probabilities for photo in (LEFT, DISEASED)]
+
+    def meet(crops):
+        both.wait()
+        return run(crops)
+
+    monkeypatch.setattr(session, "run", meet)
+    together = screener.examine([LEFT, DISEASED, DISEASED, LEFT])
+    assert [each.result.dr.probabilities for each in together] == [*alone, *alone[::-1]]
+
+
+def test_both_eyes_faults_are_worded_in_the_callers_language(screener):
+    class Shouting(gettext.NullTranslations):
+        def gettext(self, message):
+            return message.replace("empty", "EMPTY")
+
+    with translated(Shouting()):
+        causes = [each.result.cause for each in screener.examine([b"", b""])]
+    assert causes == ["the file is EMPTY"] * 2

@@ -23,6 +23,7 @@ class CpuSession(Session):
     """In FP32. What one session saves with `save_to`, another loads quickly as `optimised`."""
 
     precision = Precision.FP32
+    prefers_batches = False
 
     def __init__(
         self,
@@ -36,8 +37,8 @@ class CpuSession(Session):
         self._names = list(self.model.outputs)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
-        # The networks take turns, and an idle one's spinning threads would slow the next.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A thread that spins while it waits would slow the next network, or the other eye's.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Smaller shares of work, so that a core that is busy elsewhere holds up less of it.
         options.add_session_config_entry("session.dynamic_block_base", "4")
         if optimised or not optimise:

@@ -22,6 +22,8 @@ class Session(ABC):
     """One graph, ready to run. It is safe across threads, and its outputs belong to the caller."""
 
     precision: ClassVar[Precision]
+    prefers_batches: ClassVar[bool] = True
+    """Whether a patient's photographs go quicker in one call than on a thread each."""
     fp32: "Session | None" = None
     """The same network in FP32, where this one rounds coarsely enough to tip a close call."""
 

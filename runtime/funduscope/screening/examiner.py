@@ -1,7 +1,6 @@
 """Take photographs through decoding, the gate and the networks that it lets them reach."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from funduscope.backends.session import Session
@@ -22,6 +21,7 @@ from funduscope.screening.admission import admit
 from funduscope.screening.camera_setup import Setups, as_shipped
 from funduscope.screening.networks import Findings, find
 from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.parallel import in_two_lanes
 from funduscope.system.storage import sha256
 from funduscope.system.timing import Stopwatch
 
@@ -65,11 +65,22 @@ class Examiner:
         conditions: Sequence[Condition] = (Condition.DR,),
     ) -> list[Examined]:
         """One result for each source, in order. A bad file spoils only its own."""
-        with watch("prepare"), ThreadPoolExecutor(1) as helper:
-            # This thread takes every other photograph itself, which saves starting a second helper.
-            theirs = helper.map(self._prepare, sources[1::2])
-            ours = iter([self._prepare(source) for source in sources[::2]])
-            loaded = [next(theirs if i % 2 else ours) for i in range(len(sources))]
+        if self.sessions["gate"].prefers_batches:
+            return self._examine(sources, watch, conditions)
+        # A core for each eye: neither waits for the other between stages, nor inside a layer.
+        watches = [Stopwatch(), Stopwatch()]
+        examined = in_two_lanes(
+            lambda i: self._examine([sources[i]], watches[i % 2], conditions)[0],
+            range(len(sources)),
+        )
+        watch.add(max(watches, key=lambda lane: sum(lane.milliseconds.values())))
+        return examined
+
+    def _examine(
+        self, sources: Sequence[Source], watch: Stopwatch, conditions: Sequence[Condition]
+    ) -> list[Examined]:
+        with watch("prepare"):
+            loaded = in_two_lanes(self._prepare, sources)
         photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
         with watch("gate"):
             readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))

@@ -10,6 +10,10 @@ class Stopwatch:
     def __init__(self) -> None:
         self.milliseconds: dict[str, float] = defaultdict(float)
 
+    def add(self, other: "Stopwatch") -> None:
+        for stage, taken in other.milliseconds.items():
+            self.milliseconds[stage] += taken
+
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:
         started = time.perf_counter()
