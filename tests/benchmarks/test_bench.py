@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pytest
 from PIL import ImageFilter
@@ -26,6 +27,13 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "99th percentile" in page
     assert page.count('src="') == page.count('src="data:image/png') >= 4
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
+def test_the_kiosk_is_timed_in_a_browser(command):
+    report = json.loads(command("bench", "kiosk", "--runs=1", "--backend=cpu", "--json").out)
+    assert report["result_ms"]["median"] == report["result_ms"]["slowest"] > 0
+    assert report["first_result_ms"] > 0
 
 
 def test_the_floor_counts_a_resnet_18():
