@@ -43,7 +43,7 @@ log = logging.getLogger("funduscope.train")
 _KEPT_CROPS = 64
 _PACKAGES = ("funduscope", "torch", "torchvision", "timm", "nvidia-dali-cuda130", "numpy", "pillow")
 _MAY_CHANGE_ON_RESUME = {"epochs", "device", "loader", "mixed_precision", "int8"}
-_MAY_CHANGE_ON_RESUME |= {"float_stages", "float_tail"}
+_MAY_CHANGE_ON_RESUME |= {"float_stages", "float_tail", "int8_tuning"}
 
 
 class _Stepper(nn.Module):

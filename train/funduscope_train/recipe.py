@@ -107,6 +107,7 @@ class BaseRecipe(Settings):
     loader: Literal["auto", "dali", "torchvision"] = "auto"
     mixed_precision: bool = True  # FP16 on a GPU, and bfloat16 on a CPU that has it
     int8: bool = True  # whether export lets CPUs run it in INT8
+    int8_tuning: bool = False  # whether export first adapts the backbone's weights to INT8
     float_stages: Annotated[int, Field(ge=0)] = 0  # the backbone's first, which INT8 then spares
     float_tail: Annotated[int, Field(ge=0)] = 0  # its last convolutions, which INT8 spares too
     backbone: str = "resnet18.a1_in1k"
@@ -177,6 +178,7 @@ class GradingRecipe(BaseRecipe):
         "findings",
         "float_tail",
         "float_stages",
+        "int8_tuning",
     )
 
     task: Literal["dr"] = "dr"

@@ -15,7 +15,7 @@ from funduscope.system.arrays import Floats
 
 _BACKBONE = "network.backbone."
 # Processors without VNNI add pairs of products in 16 bits, which full 8-bit weights would overflow.
-_WEIGHT_LEVELS = 63
+WEIGHT_LEVELS = 63
 
 
 def fold_batch_norms(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -66,6 +66,18 @@ def integer_tensors(
     names, spared = list(chosen), _convolutions(model)[::-1][:float_tail]
     end = min((names.index(conv.input[0]) for conv in spared), default=None)
     return names[starts[float_stages] : end] if float_stages < len(starts) else []
+
+
+def rectified_sums(model: onnx.ModelProto) -> dict[str, str]:
+    """Each activation that is only added to another and then rectified, with that other one."""
+    readers = _readers(model)
+    return {
+        name: other
+        for node in model.graph.node
+        if node.op_type == "Add" and [r.op_type for r in readers[node.output[0]]] == ["Relu"]
+        for name, other in (node.input, node.input[::-1])
+        if len(readers[name]) == 1
+    }
 
 
 def deepen_stem(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -142,7 +154,7 @@ def _quantise_weights(
         return helper.make_node("DequantizeLinear", inputs, [conv.input[position]], axis=0)
 
     weight = numpy_helper.to_array(stored[conv.input[1]])
-    steps = np.abs(weight).max(axis=(1, 2, 3)) / np.float32(_WEIGHT_LEVELS)
+    steps = np.abs(weight).max(axis=(1, 2, 3)) / np.float32(WEIGHT_LEVELS)
     bias = stored.get(conv.input[2]) if len(conv.input) > 2 else None
     offsets = np.zeros_like(steps) if bias is None else numpy_helper.to_array(bias)
     # A dead channel has next to no weights, and its bias must still fit in 32 bits.
@@ -160,7 +172,7 @@ def _round_kernels(weights: Floats) -> Floats:
     lower = np.floor(exact)
     raised = np.round((exact - lower).sum(axis=2, keepdims=True))
     nearness = np.argsort(np.argsort(lower - exact, axis=2, kind="stable"), axis=2)
-    rounded = np.clip(lower + (nearness < raised), -_WEIGHT_LEVELS, _WEIGHT_LEVELS)
+    rounded = np.clip(lower + (nearness < raised), -WEIGHT_LEVELS, WEIGHT_LEVELS)
     return np.asarray(rounded.reshape(weights.shape))
 
 

@@ -15,3 +15,7 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """The graph's outputs for RGB from 0 to 255, shaped (n, 3, size, size)."""
+
+    def undo_feature_gains(self, gains: Tensor) -> bool:
+        """Make up for these gains on the backbone's last channels, or say that it cannot."""
+        return False
