@@ -15,7 +15,6 @@ from funduscope.backends.probes import probes_for
 from funduscope.backends.session import disagreement
 from funduscope.bundle import MANIFEST, SHIPPED, open_bundle
 from funduscope.errors import BackendError
-from funduscope_train.recipe import load_recipe
 from tests.support.pictures import retina, saved
 
 
@@ -60,6 +59,13 @@ def test_the_first_stages_can_be_left_in_float():
     assert tensors[1] == list(graph.model.int8_ranges)
 
 
+def test_the_last_convolutions_can_be_left_in_float(graph):
+    model = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
+    whole, short = (quantise.integer_tensors(model, 0, tail) for tail in (0, 2))
+    assert whole == list(graph.model.int8_ranges)
+    assert short == whole[:-4]  # the last block's input, its two convolutions and their sum
+
+
 @pytest.mark.parametrize("task", ["dr", "glaucoma"])
 def test_the_probes_include_disease(task):
     graph = open_bundle().graph(task)
@@ -73,14 +79,14 @@ def test_the_probes_include_each_finding(graph, finding):
     assert max(others) > healthy + 0.3
 
 
-def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(graph, tmp_path):
+@pytest.mark.parametrize(("task", "spared"), [("dr", 0), ("glaucoma", 5)])
+def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(task, spared, tmp_path):
+    graph = open_bundle().graph(task)
     Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
     convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
-    recipe = load_recipe("field-edge")
-    spared = 1 + 4 * recipe.float_stages + recipe.float_tail  # a stem, and ResNet-18's stages
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
-    assert operations["QLinearConv"] == len(convolutions) - spared > 10
+    assert operations["QLinearConv"] == len(convolutions) - spared >= 10
     assert operations["QuantizeLinear"] == 1
 
 

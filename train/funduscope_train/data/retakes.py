@@ -15,9 +15,18 @@ from funduscope_train.data.faults import uniform
 def rescaled(image: Tensor) -> Tensor:
     """Softened by a coarser sensor, or sharpened by as much, as some cameras' software does."""
     size = image.shape[-1]
-    coarse = F.interpolate(image[None], round(size * uniform(0.65, 0.98)), mode="bilinear")
-    soft = F.interpolate(coarse, size, mode="bilinear")[0]
+    small = F.interpolate(image[None], round(size * uniform(0.65, 0.98)), mode="bilinear")
+    soft = F.interpolate(small, size, mode="bilinear")[0]
     return image.lerp(soft, uniform(-1, 1))
+
+
+def coarse(image: Tensor) -> Tensor:
+    """As from a file with fewer pixels than the crop, where small lesions are only smudges."""
+    size = image.shape[-1]
+    small = F.interpolate(
+        image[None], round(size * uniform(0.55, 0.85)), mode="bilinear", antialias=True
+    )
+    return F.interpolate(small, size, mode="bicubic")[0]
 
 
 def recoloured(image: Tensor) -> Tensor:
@@ -50,6 +59,7 @@ def retake(image: Tensor, artefacts: float) -> Tensor:
     """With artefacts of its own, each at this chance, and half of the other changes."""
     lit = image.amax(0) > 3
     image = add_artefacts(image, artefacts)
+    image = coarse(image) if uniform(0, 1) < 0.3 else image
     for change in (rescaled, recoloured, banded, compressed):
         if uniform(0, 1) < 0.5:
             image = change(image)
