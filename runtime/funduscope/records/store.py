@@ -21,7 +21,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
 import platformdirs
 
@@ -80,6 +83,23 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+class _Connection(sqlite3.Connection):
+    """Closing it ends its queries. One left half read, as by an error, would keep its lock."""
+
+    @cached_property
+    def _queries(self) -> WeakSet[sqlite3.Cursor]:
+        return WeakSet()
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        self._queries.add(cursor := super().execute(sql, parameters))
+        return cursor
+
+    def close(self) -> None:
+        while self._queries:
+            self._queries.pop().close()
+        super().close()
 
 
 class Store:
@@ -181,7 +201,11 @@ class Store:
         address = f"{self.database.as_uri()}?mode=rw"  # a lost database must not come back empty
         with (
             self._explained(),
-            closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as db,
+            closing(
+                sqlite3.connect(
+                    address, _BUSY_SECONDS, isolation_level=None, factory=_Connection, uri=True
+                )
+            ) as db,
         ):
             db.row_factory = sqlite3.Row
             for setting in ("foreign_keys = ON", "synchronous = EXTRA", "secure_delete = ON"):

@@ -150,3 +150,19 @@ def test_migrations_apply_together_or_not_at_all(store, add_visit, monkeypatch):
     with Store(store.folder).reading() as db:
         assert [row["phone"] for row in db.execute("SELECT * FROM patients")] == [None]
     assert archive.load(store, visit.id) == visit
+
+
+@pytest.mark.parametrize("transaction", ["reading", "writing"])
+def test_an_error_that_is_still_held_holds_no_lock(store, transaction):
+    def fail_amid_rows():
+        with getattr(store, transaction)() as db:
+            rows = db.execute("SELECT name FROM sqlite_master")
+            raise RecordsError(next(rows)[0])
+
+    with pytest.raises(RecordsError) as held:
+        fail_amid_rows()
+    assert "rows" in held.traceback[-1].locals
+    other = sqlite3.connect(store.database, timeout=0, isolation_level=None)
+    other.execute("BEGIN EXCLUSIVE")
+    assert other.in_transaction
+    other.close()
