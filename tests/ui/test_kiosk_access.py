@@ -119,6 +119,33 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     tab.sees("Signed by The clinician: Refer urgently.")
 
 
+def test_a_note_sent_together_with_a_sign_of_activity_is_kept(new_tab, kiosk, screened):
+    visit = archive.save(
+        kiosk.store, *copied(screened, "at once", visit_id="0" * 30 + "64"), "test"
+    )
+    tab = new_tab()
+    tab.log_in("clinician")
+    tab.tap("Review", then="Waiting for review")
+    tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
+    expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
+    tab.settle()
+    tab.page.get_by_label("Note (needed").evaluate(
+        """(field) => {
+            field.focus();
+            document.execCommand("insertText", false, "Blots");
+            funduscopeActive();
+            field.blur();
+        }"""
+    )
+    expect(tab.page.get_by_role("button", name="Start again")).to_be_enabled(timeout=20_000)
+    tab.page.reload()
+    tab.log_in("clinician")
+    tab.tap("Review", then="Reviews that are not signed yet")
+    tab.tap("Continue", then="Confirm or change")
+    expect(tab.page.get_by_label("Note (needed")).to_have_value("Blots")
+    tab.tap("Sign", then="Signed at once")
+
+
 def test_accounts_are_edited_afresh_and_people_change_their_own_password(new_tab, kiosk):
     add_account(kiosk.store, "zed", "Zed", Role.ADMIN, PASSWORD, "test")
     tab = new_tab()

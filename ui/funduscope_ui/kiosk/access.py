@@ -51,7 +51,7 @@ def watch() -> None:
     if browser.was_active():
         with suppress(FunduscopeError):
             tab.clinic.stay_active()
-    if _collected(tab) or state_of(tab) != tab.watched:
+    if tab.unread or _collected(tab) or state_of(tab) != tab.watched:
         tab.passive = True
         st.rerun()
     idle_minutes = Settings().idle_minutes

@@ -47,7 +47,7 @@ def main() -> None:
     tab = this_tab()
     languages.speak(tab)
     tab.watched, passive, tab.passive = access.state_of(tab), tab.passive, False
-    tab.shown = tab.shown if passive else []
+    tab.shown, tab.unread = tab.shown if passive else [], False
     with st.container(key="frame"), tab.clinic.passively() if passive else nullcontext():
         _show(tab)
     access.watch()

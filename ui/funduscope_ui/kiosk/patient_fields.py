@@ -1,5 +1,7 @@
 """The optional details of a patient, as fields."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from funduscope.locale import _
@@ -9,8 +11,13 @@ from funduscope_ui.kiosk.languages import patient_language
 Fields = tuple[str, str, Sex | None, str]
 
 
-def detail_fields(patient: Patient, key: str, fixed: Patient | None = None) -> Fields:
-    """What `fixed` has cannot be edited."""
+def detail_fields(
+    patient: Patient,
+    key: str,
+    fixed: Patient | None = None,
+    typed: Callable[[], None] | None = None,
+) -> Fields:
+    """What `fixed` has cannot be edited. Outside a form, give `Tab.typed`."""
     fixed = fixed or Patient()
     name, born, sex, language = st.columns([3, 2, 2, 2])
     with language:
@@ -26,6 +33,7 @@ def detail_fields(patient: Patient, key: str, fixed: Patient | None = None) -> F
             autocomplete="off",
             disabled=bool(fixed.name),
             live="600ms",
+            on_change=typed,
         ),
         born.text_input(
             _("Birth date"),

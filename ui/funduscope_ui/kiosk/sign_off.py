@@ -39,6 +39,7 @@ def show_keys(queued: bool) -> None:
 def show_sign_off(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None = None) -> None:
     """In a queue, `leave` is told after the signature whether to go on to the next visit."""
     access.require_open(tab)
+    tab.unread = False
     if tab.opened is visit:
         with st.container(key="sign-off"), parts.errors_shown():
             _show_form(tab, visit, leave)
@@ -117,6 +118,7 @@ def _note_and_name(tab: Tab, note: str, key: str) -> tuple[str, str]:
             f"note-{key}",
             autocomplete="off",
             live=True,
+            on_change=tab.typed,
             placeholder=label,
             label_visibility="collapsed",
         )

@@ -25,6 +25,7 @@ class Tab:
     rounds: Counter[str] = field(default_factory=Counter)
     watched: object = None  # the state of the records when the page was drawn
     passive: bool = False  # the next drawing is none of the user's doing
+    unread: bool = False  # a field has changed, and what it belongs to has not been drawn since
 
     draft: KeptDraft | None = None
     received: dict[str, tuple[str, bool]] = field(default_factory=dict)  # see `browser.uploads`
@@ -46,6 +47,13 @@ class Tab:
             self.held[name] = current
             self.rounds[name] += 1
         return cast(Seen, self.held[name])
+
+    def typed(self) -> None:
+        """For the `on_change` of a field that sends its text by itself, on a timer.
+
+        Streamlit runs one fragment for all that is sent in one instant, and it may be another.
+        """
+        self.unread = True
 
     def go_to(self, page: str) -> None:
         self.page, self.opened = page, None

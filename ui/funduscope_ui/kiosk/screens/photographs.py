@@ -38,7 +38,7 @@ def show_photographs(tab: Tab, draft: KeptDraft) -> None:
         parts.show(tag("b", draft.patient.id), known, kind="patient")
         _show_leaving(tab, draft)
     # A new key whenever DICOM tags have filled in a field.
-    fields = detail_fields(draft.patient, tab.key("details"), draft.on_record)
+    fields = detail_fields(draft.patient, tab.key("details"), draft.on_record, tab.typed)
     details_ok = False
     with st.container(key="details-problem"), parts.errors_shown():
         draft.patient, details_ok = (
