@@ -56,8 +56,8 @@ def equalise(network: Network, crops: Tensor) -> None:
         if stream.last and not network.undo_feature_gains(gains):
             continue
         for norm in stream.norms:
-            norm.weight *= gains
-            norm.bias *= gains
+            norm.weight.mul_(gains)
+            norm.bias.mul_(gains)
         for reader in stream.readers:
             reader.weight /= gains[:, None, None]
 

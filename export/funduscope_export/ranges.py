@@ -17,7 +17,7 @@ from funduscope.system.arrays import Pixels
 
 log = logging.getLogger("funduscope.export")
 
-_HEADROOM = (0.65, 2.0)  # from the first activation to the last, once channels are equalised
+_HEADROOM = (0.8, 2.0)  # from the first activation to the last, once channels are equalised
 
 
 class _Observer(CpuSession):
