@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from pynetdicom import AE
+from pynetdicom import AE, evt
 from pynetdicom.association import Association
+from pynetdicom.pdu import A_ASSOCIATE_RJ
 
 from funduscope.connect.tls import client_context
 from funduscope.errors import RefusedError, UnreachableError, one_line
@@ -31,21 +32,32 @@ def associated(
     for sop_class, syntaxes in contexts:
         entity.add_requested_context(sop_class, list(syntaxes))
     tls = (client_context(connections), host) if connections.peer_tls else None
+    # pynetdicom misses a rejection if the peer has hung up before it looks for the answer.
+    rejections: list[A_ASSOCIATE_RJ] = []
+
+    def note(event: evt.Event) -> None:
+        if isinstance(event.pdu, A_ASSOCIATE_RJ):
+            rejections.append(event.pdu)
+
     try:
-        association = entity.associate(host, port, ae_title=title, tls_args=tls)
+        association = entity.associate(
+            host, port, ae_title=title, tls_args=tls, evt_handlers=[(evt.EVT_PDU_RECV, note)]
+        )
     except OSError as error:
         raise UnreachableError(f"{address}: {one_line(error)}") from error
     if not association.is_established:
-        raise _explained(address, association)
+        raise _explained(address, association, next(iter(rejections), None))
     try:
         yield association
     finally:
         association.release()
 
 
-def _explained(address: str, association: Association) -> Exception:
-    answer = association.acceptor.primitive
-    if association.is_rejected and answer:
+def _explained(
+    address: str, association: Association, rejection: A_ASSOCIATE_RJ | None
+) -> Exception:
+    if rejection is not None:
+        answer = rejection.to_primitive()
         kind = RefusedError if answer.result == _FOR_GOOD else UnreachableError
         cause = _("{address}: it rejected us: {reason}")
         return kind(cause.format(address=address, reason=answer.reason_str))
