@@ -16,11 +16,27 @@ from funduscope_train.models.network import Network
 _GROUP = 64  # input channels; more would need more crops than a run keeps
 _PATCHES = 32  # across each crop, at most
 _DAMPING = 0.01
+_NEARLY = 0.1  # of a step
+_FP16_TINY = 2**-23  # a dead channel's weights are as small as FP16's own steps
+
+
+def on_grid(network: Network) -> bool:
+    """Whether its weights have been moved there already, give or take their storage in FP16."""
+    for layer in _layers(network):
+        flat = layer.weight.flatten(1)
+        steps = flat.abs().amax(dim=1, keepdim=True) / WEIGHT_LEVELS
+        off = (flat - (flat / steps.clamp(min=1e-12)).round() * steps).abs()
+        if (off > _NEARLY * steps + _FP16_TINY).any():
+            return False
+    return True
+
+
+def _layers(network: Network) -> list[nn.Conv2d]:
+    return [m for m in network.backbone.modules() if type(m) is nn.Conv2d and m.groups == 1]
 
 
 def round_weights(network: Network, crops: Tensor) -> None:
     """In place. `crops` are RGB from 0 to 255, shaped (n, 3, size, size)."""
-    layers = [m for m in network.backbone.modules() if type(m) is nn.Conv2d and m.groups == 1]
     moments: dict[nn.Conv2d, Tensor] = {}
 
     def note(layer: nn.Conv2d, inputs: tuple[Tensor, ...]) -> None:
@@ -28,7 +44,7 @@ def round_weights(network: Network, crops: Tensor) -> None:
         moments.setdefault(layer, patches.new_zeros(*patches.shape[:2], patches.shape[1]))
         moments[layer].baddbmm_(patches, patches.mT)
 
-    hooks = [layer.register_forward_pre_hook(note) for layer in layers]
+    hooks = [layer.register_forward_pre_hook(note) for layer in _layers(network)]
     for crop in crops:
         network.infer(crop[None])
     for hook in hooks:

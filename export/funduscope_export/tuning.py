@@ -7,7 +7,7 @@ from torch import Tensor
 
 from funduscope_export.equalise import equalise
 from funduscope_export.parity import ParityError
-from funduscope_export.rounding import round_weights
+from funduscope_export.rounding import on_grid, round_weights
 from funduscope_train.models.network import Network
 
 TUNING_TOLERANCE = 0.03
@@ -17,6 +17,8 @@ TUNING_TOLERANCE = 0.03
 def tuned_for_int8(network: Network, crops: Tensor, name: str) -> tuple[Network, float]:
     """A tuned copy, and the most that any probability moved on these crops."""
     tuned = copy.deepcopy(network)
+    if on_grid(tuned):  # a second round would spend the headroom left to quiet channels
+        return tuned, 0.0
     equalise(tuned, crops)
     round_weights(tuned, crops)
     moved = float((_answers(tuned, crops) - _answers(network, crops)).abs().max())
