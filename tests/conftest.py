@@ -1,4 +1,5 @@
 import logging
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,16 @@ def tiny_data(tmp_path_factory):
             (folder / f"{patient}_{eye}.jpg").write_bytes(saved(image))
             lines.append(f"{patient}_{eye}.jpg,{patient},{eye},{split},{grade},{patient % 2}")
     (folder / "labels.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_findings(tiny_data, tmp_path_factory):
+    """The same photographs, with other disease in those of grade 3."""
+    folder = shutil.copytree(tiny_data, tmp_path_factory.mktemp("findings") / "data")
+    header, *lines = (folder / "labels.csv").read_text().splitlines()
+    lines = [f"{line},{int(line.split(',')[4] == '3')}" for line in lines]
+    (folder / "labels.csv").write_text("\n".join([f"{header},other_disease", *lines]))
     return folder
 
 

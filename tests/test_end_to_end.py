@@ -12,7 +12,15 @@ from funduscope_train.recipe import load_recipe, shipped_recipes
 from funduscope_train.run import load_run
 
 # Between them, these have every backbone and every head that any recipe has.
-EXPORTED = ("field-edge", "tsbn-resnet50", "tsbn-biranet", "gate", "glaucoma-edge", "egdcl")
+EXPORTED = (
+    "field-edge",
+    "field-coarse",
+    "tsbn-resnet50",
+    "tsbn-biranet",
+    "gate",
+    "glaucoma-edge",
+    "egdcl",
+)
 
 
 def parts_of_graph(name):
@@ -22,6 +30,7 @@ def parts_of_graph(name):
         (recipe["backbone"], recipe.get("cut_after")),
         (*map(recipe.get, around), bool(recipe.get("smoothing"))),
         *recipe.get("findings", ()),
+        recipe.get("coarse", {}).get("findings"),
     }
 
 
@@ -57,7 +66,7 @@ def check_exported_map(run, bundle):
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
-def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
+def test_train_export_build_screen(command, recipe, tiny_data, tiny_findings, tmp_path):
     def succeed(*arguments):
         done = command("funduscope", *arguments)
         assert done.status == 0, done.err
@@ -68,7 +77,8 @@ def test_train_export_build_screen(command, recipe, tiny_data, tmp_path):
     settings += ["loader=dali"] * (sys.platform == "linux")
     if recipe == "gate":
         settings += ["self_label_epochs=[1]", "decoys=0.3", "faults=0.5"]
-    succeed("train", recipe, "--data", tiny_data, "--out", run, *(f"--set={s}" for s in settings))
+    data = tiny_findings if recipe.startswith("field-") else tiny_data
+    succeed("train", recipe, "--data", data, "--out", run, *(f"--set={s}" for s in settings))
     if recipe not in EXPORTED:
         assert load_run(run).record.best_epoch == 1
         return

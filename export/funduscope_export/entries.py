@@ -88,7 +88,8 @@ def _export(
 def _without_paths(recipe: dict[str, Any]) -> dict[str, Any]:
     """A bundle is handed on, and a folder's whole path can name a person or a site."""
     folders = {key: recipe[key] for key in ("init", "gate_bundle") if recipe.get(key)}
-    return recipe | {key: Path(folder).name for key, folder in folders.items()}
+    tables = {key: _without_paths(each) for key, each in recipe.items() if isinstance(each, dict)}
+    return recipe | tables | {key: Path(folder).name for key, folder in folders.items()}
 
 
 def _for_task(model: Model, run: TrainedRun) -> Model:

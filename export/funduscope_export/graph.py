@@ -29,8 +29,8 @@ class _FromPixels(nn.Module):
 def export_graph(network: Network, size: int, half: bool = True) -> bytes:
     """Weights keep their PyTorch names and batch norm stays unfolded, so they load back."""
     network = copy.deepcopy(network)
-    if half:
-        network.backbone.half()
+    for backbone in network.backbones if half else ():
+        backbone.half()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

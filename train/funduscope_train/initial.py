@@ -6,15 +6,18 @@ from pathlib import Path
 import onnx
 import torch
 from onnx import numpy_helper
+from torch import nn
 
 from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
+from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
-from funduscope_train.recipe import Recipe, RecipeError
+from funduscope_train.recipe import GradingRecipe, Recipe, RecipeError
 from funduscope_train.run import load_run
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
 from funduscope_train.tasks.egdcl import Egdcl
+from funduscope_train.tasks.tsbn import Tsbn
 
 SHIPPED = "shipped"
 
@@ -27,7 +30,15 @@ def starting_task(recipe: Recipe) -> Task:
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
             own = task.network.get_submodule("backbone").state_dict()
             task.student.backbone.load_state_dict(own)
+    if isinstance(recipe, GradingRecipe) and isinstance(task, Tsbn) and recipe.coarse.init:
+        _start_coarse_view(task.network.coarse, Path(recipe.coarse.init))
     return task
+
+
+def _start_coarse_view(view: CoarseView | None, run: Path) -> None:
+    if view is None:
+        raise RecipeError("coarse.init: no finding reads the coarse view; see coarse.findings")
+    _copy(view.backbone, load_run(run).task.network.backbone.state_dict(), f"coarse.init: {run}")
 
 
 def load_initial_weights(network: Network, task: str, source: str) -> None:
@@ -48,12 +59,12 @@ def load_graph_weights(network: Network, graph: Graph, name: str | None = None) 
     _copy(network, stored, name or graph.model.file)
 
 
-def _copy(network: Network, stored: Mapping[str, torch.Tensor], source: str) -> None:
+def _copy(network: nn.Module, stored: Mapping[str, torch.Tensor], source: str) -> None:
     with torch.no_grad():
         for name, weight in network.state_dict().items():
             if not weight.is_floating_point():  # batch norm's step count, which nothing reads
                 continue
-            if name.startswith("findings.") and name not in stored:  # a head that is new
+            if name.startswith(("findings.", "coarse.")) and name not in stored:  # it is new
                 continue
             if name not in stored or stored[name].shape != weight.shape:
                 raise RecipeError(f"{source} has no {name} that fits this recipe's network")

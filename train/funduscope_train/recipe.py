@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from funduscope.bundle.manifest import GateLimits
@@ -45,6 +46,7 @@ def _on_the_field(name: str) -> str:
     return name
 
 
+OnTheField = Annotated[str, AfterValidator(_on_the_field)]  # the name of such a condition
 Prevalence = Annotated[float, Field(gt=0, lt=1)]  # for which probabilities are stated
 Share = Annotated[float, Field(ge=0, le=1)]
 Sigma = Annotated[float, Field(gt=0, le=10)]  # pixels
@@ -164,6 +166,24 @@ class Finding(Settings):
         )
 
 
+class Coarse(Settings):
+    """A small backbone of its own for the field's broad shading, which some findings read too."""
+
+    findings: tuple[OnTheField, ...] = ()  # that read it; with none, there is no such backbone
+    shrink: Literal[1, 2, 4, 8] = 4  # the crop's side over its own input's
+    backbone: str = "resnet18.a1_in1k"
+    cut_after: str | None = "layer3"
+    init: str | None = None  # a run, such as `field-coarse`'s, whose backbone it starts from
+
+
+class Refit(Settings):
+    """Instead of training: hold all else still, and fit some findings' heads until they settle."""
+
+    findings: tuple[str, ...] = ()
+    ridge: PositiveFloat = 0.05  # times the squared weights, for features of unit deviation
+    steadiness: NonNegativeFloat = 0.05  # times the squared change of log-odds in a second take
+
+
 Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_auc"]
 
 
@@ -182,14 +202,17 @@ class GradingRecipe(BaseRecipe):
     )
 
     task: Literal["dr"] = "dr"
-    normalise: Literal["imagenet", "local"] = "imagenet"
+    cut_after: str | None = None  # the backbone's last stage to keep
+    normalise: Literal["imagenet", "local", "window"] = "imagenet"
     smoothing: tuple[Sigma, Sigma] | None = None  # of brightness and colour
     pooling: Literal["average", "average+max"] = "average"
     head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
     steadiness: Steadiness = Steadiness()
-    findings: dict[Annotated[str, AfterValidator(_on_the_field)], Finding] = {}  # by condition
+    findings: dict[OnTheField, Finding] = {}  # by condition
+    coarse: Coarse = Coarse()
+    refit: Refit = Refit()
     artefacts: Share = 0  # chance of each simulated camera artefact
     select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (
         "referable_auc",
@@ -202,6 +225,12 @@ class GradingRecipe(BaseRecipe):
     referable_prevalence: Prevalence | None = None  # default: validation's own
     mild_prevalence: Prevalence | None = None  # among the other eyes; it gives grade 1 its own fit
     mild_specificity: Share = 0.97  # on validation, which then sets grade 1's threshold
+
+    @model_validator(mode="after")
+    def _names_its_own_findings(self) -> Self:
+        if unknown := set(self.refit.findings) - set(self.findings):
+            raise ValueError(f"refit.findings: there is no head for {min(unknown)}")
+        return self
 
 
 class GateRecipe(BaseRecipe):

@@ -73,7 +73,8 @@ def our_network(graph: Graph, device: str) -> Callable[[Pixels], list[Tensor]]:
     recipe = parse_recipe(graph.model.provenance.recipe, graph.model.file)
     network = create_task(recipe, pretrained=False).network
     load_graph_weights(network, graph)
-    network.eval().to(device).to(memory_format=torch.channels_last).backbone.half()
+    for backbone in network.eval().to(device).to(memory_format=torch.channels_last).backbones:
+        backbone.half()
 
     @torch.inference_mode()
     def run(batch: Pixels) -> list[Tensor]:

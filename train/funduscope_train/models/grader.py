@@ -4,6 +4,9 @@ The streams share all their weights and meet only in the loss. So both eyes go t
 module in the same batch, and an eye can be graded alone.
 """
 
+from collections.abc import Sequence
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -14,8 +17,14 @@ from funduscope_train.models.backbone import (
     full_precision,
     run_in_own_precision,
 )
+from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
-from funduscope_train.models.normalise import ImageNetNormalise, LocalNormalise, Smooth
+from funduscope_train.models.normalise import (
+    DiscNormalise,
+    ImageNetNormalise,
+    LocalNormalise,
+    Smooth,
+)
 from funduscope_train.recipe import GradingRecipe
 
 
@@ -24,10 +33,13 @@ class Grader(Network):
 
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
-        local = recipe.normalise == "local"
-        self.normalise = LocalNormalise(recipe.size) if local else ImageNetNormalise()
+        self.normalise = {
+            "imagenet": ImageNetNormalise(),
+            "local": LocalNormalise(recipe.size),
+            "window": DiscNormalise(recipe.size, grey=False),
+        }[recipe.normalise]
         self.smooth = Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
-        self.backbone = create_backbone(recipe, pretrained)
+        self.backbone = create_backbone(recipe, pretrained, recipe.cut_after)
         self.with_max = recipe.pooling == "average+max"
         width = channels_of(self.backbone) * (1 + self.with_max)
         self.head = nn.Linear(width, len(Grade))
@@ -35,8 +47,14 @@ class Grader(Network):
         self.findings = nn.ModuleDict({name: nn.Linear(width, 1) for name in recipe.findings})
         for weight in self.findings.parameters():
             nn.init.zeros_(weight)
+        broad = [name for name in recipe.coarse.findings if name in recipe.findings]
+        self.coarse = CoarseView(recipe, broad, pretrained) if broad else None
         kinds = Grader.outputs
         self.outputs = (*kinds, *(f"{name}_{kind}" for name in self.findings for kind in kinds))
+
+    @property
+    def backbones(self) -> list[nn.Module]:
+        return [self.backbone, self.coarse.backbone] if self.coarse else [self.backbone]
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
@@ -52,6 +70,26 @@ class Grader(Network):
         """Logits (n, 5) and the last hidden features (n, d)."""
         features = self.pool(feature_map)
         return self.head(features), features
+
+    def heads_of(self, finding: str) -> list[nn.Module]:
+        """The linear heads whose sum is a finding's log-odds. Only the first has a bias."""
+        if self.coarse and finding in self.coarse.findings:
+            return [self.findings[finding], self.coarse.findings[finding]]
+        return [self.findings[finding]]
+
+    def head_inputs(self, feature_map: Tensor, coarse_map: Tensor | None) -> list[Tensor]:
+        """What those heads read, each (n, d)."""
+        if self.coarse and coarse_map is not None:
+            return [self.pool(feature_map), self.coarse.pool(coarse_map)]
+        return [self.pool(feature_map)]
+
+    def log_odds(self, finding: str, inputs: Sequence[Tensor]) -> Tensor:
+        """(n, 1)"""
+        first, *others = (head(inputs[i]) for i, head in enumerate(self.heads_of(finding)))
+        return cast(Tensor, sum(others, first))
+
+    def coarse_map(self, images: Tensor) -> Tensor | None:
+        return self.coarse(images) if self.coarse else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         feature_map = self.feature_map(images)
@@ -76,20 +114,22 @@ class Grader(Network):
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """Probabilities (n, 5) and Grad-CAM (n, h, w), then (n, 2) and a map for each finding."""
-        feature_map = self.feature_map(images)
+        feature_map, coarse_map = self.feature_map(images), self.coarse_map(images)
         logits, _ = self.classify(feature_map)
         weights = self.channel_weights(feature_map, logits)
-        outputs = [logits.softmax(dim=1), _evidence(weights, feature_map)]
-        for head in self.findings.values():
-            assert isinstance(head, nn.Linear)
-            log_odds = head(self.pool(feature_map))
-            outputs.append(torch.cat([-log_odds, log_odds], dim=1).sigmoid())
-            outputs.append(_evidence(self._by_channel(head.weight), feature_map))
+        outputs = [logits.softmax(dim=1), _evidence(weights, feature_map).relu()]
+        inputs = self.head_inputs(feature_map, coarse_map) if self.findings else []
+        for name, head in self.findings.items():
+            log_odds = self.log_odds(name, inputs)
+            evidence = _evidence(self._by_channel(head.get_parameter("weight")), feature_map)
+            if self.coarse and coarse_map is not None and name in self.coarse.findings:
+                evidence = evidence + self.coarse.evidence(name, coarse_map, evidence.shape[1:])
+            outputs += [torch.cat([-log_odds, log_odds], dim=1).sigmoid(), evidence.relu()]
         return tuple(outputs)
 
 
 def _evidence(weights: Tensor, feature_map: Tensor) -> Tensor:
-    return (weights[:, :, None, None] * feature_map).sum(dim=1).relu()
+    return (weights[:, :, None, None] * feature_map).sum(dim=1)
 
 
 def referable_gradient(logits: Tensor) -> Tensor:

@@ -12,6 +12,11 @@ class Network(nn.Module, ABC):
     backbone: nn.Module
     """The part that runs in FP16 once exported."""
 
+    @property
+    def backbones(self) -> list[nn.Module]:
+        """That one, and any other that export stores in FP16 too. INT8 is for the first alone."""
+        return [self.backbone]
+
     @abstractmethod
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """The graph's outputs for RGB from 0 to 255, shaped (n, 3, size, size)."""

@@ -1,7 +1,7 @@
 """Retinopathy grading, trained on both eyes at once."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 
 import numpy as np
@@ -94,9 +94,12 @@ class Tsbn(Task):
         grades = send(examples.grades, device)
         takes = [send(examples.images, device), send(examples.retakes, device)]
         # In one batch, or batch norm would make the two takes differ.
-        both = self.network.feature_map(torch.cat(takes) if len(takes[1]) else takes[0])
+        images = torch.cat(takes) if len(takes[1]) else takes[0]
+        both, coarse = self.network.feature_map(images), self.network.coarse_map(images)
         feature_map, retaken = both[: len(grades)], both[len(grades) :]
         with full_precision(feature_map):
+            inputs = self.network.head_inputs(both, coarse)
+            odds = {name: self.network.log_odds(name, inputs) for name in self.network.findings}
             logits, features = self.network.classify(feature_map)
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
             scaled = settings.feature_length * F.normalize(features, dim=1)
@@ -120,26 +123,24 @@ class Tsbn(Task):
                 outlines = send(examples.outlines[examples.outlined], device)
                 logged["lesions"] = tsbn.lesion_losses(found, outlines)
                 loss = loss + self.recipe.lesions.weight * logged["lesions"].sum() / len(grades)
-            for name, head in self.network.findings.items():
-                log_odds = head(self.network.pool(feature_map))[:, 0]
+            for name, log_odds in odds.items():
                 logged[name] = F.binary_cross_entropy_with_logits(
-                    log_odds,
+                    log_odds[: len(grades), 0],
                     send(examples.present[name], device),
                     send(examples.weights[name], device),
                 )
                 loss = loss + self.recipe.findings[name].weight * logged[name]
             if len(retaken):
-                logged["unsteadiness"] = self._unsteadiness(feature_map[: len(retaken)], retaken)
+                logged["unsteadiness"] = self._unsteadiness(both, odds.values(), len(retaken))
                 loss = loss + self.recipe.steadiness.weight * logged["unsteadiness"]
         return Step(loss, logged)
 
-    def _unsteadiness(self, first: Tensor, second: Tensor) -> Tensor:
-        """How far every head's answer differs between two takes' feature maps."""
-        both = torch.cat([first, second])
-        heads = [self.network.classify(both)[0]]
-        pooled = self.network.pool(both)
-        heads += [F.pad(head(pooled), (1, 0)) for head in self.network.findings.values()]
-        return torch.stack([tsbn.disagreement(*logits.chunk(2)) for logits in heads]).sum()
+    def _unsteadiness(self, both: Tensor, odds: Iterable[Tensor], retakes: int) -> Tensor:
+        """How far every head's answer differs between the first images and their retakes, last."""
+        grade = self.network.classify(torch.cat([both[:retakes], both[-retakes:]]))[0]
+        heads = [grade, *(F.pad(log_odds, (1, 0)) for log_odds in odds)]
+        gaps = [tsbn.disagreement(logits[:retakes], logits[-retakes:]) for logits in heads]
+        return torch.stack(gaps).sum()
 
     def _grade_losses(self, logits: Tensor, grades: Tensor) -> tuple[Tensor, Tensor]:
         if not len(grades):
