@@ -36,9 +36,9 @@ def test_the_kiosk_is_timed_in_a_browser(command):
     assert report["first_result_ms"] > 0
 
 
-def test_the_floor_counts_a_resnet_18():
-    graph = open_bundle().graph("dr")
-    published = 1.814e9 * (graph.model.input_size / 224) ** 2
+def test_the_floor_counts_a_resnet_18_and_the_coarse_view():
+    graph, whole, last_stage = open_bundle().graph("dr"), 1.814e9, 0.411e9  # at 224 px
+    published = (whole + (whole - last_stage) / 4**2) * (graph.model.input_size / 224) ** 2
     assert multiply_adds(graph) == pytest.approx(published, rel=0.01)
 
 

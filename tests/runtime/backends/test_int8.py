@@ -37,7 +37,8 @@ def test_folding_and_fusing_change_no_answer(graph):
     folded = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
     operations = Counter(node.op_type for node in folded.graph.node)
     assert operations["Clip"] > operations["Min"] == 0
-    assert operations["BatchNormalization"] == 0
+    norms = [node for node in folded.graph.node if node.op_type == "BatchNormalization"]
+    assert {node.input[1].split(".")[1] for node in norms} == {"coarse"}  # which stays in FP32
     probes, session = probes_for(graph), CpuSession(graph, optimised=folded.SerializeToString())
     assert disagreement(Untouched(graph).run(probes), session.run(probes)) < 1e-4
 
@@ -84,7 +85,7 @@ def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(task, spa
     graph = open_bundle().graph(task)
     Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
-    convolutions = [n for n in stored if n.op_type == "Conv" and "backbone" in n.input[1]]
+    convolutions = [n for n in stored if n.op_type == "Conv" and "network.backbone." in n.input[1]]
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
     assert operations["QLinearConv"] == len(convolutions) - spared >= 10
     assert operations["QuantizeLinear"] == 1
