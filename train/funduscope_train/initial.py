@@ -12,7 +12,7 @@ from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
 from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
-from funduscope_train.recipe import GradingRecipe, Recipe, RecipeError
+from funduscope_train.recipe import Recipe, RecipeError
 from funduscope_train.run import load_run
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
@@ -30,8 +30,8 @@ def starting_task(recipe: Recipe) -> Task:
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
             own = task.network.get_submodule("backbone").state_dict()
             task.student.backbone.load_state_dict(own)
-    if isinstance(recipe, GradingRecipe) and isinstance(task, Tsbn) and recipe.coarse.init:
-        _start_coarse_view(task.network.coarse, Path(recipe.coarse.init))
+    if isinstance(task, Tsbn) and (run := task.recipe.coarse.init):
+        _start_coarse_view(task.network.coarse, Path(run))
     return task
 
 

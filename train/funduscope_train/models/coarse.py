@@ -6,7 +6,6 @@ artery and the dome of a detachment go with it, so the grader's own backbone can
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -17,6 +16,7 @@ from funduscope_train.models.backbone import (
     run_in_own_precision,
 )
 from funduscope_train.models.normalise import DiscNormalise
+from funduscope_train.models.pooling import both_weights, weighted_map
 from funduscope_train.recipe import BaseRecipe, GradingRecipe
 
 
@@ -41,11 +41,7 @@ class CoarseView(nn.Module):
             normalised = self.normalise(F.avg_pool2d(images, self.shrink))
         return run_in_own_precision(self.backbone, normalised)
 
-    def pool(self, feature_map: Tensor) -> Tensor:
-        return torch.cat([feature_map.mean((2, 3)), feature_map.amax((2, 3))], dim=1)
-
     def evidence(self, name: str, feature_map: Tensor, cells: Sequence[int]) -> Tensor:
         """(n, h, w): its part of a finding's Grad-CAM, not yet rectified, on the grader's cells."""
-        average, peak = self.findings[name].get_parameter("weight").chunk(2, dim=1)
-        own = ((average + peak)[:, :, None, None] * feature_map).sum(dim=1, keepdim=True)
-        return F.interpolate(own, tuple(cells), mode="bilinear")[:, 0]
+        own = weighted_map(both_weights(self.findings[name].get_parameter("weight")), feature_map)
+        return F.interpolate(own[:, None], tuple(cells), mode="bilinear")[:, 0]

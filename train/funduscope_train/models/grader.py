@@ -25,6 +25,7 @@ from funduscope_train.models.normalise import (
     LocalNormalise,
     Smooth,
 )
+from funduscope_train.models.pooling import average_and_peak, both_weights, weighted_map
 from funduscope_train.recipe import GradingRecipe
 
 
@@ -62,9 +63,7 @@ class Grader(Network):
         return run_in_own_precision(self.backbone, normalised)
 
     def pool(self, feature_map: Tensor) -> Tensor:
-        average = feature_map.mean((2, 3))
-        # A single haemorrhage all but vanishes from an average over the whole field.
-        return torch.cat([average, feature_map.amax((2, 3))], dim=1) if self.with_max else average
+        return average_and_peak(feature_map) if self.with_max else feature_map.mean((2, 3))
 
     def classify(self, feature_map: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (n, 5) and the last hidden features (n, d)."""
@@ -79,9 +78,8 @@ class Grader(Network):
 
     def head_inputs(self, feature_map: Tensor, coarse_map: Tensor | None) -> list[Tensor]:
         """What those heads read, each (n, d)."""
-        if self.coarse and coarse_map is not None:
-            return [self.pool(feature_map), self.coarse.pool(coarse_map)]
-        return [self.pool(feature_map)]
+        pooled = self.pool(feature_map)
+        return [pooled] if coarse_map is None else [pooled, average_and_peak(coarse_map)]
 
     def log_odds(self, finding: str, inputs: Sequence[Tensor]) -> Tensor:
         """(n, 1)"""
@@ -109,27 +107,22 @@ class Grader(Network):
         return True
 
     def _by_channel(self, weights: Tensor) -> Tensor:
-        channels = channels_of(self.backbone)
-        return weights[:, :channels] + weights[:, channels:] if self.with_max else weights
+        return both_weights(weights) if self.with_max else weights
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """Probabilities (n, 5) and Grad-CAM (n, h, w), then (n, 2) and a map for each finding."""
         feature_map, coarse_map = self.feature_map(images), self.coarse_map(images)
         logits, _ = self.classify(feature_map)
         weights = self.channel_weights(feature_map, logits)
-        outputs = [logits.softmax(dim=1), _evidence(weights, feature_map).relu()]
+        outputs = [logits.softmax(dim=1), weighted_map(weights, feature_map).relu()]
         inputs = self.head_inputs(feature_map, coarse_map) if self.findings else []
         for name, head in self.findings.items():
             log_odds = self.log_odds(name, inputs)
-            evidence = _evidence(self._by_channel(head.get_parameter("weight")), feature_map)
+            evidence = weighted_map(self._by_channel(head.get_parameter("weight")), feature_map)
             if self.coarse and coarse_map is not None and name in self.coarse.findings:
                 evidence = evidence + self.coarse.evidence(name, coarse_map, evidence.shape[1:])
             outputs += [torch.cat([-log_odds, log_odds], dim=1).sigmoid(), evidence.relu()]
         return tuple(outputs)
-
-
-def _evidence(weights: Tensor, feature_map: Tensor) -> Tensor:
-    return (weights[:, :, None, None] * feature_map).sum(dim=1)
 
 
 def referable_gradient(logits: Tensor) -> Tensor:
