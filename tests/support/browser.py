@@ -48,6 +48,13 @@ class Tab:
         if then:
             self.sees(then)
 
+    def tap_away(self, name, text):
+        """For a tap whose only sign is that this text goes. The page may shift as it does."""
+        self.sees(text)
+        self.tap(name)
+        self.lacks(text)
+        self.settle()
+
     def fill(self, label, text):
         self.page.get_by_label(label).first.fill(text)
 

@@ -69,8 +69,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
         assert b"UploadedFileManager" not in metrics.read()
     tab.upload("right", "a.jpg", LEFT)
     tab.upload("left", "b.jpg", RIGHT)
-    tab.tap("Swap eyes")
-    tab.lacks("The eyes look exchanged.")
+    tab.tap_away("Swap eyes", "The eyes look exchanged")
     tab.tap("Screen and save")
     tab.outcome("No referral")
 
@@ -109,6 +108,20 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     tab.page.get_by_text("Trends").click()
     expect(tab.page.get_by_test_id("stVegaLiteChart").locator("svg, canvas").first).to_be_visible()
     tab.tap("Status", then="Model card: funduscope-edge")
+
+
+def test_a_second_tap_does_not_overtake_the_first(new_tab, kiosk):
+    tab = new_tab()
+    tab.start("hurried")
+    tab.upload("right", "a.jpg", LEFT)
+    tab.upload("left", "b.jpg", RIGHT)
+    save = "document.querySelector('.st-key-save button')?.click()"
+    tab.button("Swap eyes").evaluate(f"swap => {{ swap.click(); setTimeout(() => {save}) }}")
+    expect(tab.button("Swap eyes")).to_have_count(0)
+    tab.page.evaluate(save)  # two that arrive together do the swap alone
+    tab.outcome("No referral")
+    (visit,) = stored(kiosk, "hurried")
+    assert [photo.name for photo in visit.screening.eyes[Eye.RIGHT].photos] == ["b.jpg"]
 
 
 def test_four_tabs_at_once_each_get_their_own_patient(new_tab, kiosk):
@@ -176,8 +189,7 @@ def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab
     row = tab.page.locator(f".st-key-row-work-{visit.id}")
     expect(row).to_contain_text("To be told")
     row.locator("button").click()
-    tab.tap("The patient has been told")
-    tab.lacks("has not heard this outcome")
+    tab.tap_away("The patient has been told", "has not heard this outcome")
     assert not history.must_be_told(kiosk.store, visit.id)
 
 

@@ -1,4 +1,4 @@
-"""The kiosk's frame. Streamlit runs this script again after every tap.
+"""The kiosk's frame. Streamlit runs `_frame` again after every tap.
 
 No widget callback acts: they would run before the login is checked.
 """
@@ -44,6 +44,12 @@ def main() -> None:
     for sheet in ("style.css", "result.css"):
         st.html(Path(__file__).with_name(sheet))
     browser.start()
+    _frame()
+
+
+@st.fragment
+def _frame() -> None:
+    """A fragment's run is finished before the next. Any other is cut short, and its tap lost."""
     tab = this_tab()
     languages.speak(tab)
     tab.watched, passive, tab.passive = access.state_of(tab), tab.passive, False
