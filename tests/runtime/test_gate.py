@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from funduscope import Eye, Screener
 from funduscope.bundle import SHIPPED
+from funduscope.conditions import Condition
 from funduscope.gate.reading import read_outputs
 from funduscope.gate.verdict import Verdict, check_disc_exposure
 from tests.support.pictures import dicom, retina, saved, with_spots
@@ -106,13 +107,37 @@ def test_a_photograph_without_the_macula_cannot_clear_an_eye(screener):
     assert found.dr is None or found.dr.referable
 
 
-def test_a_macula_in_black_shadow_cannot_clear_an_eye(screener):
-    shadow = Image.new("L", (700, 700))
-    ImageDraw.Draw(shadow).circle((360, 350), 110, 255)
-    shaded = Image.composite(
-        Image.new("RGB", (700, 700)), retina(), shadow.filter(ImageFilter.GaussianBlur(25))
-    )
-    assert screener.screen(saved(shaded), saved(retina("right"))).outcome != "no_referral"
+def shaded(image, colour, centre=(360, 350), depth=255):
+    shadow = Image.new("L", image.size)
+    ImageDraw.Draw(shadow).circle(centre, 110, depth)
+    veil = Image.new("RGB", image.size, colour)
+    return Image.composite(veil, image, shadow.filter(ImageFilter.GaussianBlur(25)))
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (45, 40, 35), (70, 80, 85)])
+def test_a_macula_in_shadow_cannot_clear_an_eye(screener, colour):
+    result = screener.screen(saved(shaded(retina(), colour)), saved(retina("right")))
+    assert result.outcome != "no_referral"
+    assert not result.eyes[Eye.LEFT].photos[0].settles(Condition.OEDEMA)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        lambda: shaded(retina(), (0, 0, 0), depth=100),
+        lambda: shaded(retina(), (45, 40, 35), centre=(480, 560)),
+        lambda: retina().point(lambda level: level // 3),
+    ],
+    ids=["pigmented", "shadow elsewhere", "dim throughout"],
+)
+def test_a_macula_that_is_only_dark_shows(screener, image):
+    assert examine(screener, image()).settles(Condition.OEDEMA)
+
+
+def test_disease_beside_a_shaded_macula_is_still_referred(screener):
+    photo = examine(screener, shaded(with_spots(retina(), 90), (45, 40, 35)))
+    assert photo.dr.referable
+    assert "macula_not_visible" in photo.warnings
 
 
 def test_a_nearly_gradable_photograph_counts_only_for_severe_disease(tmp_path):

@@ -14,6 +14,7 @@ MEASURED_SIZE = 224
 _CELLS = 14
 _EDGES = (0.5, 0.9)  # bands between two Gaussians' sigmas, in pixels
 _VESSELS = (0.9, 2.7)
+_SCATTERED = 0.65  # the red that comes with each level of scattered blue
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,24 @@ class DiscMeasurements:
 
 def measure_disc(crop: Pixels, x: float, y: float, radius: float) -> DiscMeasurements:
     """The circle is measured from the crop's centre in radii, and must lie in the crop."""
-    unit = (np.arange(len(crop)) + 0.5) * 2 / len(crop) - 1
-    inside = np.hypot(unit - x, unit[:, None] - y) < max(radius, 4 / len(crop))
-    pixels = crop[inside].astype(np.float32)
+    pixels = crop[_circle(len(crop), x, y, radius)].astype(np.float32)
     low, green, high = percentiles(pixels[:, 1], 5, 50, 95)
     # The offset keeps a dim disc's noise from passing for contrast.
     return DiscMeasurements(
         percentiles(pixels.max(axis=1), 50)[0], green, (high - low) / (green + 60)
     )
+
+
+def measure_light(crop: Pixels, mask: Pixels, x: float, y: float, radius: float) -> float:
+    """The retina's own light in a circle, as a share of that in the field's well-lit parts.
+
+    Light that scatters before the retina is grey or blue, and can make a shadow look lit.
+    """
+    inside = _interior(mask)
+    own = crop[..., 0].astype(np.float32) - _SCATTERED * crop[..., 2].astype(np.float32)
+    if not (circle := inside & _circle(len(crop), x, y, radius)).any():
+        return 0
+    return percentiles(own[circle], 50)[0] / max(1, percentiles(own[inside], 75)[0])
 
 
 def fingerprint(crop: Pixels, mask: Pixels) -> Floats:
@@ -83,6 +94,11 @@ def fingerprint(crop: Pixels, mask: Pixels) -> Floats:
     pattern = np.tanh(band / (2 * np.abs(band).mean() + 1e-6))
     small = np.asarray(cv2.resize(pattern, (96, 96), interpolation=cv2.INTER_AREA)).ravel()
     return np.asarray(small / (np.linalg.norm(small) + 1e-9))
+
+
+def _circle(size: int, x: float, y: float, radius: float) -> np.typing.NDArray[np.bool_]:
+    unit = (np.arange(size) + 0.5) * 2 / size - 1
+    return np.asarray(np.hypot(unit - x, unit[:, None] - y) < max(radius, 4 / size))
 
 
 def _interior(mask: Pixels) -> np.typing.NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from funduscope.bundle.manifest import GateLimits
 from funduscope.clinical import Eye
-from funduscope.gate.measurements import Measurements, measure_disc
+from funduscope.gate.measurements import Measurements, measure_disc, measure_light
 from funduscope.gate.problems import Problem
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading
 from funduscope.photo.field import FieldOfView
@@ -36,6 +36,9 @@ _PRINTED = 0.05  # detail that a white page has and a washed-out retina does not
 
 _FAINT_FOVEA = 0.04  # a heatmap peak that counts only where the disc says the fovea should be
 _BLACK_MACULA = 16  # a small pupil's shadow, in which no lesion could show
+# The same shadow under a veil of scattered light. EyeQ's good photographs measure from 0.55, and
+# the limit stays well short of that, since a darkly pigmented macula returns little light too.
+_SHADED_MACULA = 0.27
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,14 @@ def check_disc_exposure(verdict: Verdict, reading: Reading, crop: Pixels) -> Ver
     disc = measure_disc(crop, reading.disc.x, reading.disc.y, reading.disc_radius)
     spoilt = disc.brightness < _BLACK_DISC or disc.green > _WHITE_DISC or disc.contrast < _FLAT_DISC
     return replace(verdict, disc_problem=Problem.DISC_NOT_VISIBLE) if spoilt else verdict
+
+
+def check_macula_light(verdict: Verdict, reading: Reading, crop: Pixels, mask: Pixels) -> Verdict:
+    """The network takes a small pupil's shadow for the fovea, since both are dark spots."""
+    if not verdict.shows_macula:
+        return verdict
+    light = measure_light(crop, mask, reading.fovea.x, reading.fovea.y, 2 * reading.disc_radius)
+    return replace(verdict, shows_macula=light >= _SHADED_MACULA)
 
 
 def _fatal_problem(

@@ -10,7 +10,7 @@ from funduscope.errors import UnreadablePhotoError
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
 from funduscope.gate.problems import Problem
 from funduscope.gate.reading import Reading, read_outputs
-from funduscope.gate.verdict import Verdict, check_disc_exposure, judge
+from funduscope.gate.verdict import Verdict, check_disc_exposure, check_macula_light, judge
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import crop_disc
 from funduscope.photo.retina import Retina, load_retina
@@ -45,6 +45,7 @@ class _Prepared:
     gate_crop: Pixels
     field_crop: Pixels
     measured_crop: Pixels
+    measured_mask: Pixels
     measured: Measurements
     fingerprint: Floats
     signature: str
@@ -116,6 +117,7 @@ class Examiner:
     def _judge(self, photo: _Prepared, reading: Reading) -> Verdict:
         field, diameter = photo.retina.field, photo.retina.diameter
         verdict = judge(reading, photo.measured, field, diameter, self.gate.limits)
+        verdict = check_macula_light(verdict, reading, photo.measured_crop, photo.measured_mask)
         return check_disc_exposure(verdict, reading, photo.measured_crop)
 
     def _prepare(self, source: Source) -> _Prepared | PhotoResult:
@@ -138,6 +140,7 @@ class Examiner:
             gate_crop,
             field_crop,
             measured_crop,
+            mask,
             measure(measured_crop, mask),
             fingerprint(measured_crop, mask),
             signature_of(file.data) or _UNKNOWN,
