@@ -43,8 +43,7 @@ class Tab:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def tap(self, name, then=None):
-        # As a finger does. An instant click can overtake what the page was about to send.
-        self.button(name).first.click(delay=30)
+        self.button(name).first.click()
         if then:
             self.sees(then)
 

@@ -119,7 +119,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     tab.sees("Signed by The clinician: Refer urgently.")
 
 
-def test_a_note_sent_together_with_a_sign_of_activity_is_kept(new_tab, kiosk, screened):
+def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, kiosk, screened):
     visit = archive.save(
         kiosk.store, *copied(screened, "at once", visit_id="0" * 30 + "64"), "test"
     )
@@ -143,7 +143,8 @@ def test_a_note_sent_together_with_a_sign_of_activity_is_kept(new_tab, kiosk, sc
     tab.tap("Review", then="Reviews that are not signed yet")
     tab.tap("Continue", then="Confirm or change")
     expect(tab.page.get_by_label("Note (needed")).to_have_value("Blots")
-    tab.tap("Sign", then="Signed at once")
+    tab.button("Sign").evaluate("sign => { funduscopeActive(); sign.click() }")
+    tab.sees("Signed at once")
 
 
 def test_accounts_are_edited_afresh_and_people_change_their_own_password(new_tab, kiosk):

@@ -104,6 +104,20 @@
     }
   }
 
+  // A busy page may not yet have sent what it meant to before the tap. Timers run in order.
+  let passing = false;
+  function tapInTurn(event) {
+    const button = event.target.closest?.("[data-testid=stButton] button");
+    if (!button || passing || event.cancelBubble) return;
+    event.stopPropagation();
+    setTimeout(() => {
+      passing = true;
+      button.click();
+      passing = false;
+    });
+  }
+  addEventListener("click", tapInTurn, true);
+
   // A new screen opens at its top, and a new refusal comes into view.
   let screen = null;
   const handled = new WeakSet();
