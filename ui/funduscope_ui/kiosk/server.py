@@ -1,5 +1,6 @@
 """Start Streamlit, by default for this computer alone, with nothing sent anywhere."""
 
+import gc
 import ipaddress
 import socket
 import sys
@@ -107,6 +108,7 @@ def serve(
                 print(line)
             print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
             bootstrap.load_config_options(options)
+            gc.freeze()  # Streamlit collects after every run, and need not search the libraries
             bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
 
 
