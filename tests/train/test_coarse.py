@@ -90,3 +90,10 @@ def test_it_starts_from_a_run_of_its_own_beside_weights_that_had_none(
     for backbone, run in ((network.backbone, tiny_run), (network.coarse.backbone, tmp_path)):
         stored = load_run(run).task.network.backbone
         torch.testing.assert_close(list(backbone.parameters()), list(stored.parameters()))
+
+
+def test_it_says_when_it_starts_at_random(tiny_run, caplog):
+    starting_task(load_recipe("field-edge", ["init=shipped"]))
+    assert "at random" not in caplog.text
+    starting_task(load_recipe("field-edge", [*SMALL, f"init={tiny_run}"]))
+    assert "has no coarse view, so that starts at random" in caplog.text

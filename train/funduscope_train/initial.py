@@ -1,5 +1,6 @@
 """Start a network from an earlier run's weights, or from a bundle's."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from funduscope_train.tasks.base import Task
 from funduscope_train.tasks.egdcl import Egdcl
 from funduscope_train.tasks.tsbn import Tsbn
 
+log = logging.getLogger("funduscope.train")
+
 SHIPPED = "shipped"
 
 
@@ -26,7 +29,11 @@ def starting_task(recipe: Recipe) -> Task:
     """With `init`, nothing is downloaded: a second backbone starts as a copy of the first."""
     task = create_task(recipe, pretrained=recipe.pretrained and not recipe.init)
     if recipe.init:
-        load_initial_weights(task.network, recipe.task, recipe.init)
+        stored, name = _stored_weights(recipe.task, recipe.init), f"init: {recipe.init}"
+        _copy(task.network, stored, name)
+        unset = isinstance(task, Tsbn) and task.network.coarse and not task.recipe.coarse.init
+        if unset and not any(key.startswith("coarse.") for key in stored):
+            log.warning("%s has no coarse view, so that starts at random; see coarse.init", name)
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
             own = task.network.get_submodule("backbone").state_dict()
             task.student.backbone.load_state_dict(own)
@@ -43,20 +50,25 @@ def _start_coarse_view(view: CoarseView | None, run: Path) -> None:
 
 def load_initial_weights(network: Network, task: str, source: str) -> None:
     """`source` is a run's folder, a bundle's folder, or "shipped"."""
-    if source == SHIPPED or (Path(source) / MANIFEST).exists():
-        graph = open_bundle(None if source == SHIPPED else source).graph(task)
-        load_graph_weights(network, graph, f"init: {source}")
-    else:
-        _copy(network, load_run(Path(source)).task.network.state_dict(), f"init: {source}")
+    _copy(network, _stored_weights(task, source), f"init: {source}")
 
 
 def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:
+    _copy(network, _graph_weights(graph), name or graph.model.file)
+
+
+def _stored_weights(task: str, source: str) -> Mapping[str, torch.Tensor]:
+    if source == SHIPPED or (Path(source) / MANIFEST).exists():
+        return _graph_weights(open_bundle(None if source == SHIPPED else source).graph(task))
+    return load_run(Path(source)).task.network.state_dict()
+
+
+def _graph_weights(graph: Graph) -> Mapping[str, torch.Tensor]:
     stored = {
         tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(graph.onnx).graph.initializer
     }
-    stored = {key: torch.tensor(value) for key, value in biranet.PLAIN.items()} | stored
-    _copy(network, stored, name or graph.model.file)
+    return {key: torch.tensor(value) for key, value in biranet.PLAIN.items()} | stored
 
 
 def _copy(network: nn.Module, stored: Mapping[str, torch.Tensor], source: str) -> None:
