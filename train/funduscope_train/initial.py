@@ -29,11 +29,13 @@ def starting_task(recipe: Recipe) -> Task:
     """With `init`, nothing is downloaded: a second backbone starts as a copy of the first."""
     task = create_task(recipe, pretrained=recipe.pretrained and not recipe.init)
     if recipe.init:
-        stored, name = _stored_weights(recipe.task, recipe.init), f"init: {recipe.init}"
-        _copy(task.network, stored, name)
-        unset = isinstance(task, Tsbn) and task.network.coarse and not task.recipe.coarse.init
-        if unset and not any(key.startswith("coarse.") for key in stored):
-            log.warning("%s has no coarse view, so that starts at random; see coarse.init", name)
+        unset = load_initial_weights(task.network, recipe.task, recipe.init)
+        no_view = any(name.startswith("coarse.backbone.") for name in unset)
+        if no_view and isinstance(task, Tsbn) and not task.recipe.coarse.init:
+            log.warning(
+                "init: %s has no coarse view, so that starts at random; see coarse.init",
+                recipe.init,
+            )
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
             own = task.network.get_submodule("backbone").state_dict()
             task.student.backbone.load_state_dict(own)
@@ -48,9 +50,11 @@ def _start_coarse_view(view: CoarseView | None, run: Path) -> None:
     _copy(view.backbone, load_run(run).task.network.backbone.state_dict(), f"coarse.init: {run}")
 
 
-def load_initial_weights(network: Network, task: str, source: str) -> None:
-    """`source` is a run's folder, a bundle's folder, or "shipped"."""
-    _copy(network, _stored_weights(task, source), f"init: {source}")
+def load_initial_weights(network: Network, task: str, source: str) -> set[str]:
+    """`source` is a run's folder, a bundle's folder, or "shipped". Gives what it lacks, by name."""
+    stored = _stored_weights(task, source)
+    _copy(network, stored, f"init: {source}")
+    return {name for name, _ in network.named_parameters() if name not in stored}
 
 
 def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:
