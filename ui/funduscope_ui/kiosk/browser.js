@@ -107,7 +107,7 @@
   // A busy page may not yet have sent what it meant to before the tap. Timers run in order.
   let passing = false;
   function tapInTurn(event) {
-    const button = event.target.closest?.("[data-testid=stButton] button");
+    const button = event.target.closest?.(":is([data-testid=stButton], [data-testid=stFormSubmitButton]) button");
     if (!button || passing || event.cancelBubble) return;
     event.stopPropagation();
     setTimeout(() => {

@@ -99,6 +99,6 @@ class Keys {
     if (Date.now() - (shownAt ?? (nothingToSee ? this.viewer.openedAt : Infinity)) < SEEN_MS) return;
     const button = control("onward", "button") ?? control("sign", "button:not([data-testid=stPopoverButton])");
     document.activeElement?.blur(); // which sends what was being typed
-    setTimeout(() => button?.click());
+    button?.click();
   }
 }
