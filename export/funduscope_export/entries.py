@@ -89,6 +89,8 @@ def _without_paths(recipe: dict[str, Any]) -> dict[str, Any]:
     """A bundle is handed on, and a folder's whole path can name a person or a site."""
     folders = {key: recipe[key] for key in ("init", "gate_bundle") if recipe.get(key)}
     tables = {key: _without_paths(each) for key, each in recipe.items() if isinstance(each, dict)}
+    if teachers := recipe.get("teachers"):
+        recipe = recipe | {"teachers": [Path(folder).name for folder in teachers]}
     return recipe | tables | {key: Path(folder).name for key, folder in folders.items()}
 
 

@@ -103,6 +103,8 @@ def prepared(name, samples, *settings):
     ("name", "settings"),
     [
         ("field-edge", ["lesions.graft=1", "artefacts=1"]),
+        ("field-large", ["augment.other_cameras=1"]),
+        ("disc-large", ["curriculum.student_backbone=resnet10t"]),
         ("tsbn-biranet", []),
         ("gate", ["decoys=0.3", "faults=0.5"]),
         ("glaucoma-edge", ["rim=1"]),

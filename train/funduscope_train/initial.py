@@ -13,7 +13,8 @@ from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
 from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
-from funduscope_train.recipe import Recipe, RecipeError
+from funduscope_train.models.student import Student
+from funduscope_train.recipe import Recipe, RecipeError, parse_recipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
@@ -37,8 +38,10 @@ def starting_task(recipe: Recipe) -> Task:
                 recipe.init,
             )
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
-            own = task.network.get_submodule("backbone").state_dict()
-            task.student.backbone.load_state_dict(own)
+            if task.recipe.curriculum.student_backbone:  # unlike the teacher's, it is downloaded
+                task.student = Student(task.recipe, pretrained=True)
+            else:
+                task.student.backbone.load_state_dict(task.network.backbone.state_dict())
     if isinstance(task, Tsbn) and (run := task.recipe.coarse.init):
         _start_coarse_view(task.network.coarse, Path(run))
     return task
@@ -61,9 +64,28 @@ def load_graph_weights(network: Network, graph: Graph, name: str | None = None) 
     _copy(network, _graph_weights(graph), name or graph.model.file)
 
 
-def _stored_weights(task: str, source: str) -> Mapping[str, torch.Tensor]:
+def open_network(task: str, source: str) -> tuple[Network, Recipe]:
+    """The trained network that a source holds for this task, and the recipe that made it."""
+    if graph := _bundled(task, source):
+        recipe = parse_recipe(graph.model.provenance.recipe, source)
+        network = create_task(recipe, pretrained=False).network
+        load_graph_weights(network, graph)
+        return network, recipe
+    run = load_run(Path(source))
+    if run.recipe.task != task:
+        raise RecipeError(f"{source}: a run of the {run.recipe.task} task, not of {task}")
+    return run.task.network, run.recipe
+
+
+def _bundled(task: str, source: str) -> Graph | None:
     if source == SHIPPED or (Path(source) / MANIFEST).exists():
-        return _graph_weights(open_bundle(None if source == SHIPPED else source).graph(task))
+        return open_bundle(None if source == SHIPPED else source).graph(task)
+    return None
+
+
+def _stored_weights(task: str, source: str) -> Mapping[str, torch.Tensor]:
+    if graph := _bundled(task, source):
+        return _graph_weights(graph)
     return load_run(Path(source)).task.network.state_dict()
 
 

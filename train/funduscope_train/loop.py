@@ -28,6 +28,7 @@ from funduscope_train.data.loader import Batch, Loader, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
 from funduscope_train.data.turns import epoch_shares
+from funduscope_train.distillation import TrainedTeacher
 from funduscope_train.evaluate import predict
 from funduscope_train.initial import starting_task
 from funduscope_train.optimiser import Updater, rate_factor
@@ -44,7 +45,7 @@ log = logging.getLogger("funduscope.train")
 
 _KEPT_CROPS = 64
 _PACKAGES = ("funduscope", "torch", "torchvision", "timm", "nvidia-dali-cuda130", "numpy", "pillow")
-_MAY_CHANGE_ON_RESUME = {"epochs", "device", "loader", "mixed_precision", "int8"}
+_MAY_CHANGE_ON_RESUME = {"epochs", "validate_every", "device", "loader", "mixed_precision", "int8"}
 _MAY_CHANGE_ON_RESUME |= {"float_stages", "float_tail", "int8_tuning"}
 
 
@@ -83,6 +84,10 @@ def _train(
     task = create_task(recipe, pretrained=False) if resuming else starting_task(recipe)
     training, validation = group.first_on_each_machine(lambda: _load_samples(recipe, task, data))
     task.prepare(training)
+    loader = choose_loader(recipe.loader)
+    if teachers := [TrainedTeacher(each, recipe, loader, device) for each in recipe.teachers]:
+        group.first_on_each_machine(lambda: task.learn_from(teachers))
+    del teachers
     task.to(device).to(memory_format=torch.channels_last)
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 
@@ -92,7 +97,6 @@ def _train(
         updater.restore(stored[1])
     del stored
     stepper = group.averaging_gradients(_Stepper(task))
-    loader = choose_loader(recipe.loader)
     log.info("Training on %s: %d images, %d to validate", device, len(training), len(validation))
     crops = _real_crops(validation + training)
     if group.leads:
@@ -109,13 +113,14 @@ def _train(
         started = time.monotonic()
         task.begin_epoch(epoch, lambda some: score(some)[0])
         losses = _train_epoch(epoch, recipe, record, stepper, updater, training, loader, group)
-        outputs, figures = score(validation)
+        due = epoch % recipe.validate_every == 0 or epoch == recipe.epochs
+        outputs, figures = score(validation if due else [])
         best = record.history[record.best_epoch - 1].validation.get("score") if epoch > 1 else None
         seconds = round(time.monotonic() - started, 1)
         record.history.append(
             Epoch(epoch=epoch, seconds=seconds, training=losses, validation=figures)
         )
-        if best is None or (latest := figures.get("score")) is None or latest >= best:
+        if due and (best is None or (latest := figures.get("score")) is None or latest >= best):
             record.best_epoch = epoch
         if not group.leads:
             continue

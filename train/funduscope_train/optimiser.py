@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -30,6 +30,18 @@ def rate_factor(settings: Optimiser, progress: float, record: RunRecord) -> floa
     return factor
 
 
+def _rate_factors(names: Sequence[str], settings: Optimiser) -> dict[str, float]:
+    """By weight. A pretrained network's early layers have the least to learn."""
+    layers = [name for name in names if name.startswith("network.backbone.")]
+    depths = {name: round(1 - i / len(layers), 1) for i, name in enumerate(layers, start=1)}
+    return {
+        name: settings.first_layer_rate ** depths.get(name, 0)
+        if "backbone." in name
+        else settings.head_rate
+        for name in names
+    }
+
+
 class Updater:
     def __init__(self, task: Task, settings: Optimiser, scale_loss: bool) -> None:
         self.task = task
@@ -40,21 +52,23 @@ class Updater:
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
         named = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
         self.weights = list(named.values())
-        groups: dict[tuple[bool, bool], list[Tensor]] = defaultdict(list)
+        rates = _rate_factors([name for name, _ in task.named_parameters()], settings)
+        groups: dict[tuple[float, bool], list[Tensor]] = defaultdict(list)
         for name, weight in named.items():
-            groups["backbone." in name, weight.ndim > 1].append(weight)
+            groups[rates[name], weight.ndim > 1].append(weight)
         kind = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
         extra = {"momentum": settings.momentum} if settings.name == "sgd" else {}
         self.optimiser: torch.optim.Optimizer = kind[settings.name](
             [
                 {
                     "params": weights,
-                    "peak_lr": settings.learning_rate * (1 if in_backbone else settings.head_rate),
+                    "peak_lr": settings.learning_rate * rate,
                     "weight_decay": settings.weight_decay if decays else 0,  # not norms or biases
                 }
-                for (in_backbone, decays), weights in groups.items()
+                for (rate, decays), weights in groups.items()
             ],
             lr=settings.learning_rate,
+            fused=True,
             **extra,
         )
 
@@ -63,6 +77,9 @@ class Updater:
             group["lr"] = group["peak_lr"] * factor
         self.optimiser.zero_grad()
         torch.autograd.backward(self.scaler.scale(loss))
+        if self.settings.clip:
+            self.scaler.unscale_(self.optimiser)
+            torch.nn.utils.clip_grad_norm_(self.weights, self.settings.clip)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.steps += 1

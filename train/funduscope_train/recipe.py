@@ -23,6 +23,7 @@ from pydantic import (
 from funduscope.bundle.manifest import GateLimits
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop, YesNo
+from funduscope.datasets.rows import LABEL_COLUMNS
 from funduscope.errors import FunduscopeError, one_line
 
 
@@ -46,6 +47,13 @@ def _on_the_field(name: str) -> str:
     return name
 
 
+def _label_column(name: str) -> str:
+    if name not in LABEL_COLUMNS:
+        raise ValueError(f"choose one of {', '.join(LABEL_COLUMNS)}")
+    return name
+
+
+LabelColumn = Annotated[str, AfterValidator(_label_column)]
 OnTheField = Annotated[str, AfterValidator(_on_the_field)]  # the name of such a condition
 Prevalence = Annotated[float, Field(gt=0, lt=1)]  # for which probabilities are stated
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -72,6 +80,7 @@ class Augment(Settings):
     gamma: Range = (1, 1)
     blur: Annotated[float, Field(ge=0, le=2)] = 0  # largest sigma in pixels, on half of the crops
     jpeg_quality: Annotated[int, Field(ge=10, le=100)] = 100  # lowest, on half of the crops
+    other_cameras: Share = 0  # chance of each of their quirks; for ordinal graders and glaucoma
 
 
 class Optimiser(Settings):
@@ -83,14 +92,17 @@ class Optimiser(Settings):
     patience: PositiveInt = 10  # epochs without gain before `plateau` divides the rate by ten
     average: Annotated[float, Field(ge=0, lt=1)] = 0  # decay per step of the weights' average
     head_rate: PositiveFloat = 1  # times the learning rate, for all that lies outside a backbone
+    first_layer_rate: Annotated[float, Field(gt=0, le=1)] = 1  # likewise; it rises to 1 with depth
+    clip: PositiveFloat | None = None  # the longest gradient
 
 
 class Sampling(Settings):
-    """The share of each kind of patient in one epoch. They take turns, so that all are seen."""
+    """How often an epoch shows each kind of patient. Below 1 they take turns, so all are seen."""
 
-    healthy: Annotated[float, Field(gt=0, le=1)] = 1
-    diseased: Annotated[float, Field(gt=0, le=1)] = 1
-    urgent: Annotated[float, Field(gt=0, le=1)] = 1  # retinopathy of grade 3 or 4
+    healthy: PositiveFloat = 1
+    diseased: PositiveFloat = 1
+    urgent: PositiveFloat = 1  # retinopathy of grade 3 or 4
+    sets: dict[str, PositiveFloat] = {}  # times those shares, by a data set's folder name
     even_sets: bool = False  # take more healthy patients from a set where they would be the fewer
 
 
@@ -103,6 +115,7 @@ class BaseRecipe(Settings):
     name: str
     size: Annotated[int, Field(ge=32, le=2048, multiple_of=32)] = 224
     epochs: PositiveInt = 10
+    validate_every: PositiveInt = 1  # epochs; the last is always validated
     batch_size: Annotated[int, Field(ge=2)] = 32
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -115,7 +128,11 @@ class BaseRecipe(Settings):
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
-    freeze: tuple[str, ...] = ()  # backbone modules whose weights stay as they are
+    teachers: tuple[str, ...] = ()  # the same kinds of source, whose answers it learns
+    cut_after: str | None = None  # the backbone's last stage, or block of one, to keep
+    freeze: tuple[str, ...] = ()  # backbone modules that stay as they are; * matches any text
+    drop_path: Share = 0  # the chance that a step skips the backbone's last block
+    ignore: dict[str, tuple[LabelColumn, ...]] = {}  # labels that mislead, by data set
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
     sampling: Sampling = Sampling()
@@ -202,11 +219,12 @@ class GradingRecipe(BaseRecipe):
     )
 
     task: Literal["dr"] = "dr"
-    cut_after: str | None = None  # the backbone's last stage to keep
     normalise: Literal["imagenet", "local", "window"] = "imagenet"
     smoothing: tuple[Sigma, Sigma] | None = None  # of brightness and colour
+    first_size: Annotated[int, Field(ge=32, multiple_of=32)] | None = None  # it grows to `size`
+    shading: Share = 0  # of the broad shading, which `local` then keeps
     pooling: Literal["average", "average+max"] = "average"
-    head: Literal["linear", "biranet"] = "linear"  # `pooling` is the linear head's
+    head: Literal["linear", "biranet", "ordinal"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
     steadiness: Steadiness = Steadiness()
@@ -230,6 +248,11 @@ class GradingRecipe(BaseRecipe):
     def _names_its_own_findings(self) -> Self:
         if unknown := set(self.refit.findings) - set(self.findings):
             raise ValueError(f"refit.findings: there is no head for {min(unknown)}")
+        others = (self.lesions.graft, self.steadiness.share, self.artefacts, self.coarse.findings)
+        if self.head == "ordinal" and (any(others) or self.refit.findings):
+            raise ValueError("an ordinal head takes no grafts, steadiness, artefacts, coarse or refit")
+        if self.first_size and self.head != "ordinal":
+            raise ValueError("first_size: only an ordinal head takes it")
         return self
 
 
@@ -237,6 +260,10 @@ class GateRecipe(BaseRecipe):
     operating_point = ("limits", "int8")
 
     task: Literal["gate"] = "gate"
+    cut_after: str | None = "layer3.0"  # its map must be a sixteenth of the crop across
+    wide: Annotated[float, Field(ge=0, le=0.2)] = (
+        0  # share of crops made wide; 0 gives no such head
+    )
     decoys: Annotated[float, Field(ge=0, le=0.3)] = 0.08  # share of crops swapped for non-retinas
     faults: Annotated[float, Field(ge=0, le=0.5)] = 0.2  # share of crops spoilt on purpose
     self_label_epochs: tuple[PositiveInt, ...] = ()  # at whose start it marks unmarked landmarks
@@ -254,6 +281,7 @@ class Curriculum(Settings):
     beta_relative: bool = False  # beta averages 1 in each image, so it cannot carry an answer
     evidence_patch: Literal[1, 3, 5] = 1  # cells across that Eq. 5 replaces at once
     student_size: Annotated[int, Field(ge=32, le=2048)] | None = None  # default: the teacher's
+    student_backbone: str | None = None  # likewise
     student_weight: NonNegativeFloat = 1
     attention_weight: NonNegativeFloat = 1
     evidence_weight: NonNegativeFloat = 1
@@ -272,12 +300,12 @@ class GlaucomaRecipe(BaseRecipe):
     operating_point = ("specificity", "prevalence")
 
     task: Literal["glaucoma"] = "glaucoma"
-    cut_after: str | None = None  # the backbone's last stage to keep
     crop_radii: Annotated[float, Field(ge=1, le=8)] = 1.8  # from the disc's centre to the edge
     gate_bundle: Path | None = None  # whose gate finds the discs; default: the shipped one
     normalise: Literal["imagenet", "disc", "grey"] = "imagenet"
     rim: Share = 0  # share of the training crops that are given a black field edge
     mirror: bool = False  # outside training, average with the mirror image
+    abnormal_disc: NonNegativeFloat = 0  # weight of a second head, for a swollen or pale disc
     curriculum: Curriculum = Curriculum()
     loss: GlaucomaLoss = GlaucomaLoss()
     specificity: Share = 0.95  # on validation, which sets the threshold

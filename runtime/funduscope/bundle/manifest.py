@@ -118,6 +118,7 @@ class GateLimits(Entry):
     field_clear: Probability = 0.5
     field_legible: Probability = 0.5  # from here up to `field_clear`, only urgent disease counts
     disc_clear: Probability = 0.5
+    wide_field: Probability = 0.5  # the one upper limit
     disc: Probability = 0.3  # heatmap peaks
     fovea: Probability = 0.3
     diameter: PositiveInt = 224  # of the field, in the file's pixels

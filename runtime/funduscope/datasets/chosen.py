@@ -28,7 +28,8 @@ class Chosen:
         return chosen
 
     def whole_fields(self) -> "Chosen":
-        return self.keep(lambda row: row.framing is Framing.FIELD, "that are close-ups of the disc")
+        usual = self.keep(lambda row: row.framing is not Framing.WIDE, "that are wide fields")
+        return usual.keep(lambda r: r.framing is Framing.FIELD, "that are close-ups of the disc")
 
     @property
     def patients(self) -> list[list[Row]]:

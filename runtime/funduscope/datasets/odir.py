@@ -8,7 +8,7 @@ TABLE, WORKBOOK = "full_df.csv", "data.xlsx"
 
 Cells = dict[str, str]
 
-_CLOUDED = ("cataract", "opacity", "low image quality")
+CLOUDED = ("cataract", "opacity", "low image quality")
 _GRADES = {
     "proliferative diabetic": 4,
     "severe nonproliferative": 3,
@@ -52,15 +52,15 @@ def labels(row: Cells) -> Cells:
     if not keywords:
         return {}
     grade = max((grade for name, grade in _GRADES.items() if mentions(name)), default=0)
-    if not mentions(*_UNSURE_GRADE) and (grade or not mentions(*_LIKE_RETINOPATHY, *_CLOUDED)):
+    if not mentions(*_UNSURE_GRADE) and (grade or not mentions(*_LIKE_RETINOPATHY, *CLOUDED)):
         found["dr_grade"] = grade
     if "glaucoma" in keywords:
         found["glaucoma"] = 1
-    elif not mentions(*_ODD_DISC, *_CLOUDED):
+    elif not mentions(*_ODD_DISC, *CLOUDED):
         found["glaucoma"] = 0
     certain = [word for word in keywords if not word.startswith("suspected macular")]
     if any(name in word for word in certain for name in _OTHER_DISEASE):
         found["other_disease"] = 1
     elif keywords <= _NOTHING_ELSE:
         found["other_disease"] = 0
-    return {column: str(value) for column, value in found.items()}
+    return {"diagnosis": text} | {column: str(value) for column, value in found.items()}

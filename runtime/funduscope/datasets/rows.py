@@ -26,6 +26,7 @@ from funduscope.photo.names import VIEW, eye_of
 class Framing(StrEnum):
     FIELD = "field"
     DISC = "disc"
+    WIDE = "wide"  # a field far wider than a screening camera's, which only the gate learns from
 
 
 _HEALTHY = ("normal", "healthy", "none")
@@ -156,6 +157,7 @@ class Row(_Flags):
     framing: Annotated[Framing, BeforeValidator(_lower)] = Framing.FIELD
     dr_grade: Annotated[Grade | None, BeforeValidator(_grade)] = None
     dme_risk: Annotated[int | None, Field(ge=0, le=2), BeforeValidator(_number)] = None  # IDRiD's
+    diagnosis: Annotated[str | None, BeforeValidator(_lower)] = None  # in the publisher's words
     stage: Annotated[str | None, BeforeValidator(_lower)] = None
     attention_map: str | None = None
     lesion_mask: str | None = None
@@ -199,6 +201,9 @@ class Row(_Flags):
         """Whether its label for this condition calls for a referral."""
         value = self.label(condition.definition.column)
         return None if value is None else condition.definition.refers(value)
+
+    def mentions(self, *phrases: str) -> bool:
+        return any(phrase in (self.diagnosis or "") for phrase in phrases)
 
     @property
     def path(self) -> Path:

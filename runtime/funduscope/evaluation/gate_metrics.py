@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from funduscope.datasets.labels import Row
+from funduscope.datasets.labels import Framing, Row
 from funduscope.evaluation.metrics import Metrics, auc, share
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading
 
@@ -29,7 +29,9 @@ class GateCase:
 
 def gate_metrics(cases: Sequence[GateCase]) -> Metrics:
     rated = [case for case in cases if case.row.good_quality is not None]
+    wide = [case.row.framing is Framing.WIDE for case in cases]
     return {
+        "wide_field_auc": auc(wide, [case.reading.wide_field for case in cases]),
         "disc_within_radius": share(
             [c.reading.disc.distance_to(*c.disc) <= c.disc_radius for c in cases if c.disc]
         ),

@@ -39,6 +39,7 @@ class Reading:
     disc: Landmark
     fovea: Landmark
     disc_radius: float  # in radii of the field
+    wide_field: float = 0  # from a gate that has this output
 
     @property
     def side(self) -> Eye:
@@ -51,15 +52,19 @@ class Reading:
 
 def read_outputs(outputs: Mapping[str, Floats]) -> list[Reading]:
     """One reading for each image of a batch."""
+    wide_fields = outputs.get("wide_field", np.zeros_like(outputs["disc_radius"]))
     return [
         Reading(
             **dict(zip(SCORES, map(float, scores), strict=True)),
             disc=_peak(heatmaps[0]),
             fovea=_peak(heatmaps[1]),
             disc_radius=float(radius[0]),
+            wide_field=float(wide[0]),
         )
-        for scores, heatmaps, radius in zip(
-            outputs["scores"], outputs["landmarks"], outputs["disc_radius"], strict=True
+        for scores, heatmaps, radius, wide in zip(
+            *(outputs[name] for name in ("scores", "landmarks", "disc_radius")),
+            wide_fields,
+            strict=True,
         )
     ]
 

@@ -9,12 +9,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from funduscope.system.arrays import Floats, Pixels
+from funduscope_train.data.outer_eye import outer_eye
 
 Rng = np.random.Generator
 
 
 def decoy(rng: Rng, retina: Pixels) -> Pixels:
     """A picture the size of `retina`, from which some kinds borrow their texture."""
+    if rng.random() < 0.55:
+        return outer_eye(rng, retina)
     size = len(retina)
     kind = rng.integers(7)
     if kind == 0:

@@ -18,7 +18,12 @@ def warped_outlines(batch: Batch) -> tuple[list[int], Tensor]:
     if not paths:
         return [], batch.images[:0, :1]
     stacked = np.stack([np.asarray(Image.open(path)) for path in paths.values()])
-    device, marked = batch.images.device, list(paths)
-    maps = send(torch.from_numpy(stacked), device)[:, None].to(batch.images.dtype) / 255
-    grid = F.affine_grid(send(batch.warps[marked], device), list(maps.shape), align_corners=False)
-    return marked, F.grid_sample(maps, grid, align_corners=False)
+    marked = list(paths)
+    return marked, warped(torch.from_numpy(stacked)[:, None], batch.warps[marked], batch.images)
+
+
+def warped(maps: Tensor, warps: Tensor, like: Tensor) -> Tensor:
+    """From uint8 (n, c, h, w) on the host, to values from 0 to 1 on the device of `like`."""
+    maps = send(maps, like.device).to(like.dtype) / 255
+    grid = F.affine_grid(send(warps, like.device), list(maps.shape), align_corners=False)
+    return F.grid_sample(maps, grid, align_corners=False)

@@ -1,7 +1,7 @@
 """The order of an epoch and every random choice in it. Loaders only carry the plan out."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,15 +43,15 @@ class Sampler:
     samples: Sequence[Sample]
     batch_size: int
     seed: int = 0
-    shares: Floats | None = None  # of the epochs that take each sample; by default, all
+    shares: Floats | None = None  # how often an epoch shows each sample; by default, once
 
     def training(self, epoch: int, augment: Augment, pair_eyes: bool) -> list[BatchPlan]:
-        """Each image at most once, shuffled and varied, with a patient's eyes in one batch."""
+        """The epoch's images, shuffled and varied, with a patient's eyes in one batch."""
         rng = np.random.default_rng([self.seed, epoch])
         units = self._pair_up(rng) if pair_eyes else [(i,) for i in range(len(self.samples))]
         if self.shares is not None:
-            taken = set(whose_turn(self.samples, self.shares, self.seed, epoch))
-            units = [unit for unit in units if unit[0] in taken] or units
+            turns = Counter(whose_turn(self.samples, self.shares, self.seed, epoch))
+            units = [unit for unit in units for _ in range(turns[unit[0]])] or units
         batches: list[list[tuple[int, ...]]] = [[]]
         for position in rng.permutation(len(units)):
             if sum(map(len, batches[-1])) + len(units[position]) > self.batch_size:
@@ -61,13 +61,14 @@ class Sampler:
         if len(batches) > 1 and sum(map(len, batches[-1])) <= self.batch_size // 2:
             stub = batches.pop()
             batches[-1] += stub
-        return [self._plan(batch, epoch, augment) for batch in batches]
+        shown: Counter[int] = Counter()
+        return [self._plan(batch, epoch, augment, shown) for batch in batches]
 
     def evaluation(self) -> list[BatchPlan]:
         """Every image once, in order and unchanged. The last batch is short, never padded."""
         units: list[tuple[int, ...]] = [(i,) for i in range(len(self.samples))]
         starts = range(0, len(units), self.batch_size)
-        return [self._plan(units[i : i + self.batch_size], 0, Augment()) for i in starts]
+        return [self._plan(units[i : i + self.batch_size], 0, Augment(), Counter()) for i in starts]
 
     def _pair_up(self, rng: np.random.Generator) -> list[tuple[int, ...]]:
         """Match each left-eye photograph with one of the patient's right eye, while any remain."""
@@ -86,16 +87,19 @@ class Sampler:
             units += [(index,) for index in left[len(right) :] + right[len(left) :]]
         return units
 
-    def _plan(self, units: list[tuple[int, ...]], epoch: int, augment: Augment) -> BatchPlan:
+    def _plan(
+        self, units: list[tuple[int, ...]], epoch: int, augment: Augment, shown: Counter[int]
+    ) -> BatchPlan:
         plan = BatchPlan([], [])
         for unit in units:
             if len(unit) == 2:
                 plan.pairs.append((len(plan.draws), len(plan.draws) + 1))
-            plan.draws.extend(self._draw(index, epoch, augment) for index in unit)
+            plan.draws.extend(self._draw(index, epoch, shown[index], augment) for index in unit)
+            shown.update(unit)
         return plan
 
-    def _draw(self, index: int, epoch: int, augment: Augment) -> PlannedImage:
-        rng = np.random.default_rng([self.seed, epoch, 1 + index])
+    def _draw(self, index: int, epoch: int, repeat: int, augment: Augment) -> PlannedImage:
+        rng = np.random.default_rng([self.seed, epoch, 1 + index, repeat])
 
         def within(bounds: tuple[float, float]) -> float:
             return math.exp(rng.uniform(math.log(bounds[0]), math.log(bounds[1])))

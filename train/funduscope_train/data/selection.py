@@ -17,7 +17,10 @@ log = logging.getLogger("funduscope.train")
 
 def select_rows(recipe: Recipe, task: Task, data: Sequence[Path]) -> list[Row]:
     """The rows that the task can use, in the splits that the recipe gives them."""
-    rows = [row for row in read_all_labels(data) if task.wants(row)]
+    rows = read_all_labels(data)
+    ignored = {f: recipe.ignore.get(f.resolve().name, ()) for f in {row.folder for row in rows}}
+    rows = [row.model_copy(update=dict.fromkeys(ignored[row.folder])) for row in rows]
+    rows = [row for row in rows if task.wants(row)]
     used = {folder.resolve() for folder in {row.folder for row in rows}}
     for folder in data:
         if folder_of(folder).resolve() not in used:

@@ -11,7 +11,7 @@ from funduscope_train.recipe import Sampling
 
 
 def epoch_shares(samples: Sequence[Sample], settings: Sampling, labels: Sequence[str]) -> Floats:
-    """For each sample, the share of epochs that take it. A patient's worst eye decides."""
+    """For each sample, how often an average epoch shows it. A patient's worst eye decides."""
     worst: dict[object, int] = {}
     for row in (sample.row for sample in samples):
         diseased = row.lesion_mask is not None or any(row.label(name) for name in labels)
@@ -25,13 +25,18 @@ def epoch_shares(samples: Sequence[Sample], settings: Sampling, labels: Sequence
         for name in np.unique(sets[kinds == 0]):
             healthy, rest = (sets == name) & (kinds == 0), (sets == name) & (kinds > 0)
             shares[healthy] = np.clip(shares[rest].sum() / healthy.sum(), settings.healthy, 1)
-    return shares
+    folders = {sample.row.folder for sample in samples}
+    factors = {folder: settings.sets.get(folder.resolve().name, 1) for folder in folders}
+    return shares * [factors[sample.row.folder] for sample in samples]
 
 
 def whose_turn(samples: Sequence[Sample], shares: Floats, seed: int, epoch: int) -> list[int]:
-    """Each patient comes round at an even pace from a random start, with all their photographs."""
+    """The samples of one epoch, each as often as it is shown.
+
+    Each patient comes round at an even pace from a random start, with all their photographs.
+    """
     people = dict.fromkeys(sample.row.person for sample in samples)
     start = dict(zip(people, np.random.default_rng(seed).random(len(people)), strict=True))
     starts = np.array([start[sample.row.person] for sample in samples])
     turns = np.floor(starts + epoch * shares) - np.floor(starts + (epoch - 1) * shares)
-    return np.flatnonzero(turns).tolist()
+    return np.repeat(np.arange(len(samples)), turns.astype(int)).tolist()

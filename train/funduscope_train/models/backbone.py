@@ -1,5 +1,6 @@
 """A timm network as a feature extractor."""
 
+import fnmatch
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, cast
@@ -14,25 +15,74 @@ from funduscope_train.recipe import BaseRecipe, RecipeError
 _PROBE = 96  # pixels; enough for Inception's unpadded layers
 
 
-def create_backbone(
-    recipe: BaseRecipe, pretrained: bool, cut_after: str | None = None
-) -> nn.Module:
+def create_backbone(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
     """A module from images to the last feature map, with the recipe's modules frozen."""
+    backbone = _from_timm(recipe, pretrained)
+    if recipe.cut_after:
+        return _Stages(backbone, recipe.cut_after)
+    return _as_feature_map(backbone, recipe.backbone)
+
+
+class Pyramid(nn.Module):
+    """A backbone that gives its last four stages' maps, each half as fine as the one before."""
+
+    def __init__(self, recipe: BaseRecipe, pretrained: bool) -> None:
+        super().__init__()
+        self.inner: Any = _from_timm(recipe, pretrained)
+        try:
+            self.inner.prune_intermediate_layers(4, prune_norm=True, prune_head=True)
+            with torch.no_grad():
+                maps = self.eval()(torch.zeros(1, 3, _PROBE, _PROBE))
+        except (AssertionError, AttributeError, RuntimeError):
+            maps = []
+        if [each.shape[-1] for each in maps] != [_PROBE // stride for stride in (4, 8, 16, 32)]:
+            raise RecipeError(f"backbone: {recipe.backbone} has no stages at strides 4 to 32")
+        self.channels = [each.shape[1] for each in maps]
+        self.train()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return list(self.inner.forward_intermediates(images, indices=4, intermediates_only=True))
+
+
+def _from_timm(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
     if not timm.is_model(recipe.backbone):
         raise RecipeError(f"backbone: timm has no model named {recipe.backbone}")
     try:
-        backbone = timm.create_model(recipe.backbone, pretrained, num_classes=0, global_pool="")
+        backbone = timm.create_model(
+            recipe.backbone,
+            pretrained,
+            num_classes=0,
+            global_pool="",
+            drop_path_rate=recipe.drop_path or None,
+        )
     except (OSError, RuntimeError) as error:
         raise FunduscopeError(
             f"{recipe.backbone}: cannot get its pretrained weights ({one_line(error)}); "
             "connect to the internet once, or pass --set pretrained=false"
         ) from error
-    modules = dict(backbone.named_children())
+    _cut_row(backbone, recipe)
     for name in recipe.freeze:
-        if name not in modules:
-            raise RecipeError(f"freeze: {recipe.backbone} has no {name}, only {', '.join(modules)}")
-        modules[name].requires_grad_(False)
-    return _Stages(backbone, cut_after) if cut_after else _as_feature_map(backbone, recipe.backbone)
+        for part in _parts(backbone, name, f"freeze: {recipe.backbone}"):
+            part.requires_grad_(False)
+    return backbone
+
+
+def _parts(backbone: nn.Module, pattern: str, setting: str) -> list[nn.Module]:
+    """Its modules of this name, such as `layer1`, `stages.0` or `*.conv_dw`."""
+    modules = dict(backbone.named_modules())
+    if not (names := fnmatch.filter(modules, pattern)):
+        broad = (name for name in modules if name and name.count(".") < 2)
+        raise RecipeError(f"{setting} has no {pattern}, only {', '.join(broad)}")
+    return [modules[name] for name in names]
+
+
+def _cut_row(backbone: nn.Module, recipe: BaseRecipe) -> None:
+    """Drop the blocks that follow `cut_after` in its own row."""
+    name, _, block = (recipe.cut_after or "").rpartition(".")
+    if recipe.cut_after:
+        _parts(backbone, recipe.cut_after, f"cut_after: {recipe.backbone}")
+    if name and isinstance(row := backbone.get_submodule(name), nn.Sequential):
+        del row[1 + [key for key, _ in row.named_children()].index(block) :]
 
 
 def _as_feature_map(backbone: Any, name: str) -> nn.Module:
@@ -80,18 +130,25 @@ class _Stages(nn.Sequential):
     """A backbone's modules up to the end of one stage."""
 
     def __init__(self, backbone: nn.Module, last: str) -> None:
-        modules = list(backbone.named_children())
-        names = [name for name, _ in modules]
-        stages = cast(list[dict[str, Any]], getattr(backbone, "feature_info", []))
-        channels = {
-            stage["module"]: stage["num_chs"] for stage in stages if stage["module"] in names
-        }
-        if last not in channels:
-            raise RecipeError(
-                f"cut_after: the backbone's stages are {', '.join(channels) or 'nested'}"
-            )
-        super().__init__(OrderedDict(modules[: names.index(last) + 1]))
-        self.num_features = channels[last]
+        modules = OrderedDict(backbone.named_children())
+        name, _, block = last.partition(".")
+        while next(reversed(modules)) != name:
+            modules.popitem()
+        if block == "0":  # as released gates name their weights
+            modules[name] = modules[name].get_submodule(block)
+        super().__init__(modules)
+        shape = _output_shape(self.eval())
+        if len(shape) != 4:
+            raise RecipeError(f"cut_after: {last} gives no feature map; name one of the stages")
+        self.num_features = shape[1]
+        self.train()
+
+
+def stride_of(backbone: nn.Module) -> float:
+    """How many pixels lie between the cells of its feature map."""
+    cells = _output_shape(backbone.eval())[-1]
+    backbone.train()
+    return _PROBE / cells
 
 
 def channels_of(backbone: nn.Module) -> int:

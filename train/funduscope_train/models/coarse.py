@@ -28,8 +28,8 @@ class CoarseView(nn.Module):
         settings = recipe.coarse
         self.shrink = settings.shrink
         self.normalise = DiscNormalise(recipe.size // settings.shrink, grey=False)
-        own = BaseRecipe(name=recipe.name, backbone=settings.backbone)
-        self.backbone = create_backbone(own, pretrained, settings.cut_after)
+        own = BaseRecipe(name=recipe.name, backbone=settings.backbone, cut_after=settings.cut_after)
+        self.backbone = create_backbone(own, pretrained)
         width = 2 * channels_of(self.backbone)
         self.findings = nn.ModuleDict({name: nn.Linear(width, 1, bias=False) for name in findings})
         for weight in self.findings.parameters():

@@ -29,18 +29,23 @@ from funduscope_train.models.pooling import average_and_peak, both_weights, weig
 from funduscope_train.recipe import GradingRecipe
 
 
+def input_layers(recipe: GradingRecipe) -> tuple[nn.Module, nn.Module]:
+    """A grader's normalisation, and the smoothing that comes before it."""
+    normalise = {
+        "imagenet": ImageNetNormalise(),
+        "local": LocalNormalise(recipe.size, recipe.shading),
+        "window": DiscNormalise(recipe.size, grey=False),
+    }[recipe.normalise]
+    return normalise, Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
+
+
 class Grader(Network):
     outputs: tuple[str, ...] = ("probabilities", "evidence")
 
     def __init__(self, recipe: GradingRecipe, pretrained: bool) -> None:
         super().__init__()
-        self.normalise = {
-            "imagenet": ImageNetNormalise(),
-            "local": LocalNormalise(recipe.size),
-            "window": DiscNormalise(recipe.size, grey=False),
-        }[recipe.normalise]
-        self.smooth = Smooth(*recipe.smoothing) if recipe.smoothing else nn.Identity()
-        self.backbone = create_backbone(recipe, pretrained, recipe.cut_after)
+        self.normalise, self.smooth = input_layers(recipe)
+        self.backbone = create_backbone(recipe, pretrained)
         self.with_max = recipe.pooling == "average+max"
         width = channels_of(self.backbone) * (1 + self.with_max)
         self.head = nn.Linear(width, len(Grade))

@@ -39,22 +39,29 @@ class LocalNormalise(nn.Module):
 
     Each channel becomes its difference from the local mean, over the local brightness, scaled
     by its average magnitude. The mean ignores the surround, so the rim leaves no halo.
+    With `shading`, that share of what is broader stays: a blocked artery shows only as pallor.
     """
 
     _CELL = 8  # the local mean is found at 1/8 scale
     _DARK = 12.0  # grey levels; stops noise in shadows from being amplified
     _FLAT = 0.01  # likewise for a picture with next to no detail
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, shading: float = 0) -> None:
         super().__init__()
+        self.shading = shading
         self.window = max(3, size // 80 | 1)  # applied twice, sigma is about 1/24 of the field
 
     def forward(self, images: Tensor) -> Tensor:
         mask = lit_mask(images)
         sums = F.avg_pool2d(torch.cat([images * mask, mask], dim=1), self._CELL)
+        whole = sums.mean((2, 3), keepdim=True)
         for _ in range(2):
             sums = F.avg_pool2d(sums, self.window, 1, self.window // 2)
         coarse = sums[:, :3] / (sums[:, 3:] + 1e-4)
+        if self.shading:
+            coarse = (1 - self.shading) * coarse + self.shading * whole[:, :3] / (
+                whole[:, 3:] + 1e-4
+            )
         background = F.interpolate(coarse, scale_factor=self._CELL, mode="bilinear")
         detail = mask * (images - background) / (background.mean(1, keepdim=True) + self._DARK)
         lit = mask.mean((2, 3), keepdim=True) + 1e-4

@@ -83,7 +83,9 @@ class Student(nn.Module):
         super().__init__()
         self.size = recipe.curriculum.student_size or recipe.size
         self.patch = recipe.curriculum.evidence_patch
-        self.backbone = create_backbone(recipe, pretrained, recipe.cut_after)
+        if own := recipe.curriculum.student_backbone:
+            recipe = recipe.model_copy(update={"backbone": own, "freeze": (), "cut_after": None})
+        self.backbone = create_backbone(recipe, pretrained)
         self.channels = channels_of(self.backbone)
         self.attention = DualAttention(self.channels)
         self.head = nn.Linear(self.channels, 2)

@@ -15,7 +15,7 @@ from funduscope_train.recipe import GlaucomaRecipe
 
 
 class Teacher(Network):
-    outputs = ("probabilities", "evidence")
+    outputs: tuple[str, ...] = ("probabilities", "evidence")
 
     def __init__(self, recipe: GlaucomaRecipe, pretrained: bool) -> None:
         super().__init__()
@@ -24,10 +24,14 @@ class Teacher(Network):
             if recipe.normalise == "imagenet"
             else DiscNormalise(recipe.size, grey=recipe.normalise == "grey")
         )
-        self.backbone = create_backbone(recipe, pretrained, recipe.cut_after)
+        self.backbone = create_backbone(recipe, pretrained)
         self.head = nn.Linear(channels_of(self.backbone), 2)
         nn.init.normal_(self.head.weight, std=1e-3)
         self.mirror = recipe.mirror
+        self.abnormal = nn.Linear(self.head.in_features, 1) if recipe.abnormal_disc else None
+        if self.abnormal:
+            nn.init.normal_(self.abnormal.weight, std=1e-3)
+            self.outputs = (*Teacher.outputs, "abnormal_disc")
 
     def feature_map(self, images: Tensor) -> Tensor:
         with full_precision(images):
@@ -39,6 +43,12 @@ class Teacher(Network):
         with full_precision(feature_map):
             logits: Tensor = self.head(feature_map.mean((2, 3)))
         return logits
+
+    def abnormal_log_odds(self, feature_map: Tensor) -> Tensor:
+        """(n, 1) that the disc is swollen or pale, or (n, 0) with no such head."""
+        with full_precision(feature_map):
+            pooled = feature_map.mean((2, 3))
+            return self.abnormal(pooled) if self.abnormal else pooled[:, :0]
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """Probabilities (n, 2), and Grad-CAM (n, h, w) of the log-odds of glaucoma.
@@ -52,4 +62,5 @@ class Teacher(Network):
             feature_map = self.feature_map(images)
         weights = self.head.weight[1] - self.head.weight[0]
         evidence = (weights[:, None, None] * feature_map).sum(dim=1).relu()
-        return self.classify(feature_map).softmax(dim=1), evidence
+        outputs = self.classify(feature_map).softmax(dim=1), evidence
+        return (*outputs, self.abnormal_log_odds(feature_map).sigmoid())[: len(self.outputs)]

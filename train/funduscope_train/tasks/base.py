@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,15 @@ from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.loader import Batch, Loader, batches
 from funduscope_train.data.sampler import BatchPlan
 from funduscope_train.models.network import Network
+from funduscope_train.recipe import RecipeError
 
 Predictor = Callable[[Sequence[Sample]], Mapping[str, Tensor]]
+
+
+class Labeller(Protocol):
+    """A teacher's outputs for some samples' crops, or for their mirror images."""
+
+    def __call__(self, samples: Sequence[Sample], mirrored: bool = False) -> dict[str, Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,10 @@ class Task(nn.Module, ABC):
 
     def prepare(self, samples: Sequence[Sample]) -> None:
         """Take what the loss needs from the training set, before the first step."""
+
+    def learn_from(self, teachers: Sequence[Labeller]) -> None:
+        """Take what it needs from the recipe's teachers, after `prepare`."""
+        raise RecipeError('teachers: a grader learns from them only with head = "ordinal"')
 
     def begin_epoch(self, epoch: int, predict: Predictor) -> None:
         """A chance to look at the network's own outputs before an epoch."""

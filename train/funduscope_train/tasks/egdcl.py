@@ -1,5 +1,6 @@
 """Glaucoma, trained with evidence-guided dual-curriculum learning (EGDCL)."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,23 +12,30 @@ from torch.nn import functional as F
 
 from funduscope.bundle.manifest import RiskCalibration
 from funduscope.conditions.base import calibrate_risk
-from funduscope.datasets.labels import Row
-from funduscope.evaluation.metrics import Metrics, auc_within, binary_metrics, share
+from funduscope.datasets.labels import Framing, Row
+from funduscope.datasets.splits import Split
+from funduscope.evaluation.metrics import Metrics, auc, auc_within, binary_metrics, share
 from funduscope.system.arrays import Floats
 from funduscope_train.data import faults
 from funduscope_train.data.cache import Cropper, Sample
+from funduscope_train.data.diagnoses import abnormal_disc
 from funduscope_train.data.disc_cropper import DiscCropper
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.other_cameras import as_other_cameras
 from funduscope_train.data.outlines import warped_outlines
 from funduscope_train.data.transfer import send
 from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import egdcl
+from funduscope_train.losses.distillation import LABEL_WEIGHT, joint_log_odds, taught_losses
 from funduscope_train.models.backbone import full_precision
 from funduscope_train.models.curricula import EvidenceClassifier, FeatureCurriculum
+from funduscope_train.models.ordinal import step_log_odds
 from funduscope_train.models.student import Student, StudentOutput
 from funduscope_train.models.teacher import Teacher
 from funduscope_train.recipe import GlaucomaRecipe
-from funduscope_train.tasks.base import Step, Task, with_score
+from funduscope_train.tasks.base import Labeller, Step, Task, with_score
+
+_ABNORMAL_WEIGHTS = {True: 20.0, False: 1.0, None: 0.0}  # such discs are under one in a hundred
 
 
 def _labels(samples: Sequence[Sample]) -> list[int]:
@@ -51,15 +59,21 @@ class Egdcl(Task):
             FeatureCurriculum(self.student.channels) if self.student and settings.feature else None
         )
         self.fixed_weights: dict[tuple[Path, int | None], float] = {}
+        self.samples: Sequence[Sample] = ()
+        self.taught: dict[Row, Tensor] = {}  # log-odds of glaucoma, and of an abnormal disc
 
     def wants(self, row: Row) -> bool:
-        return row.glaucoma is not None
+        abnormal = self.recipe.abnormal_disc and abnormal_disc(row) is not None
+        taught = self.recipe.teachers and row.split is Split.TRAIN
+        return row.framing is not Framing.WIDE and bool(
+            row.glaucoma is not None or abnormal or taught
+        )
 
     def cropper(self) -> Cropper:
         return DiscCropper(self.recipe.size, self.recipe.crop_radii, self.recipe.gate_bundle)
 
     def prepare(self, samples: Sequence[Sample]) -> None:
-        settings = self.recipe.loss
+        self.samples, settings = samples, self.recipe.loss
         by_class = [1.0, 1.0]
         if settings.name == "class_balanced":
             labels = torch.tensor(_labels(samples))
@@ -72,11 +86,24 @@ class Egdcl(Task):
             # With both classes equally heavy in each set, knowing the camera tells nothing.
             even = (counts[folder, 0] + counts[folder, 1]) / (2 * count)
             weight = by_class[label or 0] * (even if settings.balance_sets else 1)
-            self.fixed_weights[folder, label] = weight
+            self.fixed_weights[folder, label] = 0 if label is None else weight
+
+    def learn_from(self, teachers: Sequence[Labeller]) -> None:
+        def log_odds(outputs: Mapping[str, Tensor]) -> Tensor:
+            abnormal = outputs.get("abnormal_disc", torch.full((len(self.samples), 1), math.nan))
+            return torch.cat([step_log_odds(outputs["probabilities"]), abnormal.logit(1e-6)], dim=1)
+
+        # A disc network's outputs already count the mirror image, if its recipe says so.
+        joint = joint_log_odds([log_odds(teacher(self.samples)) for teacher in teachers])
+        self.taught = dict(zip((sample.row for sample in self.samples), joint, strict=True))
 
     def teach(self, images: Tensor, progress: float) -> tuple[Tensor, StudentOutput | None, Tensor]:
         """The teacher's logits under beta, the student's output, and beta. It sees no label."""
-        feature_map = self.network.feature_map(images)
+        return self._under_beta(self.network.feature_map(images), images, progress)
+
+    def _under_beta(
+        self, feature_map: Tensor, images: Tensor, progress: float
+    ) -> tuple[Tensor, StudentOutput | None, Tensor]:
         beta = torch.ones_like(feature_map[:, :1])
         if self.student is None:
             return self.network.classify(feature_map), None, beta
@@ -95,12 +122,15 @@ class Egdcl(Task):
     def step(self, batch: Batch, progress: float) -> Step:
         """Eq. 9, plus the losses that train the student and the evidence classifier."""
         settings = self.recipe.curriculum
-        images = batch.images.clone()
+        with full_precision(batch.images):
+            images = as_other_cameras(batch.images, self.recipe.augment.other_cameras).clone()
         for image in images:
             if faults.uniform(0, 1) < self.recipe.rim:
                 image *= faults.rim(image)
-        logits, student, beta = self.teach(images, progress)
-        labels = send(torch.tensor(_labels(batch.samples)), logits.device)
+        feature_map = self.network.feature_map(images)
+        logits, student, beta = self._under_beta(feature_map, images, progress)
+        # A sample with no label has no weight.
+        labels = send(torch.tensor([s.row.glaucoma or 0 for s in batch.samples]), logits.device)
         weights = [self.fixed_weights[s.row.folder, s.row.glaucoma] for s in batch.samples]
         fixed = send(torch.tensor(weights, dtype=logits.dtype), logits.device)
         with full_precision(logits):
@@ -119,6 +149,15 @@ class Egdcl(Task):
                 wanted = egdcl.sample_weights(logits, judged, labels, settings.gamma)
                 logged["alpha"] = alpha = alpha.lerp(wanted, min(1.0, progress / settings.alpha_by))
             teacher = (alpha * fixed * self._teacher_losses(logits, labels)).mean()
+            abnormal = self.network.abnormal_log_odds(feature_map)
+            if self.recipe.abnormal_disc:
+                logged["abnormal_disc"] = _abnormal_loss(abnormal[:, 0], batch.samples)
+                teacher = teacher + self.recipe.abnormal_disc * logged["abnormal_disc"]
+            if self.taught:
+                own = torch.cat([logits[:, 1:] - logits[:, :1], abnormal], dim=1)
+                taught = torch.stack([self.taught[s.row][: own.shape[1]] for s in batch.samples])
+                logged["taught"] = taught_losses(own, send(taught, own.device)).sum(dim=1).mean()
+                teacher = LABEL_WEIGHT * teacher + logged["taught"]
         return Step(teacher + others, logged)
 
     def _teacher_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -133,13 +172,26 @@ class Egdcl(Task):
         return losses
 
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
-        truth = np.array(_labels(samples))
-        risk = calibrate_risk(outputs["probabilities"], RiskCalibration())
-        figures = binary_metrics(truth, risk, risk >= 0.5)
+        figures: Metrics = {}
+        if self.recipe.abnormal_disc:
+            known = [i for i, s in enumerate(samples) if abnormal_disc(s.row) is not None]
+            abnormal = [bool(abnormal_disc(samples[i].row)) for i in known]
+            figures["abnormal_disc_auc"] = auc(abnormal, outputs["abnormal_disc"][known, 0])
+        labelled = [i for i, sample in enumerate(samples) if sample.row.glaucoma is not None]
+        samples, truth = [samples[i] for i in labelled], np.array(_labels(samples))
+        risk = calibrate_risk(outputs["probabilities"][labelled], RiskCalibration())
+        figures |= binary_metrics(truth, risk, risk >= 0.5)
         early = np.array([sample.row.stage == "early" for sample in samples]) & (truth == 1)
         figures["early_sensitivity"] = share(risk[early] >= 0.5)
         figures["auc_within_sets"] = auc_within([str(s.row.folder) for s in samples], truth, risk)
         return with_score(figures, "auc_within_sets")
+
+
+def _abnormal_loss(log_odds: Tensor, samples: Sequence[Sample]) -> Tensor:
+    answers = [abnormal_disc(sample.row) for sample in samples]
+    given = torch.tensor([(bool(answer), _ABNORMAL_WEIGHTS[answer]) for answer in answers])
+    truth, weights = send(given, log_odds.device).unbind(dim=1)
+    return F.binary_cross_entropy_with_logits(log_odds, truth, weights)
 
 
 def _attention_losses(spatial: Tensor, batch: Batch) -> Tensor:

@@ -21,7 +21,7 @@ from funduscope_train.data.loader import Batch
 from funduscope_train.data.transfer import send
 from funduscope_train.models.gate import RATINGS, Gate
 from funduscope_train.recipe import GateRecipe
-from funduscope_train.tasks.base import Predictor, Step, Task, with_score
+from funduscope_train.tasks.base import Labeller, Predictor, Step, Task, with_score
 from funduscope_train.tasks.gate_examples import UNKNOWN, Example, make_example
 
 log = logging.getLogger("funduscope.train")
@@ -44,7 +44,7 @@ class GateTask(Task):
 
     def wants(self, row: Row) -> bool:
         labelled = any(getattr(row, name) is not None for name in self.labels)
-        return labelled and row.framing is Framing.FIELD
+        return labelled and row.framing is not Framing.DISC
 
     def cropper(self) -> Cropper:
         return FieldCropper(self.recipe.size)
@@ -58,19 +58,26 @@ class GateTask(Task):
 
     def begin_epoch(self, epoch: int, predict: Predictor) -> None:
         if epoch in self.recipe.self_label_epochs:
-            self._mark_landmarks(predict)
+            self._mark_landmarks(self.unmarked, predict(self.unmarked))
         self._host_points = self.points.cpu()  # which a checkpoint may have replaced, too
 
-    def _mark_landmarks(self, predict: Predictor) -> None:
-        """Mark the landmarks that the gate is sure of in photographs that have none marked.
+    @property
+    def unmarked(self) -> list[Sample]:
+        return [s for s in self.samples if not s.points and s.row.framing is Framing.FIELD]
+
+    def learn_from(self, teachers: Sequence[Labeller]) -> None:
+        """The first teacher marks landmarks, so that they need not wait for its own marks."""
+        self._mark_landmarks(self.unmarked, teachers[0](self.unmarked))
+
+    def _mark_landmarks(self, unmarked: Sequence[Sample], found: Mapping[str, Tensor]) -> None:
+        """Mark the landmarks that a gate is sure of in photographs that have none marked.
 
         Marked positions come from one camera and are all centred on the macula. These
         model-labelled ones carry them over to other cameras and to disc-centred photographs.
         """
-        unmarked = [sample for sample in self.samples if not sample.points]
         if not unmarked:
             return
-        outputs = {name: output.numpy() for name, output in predict(unmarked).items()}
+        outputs = {name: output.float().numpy() for name, output in found.items()}
         rows = [self.positions[sample.row] for sample in unmarked]
         readings = zip(read_outputs(outputs), unmarked, strict=True)
         self.points[rows] = self.points.new_tensor([_trusted(r, s.row.eye) for r, s in readings])
@@ -98,7 +105,7 @@ class GateTask(Task):
         output = self.network(images.contiguous(memory_format=torch.channels_last))
 
         targets = send(torch.stack([example.targets for example in examples]), device)
-        logits = torch.cat([output.scores, output.ratings], dim=1)
+        logits = torch.cat([output.scores, output.ratings, output.wide], dim=1)
         entropy = F.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
         scores = (entropy * targets.isfinite()).sum() / len(examples)
 

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from funduscope.clinical import Eye
-from funduscope.datasets.labels import Row
+from funduscope.datasets.labels import Framing, Row
+from funduscope.datasets.odir import CLOUDED
 from funduscope.gate.reading import DISC_TO_FOVEA, SCORES
-from funduscope_train.data import faults
+from funduscope_train.data import faults, wide_fields
 from funduscope_train.data.decoys import decoy
 from funduscope_train.models.gate import RATINGS
 from funduscope_train.recipe import GateRecipe
@@ -24,7 +25,7 @@ class Example:
     """NaN marks a target that is unknown, and adds nothing to the loss."""
 
     image: Tensor
-    targets: Tensor  # the scores, then the ratings, each from 0 to 1
+    targets: Tensor  # the scores, the ratings and any wide field, each from 0 to 1
     points: Tensor  # (2, 2): the disc and the fovea in the image, from -1 to 1
     log_radius: float
 
@@ -34,16 +35,20 @@ def clearness(row: Row) -> tuple[float, float]:
 
     On DeepDRiD's clarity scale, 1 shows the main vessels only and 6 some lesions; an artifact
     score of 10 covers the whole posterior pole. A photograph with a retinopathy grade and no
-    quality label was gradable, however diseased it looks.
+    quality label was gradable, however diseased it looks, unless its diagnosis says otherwise.
     """
+    if row.framing is Framing.WIDE:
+        return UNKNOWN, UNKNOWN
     if row.clarity is not None:
         covered = np.interp(row.artifact or 0, (6, 8, 10), (1, 0.85, 0.4))
         field = np.interp(row.clarity, (1, 4, 6, 8), (0, 0.4, 0.9, 1)) * covered
         return float(field), float(np.interp(row.clarity, (1, 4, 6), (0.3, 0.75, 1)))
-    if row.quality_score is not None:
-        field = np.interp(row.quality_score, (3, 6), (0, 1))
-        return float(field), float(np.interp(row.quality_score, (2.5, 4.5), (0, 1)))
-    return (1.0, 1.0) if row.dr_grade is not None or row.good_quality else (UNKNOWN, UNKNOWN)
+    named = 2 if row.mentions("blur") else 3.5 if row.mentions(*CLOUDED) else None
+    if (score := named if row.quality_score is None else row.quality_score) is not None:
+        field = np.interp(score, (3, 6), (0, 1))
+        return float(field), float(np.interp(score, (2.5, 4.5), (0, 1)))
+    judged = row.dr_grade is not None or row.diagnosis or row.good_quality
+    return (1.0, 1.0) if judged else (UNKNOWN, UNKNOWN)
 
 
 def make_example(
@@ -52,13 +57,26 @@ def make_example(
     """`image` has been warped already; `source_points` (2, 2) are from before the warp."""
     linear, shift = warp[:, :2], warp[:, 2]
     points = (source_points - shift) @ linear.inverse().T
-    radius = float((points[0] - points[1]).norm()) / DISC_TO_FOVEA
     reframed = bool(shift.any())
+    wide = float(row.framing is Framing.WIDE)
+    if wide and reframed and linear.det().abs() < 0.6:  # magnified until it may look usual
+        wide = UNKNOWN
+    # Some are widened only a little, or the seam would give the answer away.
+    elif clearness(row)[0] > 0.8 and not reframed and faults.uniform(0, 1) < 4 * recipe.wide:
+        wide = float(faults.uniform(0, 1) < 0.65)
+        times = wide_fields.WIDE * 2 ** faults.uniform(0, 1) ** 2
+        times = times if wide else faults.uniform(1, wide_fields.STILL_USUAL)
+        image, points, reframed = wide_fields.widened(image, times), points / times, True
+    if wide == 1 and faults.uniform(0, 1) < 0.4:
+        image = wide_fields.in_two_lasers(image)
+    radius = float((points[0] - points[1]).norm()) / DISC_TO_FOVEA
     stop = faults.aperture(image, clip=reframed and faults.uniform(0, 1) < 0.4)
     stop = stop * (image.amax(dim=0) > 2)
 
     targets = dict.fromkeys((*SCORES, *RATINGS), UNKNOWN) | {"fundus": 1.0}
     targets["field_clear"], targets["disc_clear"] = clearness(row)
+    if recipe.wide:
+        targets["wide_field"] = wide
     if row.eye is not None:
         targets["right_eye"] = float((row.eye is Eye.RIGHT) != bool(linear[0, 0] < 0))
     for point in points:
@@ -77,6 +95,7 @@ def make_example(
         image = torch.from_numpy(pixels).permute(2, 0, 1).to(image)
         stop = faults.aperture(image, clip=faults.uniform(0, 1) < 0.6)
         targets |= {"fundus": 0, "field_clear": 0, "disc_clear": 0, "right_eye": UNKNOWN}
+        targets |= {"wide_field": 0} if recipe.wide else {}
         points, radius = torch.full_like(points, OUT_OF_VIEW), UNKNOWN
     elif chance < recipe.decoys + recipe.faults:
         fault = faults.FAULTS[faults.below(len(faults.FAULTS))]

@@ -152,18 +152,24 @@ class Tsbn(Task):
         return entropy, tsbn.expected_grade_error(logits, grades)
 
     def measure(self, samples: Sequence[Sample], outputs: Mapping[str, Floats]) -> Metrics:
-        grades = np.array(grades_of(samples))
-        graded = grades != UNGRADED
-        figures = grading_metrics(grades[graded].tolist(), outputs["probabilities"][graded])
-        for name in self.recipe.findings:
-            labelled = [i for i, s in enumerate(samples) if s.row.label(name) is not None]
-            figures[f"{name}_auc"] = auc_within(
-                [str(samples[i].row.folder) for i in labelled],
-                [samples[i].row.label(name) == 1 for i in labelled],
-                outputs[f"{name}_probabilities"][labelled, 1],
-            )
-        findings = (f"{name}_auc" for name in self.recipe.findings)
-        return with_score(figures, *self.recipe.select_by, *findings)
+        return grader_figures(self.recipe, samples, outputs)
+
+
+def grader_figures(
+    recipe: GradingRecipe, samples: Sequence[Sample], outputs: Mapping[str, Floats]
+) -> Metrics:
+    grades = np.array(grades_of(samples))
+    graded = grades != UNGRADED
+    figures = grading_metrics(grades[graded].tolist(), outputs["probabilities"][graded])
+    for name in recipe.findings:
+        labelled = [i for i, s in enumerate(samples) if s.row.label(name) is not None]
+        figures[f"{name}_auc"] = auc_within(
+            [str(samples[i].row.folder) for i in labelled],
+            [samples[i].row.label(name) == 1 for i in labelled],
+            outputs[f"{name}_probabilities"][labelled, 1],
+        )
+    findings = (f"{name}_auc" for name in recipe.findings)
+    return with_score(figures, *recipe.select_by, *findings)
 
 
 def _comparable(pairs: Tensor, examples: Examples) -> Tensor:

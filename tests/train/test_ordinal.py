@@ -1,0 +1,176 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from funduscope import Screener
+from funduscope.bundle import open_bundle
+from funduscope_export.bundling import export_bundle
+from funduscope_train.data.other_cameras import QUIRKS, as_other_cameras
+from funduscope_train.data.sampler import Sampler
+from funduscope_train.data.selection import select_rows
+from funduscope_train.data.turns import epoch_shares
+from funduscope_train.distillation import TrainedTeacher
+from funduscope_train.loop import train
+from funduscope_train.losses.distillation import joint_log_odds, taught_losses
+from funduscope_train.losses.outlines import by_colour
+from funduscope_train.models.ordinal import grade_probabilities, step_log_odds
+from funduscope_train.optimiser import Updater
+from funduscope_train.recipe import Augment, RecipeError, Sampling, load_recipe
+from funduscope_train.tasks import create_task
+from tests.conftest import TINY
+from tests.support.pictures import retina, saved
+from tests.train.test_findings import batch_of, samples
+
+SMALL = [*TINY, "freeze=[]", "cut_after=", "device=cpu", "epochs=1", "sampling={}"]
+NAN = float("nan")
+
+
+def small_task(*overrides):
+    torch.manual_seed(0)
+    return create_task(load_recipe("field-large", [*SMALL, *overrides]), False)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.floats(-25, 25), min_size=4, max_size=4))
+def test_any_four_answers_make_a_grade_that_keeps_the_odds_of_referral(answers):
+    probabilities = grade_probabilities(torch.tensor([answers]))
+    assert (probabilities > 0).all()
+    assert float(probabilities.sum()) == pytest.approx(1, abs=1e-5)
+    assert float(step_log_odds(probabilities)[0, 1]) == pytest.approx(answers[1], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [  # four steps, oedema and other disease, then degeneration, occlusion, myopia and laser
+        ({"dr_grade": 0}, "0000 00 0000"),
+        ({"dr_grade": 2, "oedema": 1}, "1100 10 ????"),
+        ({"diagnosis": "DR3"}, "111? ?? ????"),
+        ({"diagnosis": "NPDR"}, "1??0 ?0 ????"),
+        ({"diagnosis": "BRVO", "other_disease": 1}, "???? ?1 0100"),
+        ({"diagnosis": "Pathological myopia", "other_disease": 1}, "0000 01 0010"),
+        ({"diagnosis": "Maculopathy", "other_disease": 1}, "???? ?1 ?000"),
+        ({}, "???? ?? ????"),
+    ],
+)
+def test_a_label_teaches_what_it_says_and_no_more(labels, expected):
+    answers = small_task().answers(samples(labels)[0].row)
+    assert "".join(str(int(a)) if weight else "?" for a, weight in answers) == expected.replace(
+        " ", ""
+    )
+
+
+def test_each_data_set_gets_its_own_odds():
+    task, clinic = small_task(), {"folder": Path("clinic")}
+    task.prepare(samples(*[{"dr_grade": 0}] * 7, {"dr_grade": 2}, *[clinic | {"dr_grade": 2}] * 3))
+    assert task.set_odds[[0, -1], 1].exp().tolist() == pytest.approx([2 / 8, 4])
+
+
+def test_every_question_is_learnt():
+    task = small_task("augment={}", "optimiser.learning_rate=1e-3")
+    kinds = [{"dr_grade": 0}, {"dr_grade": 4, "oedema": 1, "diagnosis": "laser"}]
+    ill = {"diagnosis": "age-related, brvo, myopia", "other_disease": 1}
+    rows = samples(*kinds, ill, {"dr_grade": 1})
+    task.prepare(rows)
+    batch, updater = batch_of(rows, [0, 3]), Updater(task, task.recipe.optimiser, False)
+    batch.images.uniform_(20, 255)
+    for _ in range(12):
+        updater.update(task.step(batch, 0).loss, 1)
+    answered = task.network(batch.images).log_odds + task.set_odds > 0
+    assert (answered == task.truth.bool())[task.weights > 0].all()
+
+
+def test_fellow_eyes_are_compared_only_if_nothing_else_differs():
+    task = small_task()
+    rows = samples({"dr_grade": 0}, {"dr_grade": 0, "other_disease": 1}, {"dr_grade": 0}, {})
+    task.prepare(rows)
+
+    def contrast(pair):
+        batch = batch_of(rows, pair)
+        batch.images.uniform_(20, 255)
+        return task.step(batch, 0).logged["contrastive"].item()
+
+    assert contrast([0, 2]) > 0 == contrast([0, 1]) == contrast([0, 3])
+
+
+def test_a_mask_is_split_into_red_and_bright_lesions():
+    images, mask = torch.full((1, 3, 64, 64), 100.0), torch.zeros(1, 1, 64, 64)
+    images[..., 8:12, 8:12], images[..., 40:44, 20:24] = 70, 140
+    mask[images[:, :1] != 100] = 1
+    assert by_colour(images, mask, 16)[0].nonzero().tolist() == [[0, 2, 2], [1, 10, 5]]
+
+
+def test_other_cameras_change_the_retina_and_leave_the_surround_black():
+    torch.manual_seed(0)
+    crops = torch.from_numpy(np.array(retina(size=96))).permute(2, 0, 1).float().repeat(4, 1, 1, 1)
+    assert all(not quirk(crops).allclose(crops, atol=0.5) for quirk in QUIRKS)
+    changed = as_other_cameras(crops, 1)
+    assert not changed[crops.amax(1, keepdim=True).expand_as(crops) <= 3].any()
+    assert not changed[0].equal(changed[1])
+
+
+def test_teachers_count_alike_however_boldly_they_answer():
+    first = torch.tensor([[-1.0, NAN, NAN], [0, NAN, NAN], [1, NAN, NAN]])
+    bold = torch.tensor([[50.0, 1, NAN], [30, 2, NAN], [40, 6, NAN]])
+    joint = joint_log_odds([first, bold])
+    expected = torch.tensor([[0, 1, NAN], [-0.5, 2, NAN], [0.5, 6, NAN]])
+    torch.testing.assert_close(joint, expected, equal_nan=True)
+    own = joint.nan_to_num(3).requires_grad_()
+    taught_losses(own, joint).sum().backward()
+    assert own.grad.abs().max() < 1e-6
+
+
+def test_a_data_set_can_be_shown_several_times_an_epoch_and_differs_each_time():
+    rows = samples({"folder": Path("few")}, {}, {})
+    shares = epoch_shares(rows, Sampling(sets={"few": 3}), ["dr_grade"])
+    plans = Sampler(rows, 8, shares=shares).training(1, Augment(rotation=90), True)
+    draws = [draw for plan in plans for draw in plan.draws]
+    assert sorted(draw.index for draw in draws) == [0, 0, 0, 1, 2]
+    assert len({draw.warp.tobytes() for draw in draws}) == 5
+
+
+def test_a_misleading_label_is_ignored(tiny_findings):
+    task = small_task(f'ignore={{{tiny_findings.name}=["other_disease"]}}')
+    rows = select_rows(task.recipe, task, [tiny_findings])
+    assert {row.other_disease for row in rows} == {None}
+    with pytest.raises(RecipeError, match="choose one of"):
+        small_task('ignore.mexico=["edema"]')
+
+
+def test_early_layers_learn_more_slowly_and_new_ones_faster():
+    task = small_task()
+    groups = Updater(task, task.recipe.optimiser, False).optimiser.param_groups
+    rates = {weight: group["peak_lr"] / 1.6e-4 for group in groups for weight in group["params"]}
+    first, *_, last = task.network.backbone.parameters()
+    assert [rates[w] for w in (first, last, task.network.head.weight)] == pytest.approx([0.4, 1, 6])
+
+
+@pytest.mark.parametrize("kind", ["field", "disc"])
+def test_a_small_network_learns_from_a_large_one_and_the_shipped_one_and_then_screens(
+    kind, tiny_findings, tmp_path, monkeypatch
+):
+    own = ["curriculum.student_backbone=resnet10t", "curriculum.student_size=64"] * (kind == "disc")
+    train(load_recipe(f"{kind}-large", [*SMALL, *own]), [tiny_findings], tmp_path / "large")
+    teachers = f'teachers=["{(tmp_path / "large").as_posix()}", "shipped"]'
+    small = [*SMALL, *own, teachers, "backbone=mobilenetv3_small_050"]
+    record = train(load_recipe(f"{kind}-small", small), [tiny_findings], tmp_path / "small")
+    assert record.history[0].training["taught"] > 0
+
+    monkeypatch.delattr(TrainedTeacher, "_infer")  # resuming asks no teacher again
+    longer = load_recipe(f"{kind}-small", [*small, "epochs=2"])
+    assert len(train(longer, [tiny_findings], tmp_path / "small", resume=True).history) == 2
+
+    bundle = export_bundle([tmp_path / "small"], tmp_path / "bundle", open_bundle())
+    model = bundle.manifest.tasks[longer.task]
+    assert model.provenance.recipe["teachers"] == ["large", "shipped"]
+    with Screener(bundle.folder, backend="cpu") as screener:
+        (photo,) = screener.examine(saved(retina()))
+    assert len(photo.result.findings) == 4
+
+
+def test_the_papers_heads_say_that_they_take_no_teacher(tiny_recipe, tiny_data, tmp_path):
+    with pytest.raises(RecipeError, match="ordinal"):
+        train(tiny_recipe('teachers=["shipped"]'), [tiny_data], tmp_path)
