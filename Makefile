@@ -42,7 +42,7 @@ languages: $(VENV)/dev.stamp
 # Add ARGS=--upgrade to move to newer releases.
 constraints: $(VENV)/offline.stamp
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header \
-		--no-annotate --extra train --extra tensorrt-rtx --extra dev -o constraints.txt $(ARGS)
+		--no-annotate --extra train --extra tensorrt-rtx --extra dev --extra offline -o constraints.txt $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "Funduscope needs Python 3.11 to 3.14: run make PYTHON=python3.12")'

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-import httpx
+import httpx2
 import psutil
 
 from funduscope import Eye
@@ -43,8 +43,8 @@ def kiosk_page():
     kiosk = psutil.Popen([FUNDUSCOPE, "kiosk", "--no-browser", "--port", str(port), *RESTORED])
     try:
         while kiosk.poll() is None:
-            with suppress(httpx.TransportError):
-                return httpx.get(f"http://127.0.0.1:{port}", trust_env=False)
+            with suppress(httpx2.TransportError):
+                return httpx2.get(f"http://127.0.0.1:{port}", trust_env=False)
             time.sleep(0.5)
         raise AssertionError("the kiosk stopped")
     finally:

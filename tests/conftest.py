@@ -9,7 +9,7 @@ import pytest
 from funduscope import Eye, Screener
 from funduscope.backends import cuda
 from funduscope.errors import BackendError
-from funduscope.records import archive
+from funduscope.records import saving
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope.records.store import Store
@@ -114,7 +114,7 @@ def screened(screener):
 
 @pytest.fixture
 def add_visit(store, screened):
-    return lambda *args, **changes: archive.save(store, *copied(screened, *args, **changes), "test")
+    return lambda *args, **changes: saving.save(store, *copied(screened, *args, **changes), "test")
 
 
 @dataclass

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rich.console import Group
-
 from funduscope.clinical import Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop, YesNo
@@ -13,7 +11,6 @@ from funduscope.datasets.labels import Framing
 from funduscope.evaluation.gate_metrics import gate_metrics
 from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
-from funduscope_bench.accuracy_view import accuracy_tables
 from funduscope_bench.context import context
 from funduscope_bench.predictions import Case
 from funduscope_bench.referrals import against_fp32, eye_report, outcome_report
@@ -68,8 +65,3 @@ def accuracy_report(
             for name in faults
         },
     }
-
-
-def accuracy_table(report: Report) -> Group:
-    """All of a report's tables, as one thing to print."""
-    return Group(*accuracy_tables(report))

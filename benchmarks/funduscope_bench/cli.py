@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend, Precision
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import Part
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import (
     BackendOption,
     BundleOption,

@@ -2,8 +2,9 @@
 
 import platform
 
-from funduscope.backends import Backend, Precision, cuda, engines
+from funduscope.backends import cuda, engines
 from funduscope.screener import Screener
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.machine import installed_version, processor
 from funduscope_bench.report import Report
 

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from funduscope.backends import Precision
 from funduscope.backends.precision import derive
 from funduscope.bundle import Graph
+from funduscope.system.compute import Precision
 from funduscope_bench.rivals.runtimes import default_session
 
 _CHANNELS, _SIDE = 512, 48  # of the 3 x 3 convolution that measures a CPU's peak

@@ -11,12 +11,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rich.table import Table
 
-from funduscope.backends import Backend, Precision
 from funduscope.clinical import Eye
 from funduscope.errors import BackendError, FunduscopeError
-from funduscope.gate.problems import Problem
 from funduscope.screener import Screener
 from funduscope.system.arrays import Pixels
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import number_table
 from funduscope.system.machine import installed_version
 from funduscope.system.progress import track
@@ -80,11 +79,6 @@ def measure_latency(
     }
 
 
-def latency_table(report: Report) -> Table:
-    """Funduscope's own stages."""
-    return timing_table("Stage", report["stages_ms"])
-
-
 def timing_table(title: str, rows: Mapping[str, Mapping[str, float]]) -> Table:
     cells = ([name, *map(str, times.values())] for name, times in rows.items())
     return number_table([title, "Median (ms)", "95th percentile", "99th percentile"], cells)
@@ -104,7 +98,7 @@ def _other_precisions(screener: Screener) -> Iterator[Screener]:
 def _network_inputs(screener: Screener, files: Files) -> dict[str, Pixels]:
     examined, models = screener.examine(files), screener.bundle.manifest.tasks
     for photo in (each.result for each in examined):
-        if photo.dr is None or Problem.DISC_NOT_VISIBLE in photo.problems:  # it skips a network
+        if photo.dr is None or photo.problems:  # it skips a network
             cause = photo.cause or ", ".join(photo.problems)
             raise FunduscopeError(f"{photo.name}: cannot be timed, as it is refused: {cause}")
     crops = {

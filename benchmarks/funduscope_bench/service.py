@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 from rich.table import Table
 
@@ -74,7 +74,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 @contextmanager
-def _serving(screener: Screener) -> Iterator[tuple[psutil.Process, httpx.Client]]:
+def _serving(screener: Screener) -> Iterator[tuple[psutil.Process, httpx2.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as records:
@@ -84,7 +84,7 @@ def _serving(screener: Screener) -> Iterator[tuple[psutil.Process, httpx.Client]
         )
         with (
             subprocess.Popen(list(command), stdout=subprocess.PIPE) as process,
-            httpx.Client(
+            httpx2.Client(
                 base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False
             ) as client,
         ):

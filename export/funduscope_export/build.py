@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from funduscope.backends import Precision, cuda, engines
+from funduscope.backends import cuda, engines
 from funduscope.backends.cpu_cache import open_on_cpu
 from funduscope.backends.tensorrt import open_verified
 from funduscope.bundle import Bundle
 from funduscope.errors import BackendError
+from funduscope.system.compute import Precision
 
 
 @dataclass(frozen=True)

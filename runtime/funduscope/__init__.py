@@ -6,7 +6,6 @@ docs/api.md describes what is offered here.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from funduscope import _compat  # noqa: F401, as it must see every later import
 from funduscope.clinical import Eye, Grade, Outcome, Unphotographed
 from funduscope.errors import AccessError, FunduscopeError, StaleError
 
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from funduscope.result.answer import Answer
     from funduscope.result.reasons import Reason
     from funduscope.screener import Screener
-    from funduscope.vision import Symptoms, Vision, parse_acuity
+    from funduscope.vision import Symptoms, Vision, WarningSign, parse_acuity
 
 __all__ = [
     "AccessError",
@@ -58,6 +57,7 @@ __all__ = [
     "Unphotographed",
     "Vision",
     "Visit",
+    "WarningSign",
     "fhir_json",
     "parse_acuity",
     "pdf_report",
@@ -85,6 +85,7 @@ _MODULE_OF = {
     "Symptoms": "vision",
     "Vision": "vision",
     "Visit": "records.visit",
+    "WarningSign": "vision",
     "fhir_json": "reports.fhir",
     "parse_acuity": "vision",
     "pdf_report": "reports.pdf",

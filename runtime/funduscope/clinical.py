@@ -1,5 +1,6 @@
 """The clinical vocabulary that every other module shares."""
 
+from datetime import date
 from enum import IntEnum, StrEnum
 
 from funduscope.locale import N_, _
@@ -68,6 +69,18 @@ class Grade(IntEnum):
 
 REFERABLE = Grade.MODERATE
 URGENT = Grade.SEVERE
+
+
+YOUNGEST = 12
+"""In years. England screens from this age, and the networks learnt from adults."""
+
+
+def is_child(born: date | None, day: date) -> bool:
+    return born is not None and (day.year - born.year, day.month, day.day) < (
+        YOUNGEST,
+        born.month,
+        born.day,
+    )
 
 
 class Outcome(StrEnum):

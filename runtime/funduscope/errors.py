@@ -48,6 +48,10 @@ class RecordsError(FunduscopeError):
     """Something that cannot be stored in the clinic's records, or read from them."""
 
 
+class DamagedError(RecordsError):
+    """A stored record that can no longer be read."""
+
+
 class StaleError(RecordsError):
     """A change that was refused, because what the caller saw is no longer what is stored."""
 
@@ -62,6 +66,9 @@ class AccessError(RecordsError):
 
 class PeerError(FunduscopeError):
     """Another system did not take a request. This kind may pass by itself."""
+
+    retry_after = 0.0
+    """The seconds that it has asked us to wait."""
 
 
 class UnreachableError(PeerError):

@@ -1,5 +1,6 @@
 """How soon a patient is screened again or seen, by what was found."""
 
+from calendar import monthrange
 from datetime import date, timedelta
 from enum import StrEnum
 from typing import Annotated, Any, Self
@@ -10,6 +11,7 @@ from pydantic import (
     Field,
     SerializerFunctionWrapHandler,
     TypeAdapter,
+    field_validator,
     model_serializer,
     model_validator,
 )
@@ -103,10 +105,27 @@ class Interval(BaseModel):
 
     def due(self, start: date) -> date:
         """When it opens, or its deadline if it is open from the start."""
-        return start + timedelta(self.span[0] or self.span[1])
+        return self._after(start, self.counts[0] or self.counts[1])
 
     def deadline(self, start: date) -> date:
-        return start + timedelta(self.span[1])
+        return self._after(start, self.counts[1])
+
+    def _after(self, start: date, count: int) -> date:
+        """Months are the calendar's, and a short one ends on its last day."""
+        if self.days:
+            return start + timedelta(count * _DAYS_IN[self.unit])
+        year, month = divmod(12 * start.year + start.month - 1 + count, 12)
+        return date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+
+    @property
+    def from_now(self) -> "Interval":
+        """With the same end. A referral has a deadline, and no day before which it is too soon."""
+        return Interval.of(0, self.counts[1], self.unit)
+
+    @property
+    def length(self) -> str:
+        """Of its far end, as in 6 months."""
+        return str(Interval.of(self.counts[1], self.counts[1], self.unit))
 
     def __str__(self) -> str:
         first, last = self.counts
@@ -135,7 +154,7 @@ class Intervals(BaseModel):
 
     none: Interval = Interval(earliest=12, latest=24)
     mild: Interval = Interval(earliest=6, latest=12)
-    moderate: Interval = Interval(earliest=3, latest=6)
+    moderate: Interval = Interval(latest=6)
     severe: Interval = Interval(latest=3)  # not applied: every urgent result takes the next
     proliferative: Interval = Interval(latest=1)
     glaucoma_suspect: Interval = Interval(latest=3)
@@ -155,6 +174,13 @@ class Intervals(BaseModel):
                 return given | {"suspects": others, "glaucoma_suspect": own}
         return given
 
+    @field_validator(
+        "moderate", "severe", "proliferative", "glaucoma_suspect", "other_referral", "vision"
+    )
+    @classmethod
+    def _only_a_deadline(cls, given: Interval) -> Interval:
+        return given.from_now
+
     @model_validator(mode="after")
     def _worse_is_no_later(self) -> Self:
         if SAME_DAY in (*dict(self).values(), *self.suspects.values()):
@@ -172,6 +198,4 @@ class Intervals(BaseModel):
 
 
 STANDARD = Intervals()
-LOW_RESOURCE = Intervals(
-    mild=Interval(earliest=12, latest=24), moderate=Interval(earliest=6, latest=12)
-)
+LOW_RESOURCE = Intervals(mild=Interval(earliest=12, latest=24), moderate=Interval(latest=12))

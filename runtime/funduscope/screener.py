@@ -8,21 +8,22 @@ from dataclasses import replace
 from datetime import date
 from typing import Self
 
-from funduscope.backends import Backend, Precision
 from funduscope.backends.runner import Runner
 from funduscope.bundle import open_bundle
-from funduscope.clinical import Eye, Unphotographed
+from funduscope.clinical import Eye, Unphotographed, is_child
 from funduscope.conditions import Condition
 from funduscope.errors import BundleError, FunduscopeError
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.source import Source
 from funduscope.result import ScreeningResult
 from funduscope.result.known import Known
+from funduscope.result.reasons import assessed
 from funduscope.screening.camera_setup import Setups
 from funduscope.screening.crosscheck import sort_into_eyes
 from funduscope.screening.examiner import Examined, Examiner
 from funduscope.screening.networks import conditions_of
-from funduscope.screening.referral import dated, decide
+from funduscope.screening.referral import case_of, conclude
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.timing import Stopwatch
 from funduscope.vision import UNMEASURED, Vision
 
@@ -83,6 +84,7 @@ class Screener:
         photographed: date | None = None,
         vision: Vision = UNMEASURED,
         known: Sequence[Known] = (),
+        born: date | None = None,
     ) -> ScreeningResult:
         """Screen one patient. Each eye takes a path, bytes, or a list of them.
 
@@ -91,6 +93,7 @@ class Screener:
         `conditions` defaults to all that the bundle has. `unphotographed` says why an eye has no
         photograph. `photographed` defaults to the earliest day that the files themselves give.
         Poor `vision` refers too. A finding that is `known` to an eye clinic does not refer afresh.
+        A child, by the day that they were `born` or else by DICOM tags, is never cleared.
         """
         screened_for, watch = self._chosen(conditions), Stopwatch()
         with watch("total"):
@@ -108,6 +111,7 @@ class Screener:
                 photographed=photographed,
                 vision=vision,
                 known=known,
+                born=born,
             )
         return replace(result, timings_ms=dict(watch.milliseconds))
 
@@ -139,6 +143,7 @@ class Screener:
         photographed: date | None = None,
         vision: Vision = UNMEASURED,
         known: Sequence[Known] = (),
+        born: date | None = None,
     ) -> ScreeningResult:
         """The rest of `screen`, for photographs that were examined for the same conditions.
 
@@ -152,22 +157,20 @@ class Screener:
                     f"the {eye} eye has a photograph, yet is marked {excuses[eye]}"
                 )
         eyes = sort_into_eyes(photos)
-        decision = decide(
-            eyes,
-            left_out,
-            conditions=screened_for,
-            unphotographed=excuses,
-            intervals=intervals,
-            side_in_doubt=side_in_doubt,
-            vision=vision,
-            known=known,
-        )
         days = filter(None, (examined.result.taken for _, examined in photos))
         photographed = photographed or min(days, default=None)
-        decision = dated(decision, photographed, date.today())
+        day = photographed or date.today()
+        seen = case_of(eyes, left_out, screened_for, excuses, side_in_doubt)
+        child = is_child(born, day) if born else seen.child
+        case = replace(
+            seen, intervals=intervals, vision=vision, known=tuple(known), day=day, child=child
+        )
+        decision = conclude(case, date.today())
+        covered = assessed(screened_for, decision.notes)
         return ScreeningResult(
             patient=patient,
-            screened_for=screened_for,
+            screened_for=covered,
+            unassessed=tuple(each for each in screened_for if each not in covered),
             outcome=decision.outcome,
             advice=decision.advice,
             eyes=eyes,

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -15,14 +15,24 @@ from funduscope.locale import N_, _, listed
 
 POOR_ABOVE = 0.305
 """In logMAR. The International Council of Ophthalmology refers vision worse than 6/12, or 0.30."""
+REDUCED_FROM = 0.295
+"""In logMAR: 6/12 itself, from which England's grade M1 refers an eye with retinopathy."""
 HIGH_PRESSURE = 24
 """In mmHg, from NICE's guideline NG81."""
+EMERGENCY_PRESSURE = 40
+"""In mmHg, from the College of Optometrists' guidance C205."""
 PRESSURES = (1, 90)  # anything else is a slip of the finger
 
 NOT_MEASURABLE = "unable"
 # Their logMAR values serve only to put them in order, below every line of a chart.
 _OFF_THE_CHART = {"CF": 2.1, "HM": 2.4, "PL": 2.7, "NPL": 3.0}
-_OTHER_SPELLINGS = {"LP": "PL", "NLP": "NPL"}
+_DISTANCE = r"(?:(?:@|at)?(?:[\d./]{1,4}(?:m|cm|ft|feet|metres?|meters?|')|face|nose))?"
+_SPELLINGS = {  # in lower case, without spaces. A distance changes no referral.
+    "CF": rf"(?:cf|fc|countingfingers)(?:cf|closetoface|{_DISTANCE})",
+    "HM": rf"(?:hm|handmovements?|handmotion)(?:cf|\+(?:ve)?|{_DISTANCE})",
+    "PL": r"(?:pl|lp)(?:\+(?:ve)?)?",
+    "NPL": r"no?(?:pl|lp)|(?:pl|lp)-(?:ve)?",
+}
 _WORDS = {
     "CF": N_("counting fingers"),
     "HM": N_("hand movements"),
@@ -83,13 +93,15 @@ class Acuity(BaseModel):
 def parse_acuity(text: str, scale: Scale | None = None) -> Acuity:
     """A bare number could be decimal or logMAR, so it takes one of those as the `scale`."""
     plain = "".join(unicodedata.normalize("NFKC", text).lower().split())
-    plain = plain.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    plain = plain.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
     if plain == NOT_MEASURABLE:
         return Acuity(written=NOT_MEASURABLE, logmar=None)
-    if (word := _OTHER_SPELLINGS.get(plain.upper(), plain.upper())) in _OFF_THE_CHART:
-        return Acuity(written=word, logmar=_OFF_THE_CHART[word])
+    for word, spelling in _SPELLINGS.items():
+        if re.fullmatch(spelling, re.sub(r"[()]", "", plain), re.ASCII):
+            return Acuity(written=word, logmar=_OFF_THE_CHART[word])
     written, logmar = plain, math.nan
-    if parts := re.fullmatch(rf"({_NUMBER})/({_NUMBER})([+-][1-4])?", plain, re.ASCII):
+    part = r"\(?p(?:t|art|artial)?\)?|[+-]"  # of a line, which counts as the line
+    if parts := re.fullmatch(rf"({_NUMBER})/({_NUMBER})(?:([+-][1-4])|{part})?", plain, re.ASCII):
         distance, size = float(parts[1]), float(parts[2])
         # Other distances are a fraction upside down, as 12/6 is. Tenths are the French way.
         if distance and size and (distance <= 6 or distance in (10, 20) or size == 10):
@@ -136,6 +148,22 @@ class Symptoms(StrEnum):
         }[self]
 
 
+class WarningSign(StrEnum):
+    """Like a sudden loss of vision, each needs an ophthalmologist on the same day."""
+
+    FLASHES = "flashes"
+    CURTAIN = "curtain"
+    PAINFUL_RED_EYE = "painful-red-eye"
+
+    @property
+    def label(self) -> str:
+        return {
+            WarningSign.FLASHES: _("Flashes or new floaters"),
+            WarningSign.CURTAIN: _("A curtain or shadow"),
+            WarningSign.PAINFUL_RED_EYE: _("A painful red eye"),
+        }[self]
+
+
 class Vision(BaseModel):
     """Whatever is missing was not measured, or not asked."""
 
@@ -144,9 +172,25 @@ class Vision(BaseModel):
     acuity: dict[Eye, Acuity] = {}
     symptoms: Symptoms | None = None
     pressure: dict[Eye, Annotated[float, Field(ge=PRESSURES[0], le=PRESSURES[1])]] = {}  # mmHg
+    warning_signs: frozenset[WarningSign] = frozenset()
+    pregnant: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.acuity or self.symptoms or self.pressure)
+        return any(value for _name, value in self)
+
+    @property
+    def signs(self) -> list[WarningSign]:
+        """The warning signs, in a fixed order."""
+        return [sign for sign in WarningSign if sign in self.warning_signs]
+
+    @property
+    def is_emergency(self) -> bool:
+        """Whether it needs an ophthalmologist today, whatever photographs might show."""
+        pressing = any(level >= EMERGENCY_PRESSURE for level in self.pressure.values())
+        return bool(self.warning_signs) or self.symptoms is Symptoms.SUDDEN_LOSS or pressing
+
+    def logmar(self, eye: Eye) -> float | None:
+        return self.acuity[eye].logmar if eye in self.acuity else None
 
     def lines(self) -> list[str]:
         """Sentences for a report. Acuity has one even when nobody measured it."""
@@ -155,8 +199,11 @@ class Vision(BaseModel):
         if self.acuity:
             acuity = {eye.value: self.acuity.get(eye, unknown) for eye in Eye}
             lines = [_("Vision: right eye {right}; left eye {left}.").format(**acuity)]
-        if self.symptoms:
+        if self.symptoms and not (self.symptoms is Symptoms.NONE and self.signs):
             lines.append(f"{self.symptoms.label}.")
+        lines += [f"{sign.label}." for sign in self.signs]
+        if self.pregnant:
+            lines.append(f"{_('Pregnant')}.")
         if self.pressure:
             known = {eye: f"{value:g} mmHg" for eye, value in self.pressure.items()}
             pressure = {eye.value: known.get(eye, unknown) for eye in Eye}
@@ -169,6 +216,8 @@ class Vision(BaseModel):
             "acuity": {eye.value: acuity.get(eye) for eye in Eye},
             "symptoms": self.symptoms and self.symptoms.value,
             "pressure_mmhg": {eye.value: self.pressure.get(eye) for eye in Eye},
+            "warning_signs": [sign.value for sign in self.signs],
+            "pregnant": self.pregnant,
         }
 
 
@@ -180,10 +229,14 @@ def entered_vision(
     symptoms: Symptoms | None,
     pressure: Mapping[Eye, str | None],
     scale: Scale | None = None,
+    warning_signs: Iterable[WarningSign] = (),
+    pregnant: bool = False,
 ) -> Vision:
     """From what somebody typed. A blank was not measured."""
     return Vision(
         acuity={eye: parse_acuity(t, scale) for eye, t in acuity.items() if t and t.strip()},
         symptoms=symptoms,
         pressure={eye: parse_pressure(t) for eye, t in pressure.items() if t and t.strip()},
+        warning_signs=frozenset(warning_signs),
+        pregnant=pregnant,
     )

@@ -8,9 +8,9 @@ from PIL import ImageFilter
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.probes import probes_for
 from funduscope.bundle import open_bundle
-from funduscope_bench.accuracy import accuracy_table
+from funduscope_bench.accuracy_view import accuracy_tables
 from funduscope_bench.floor import multiply_adds
-from funduscope_bench.latency import latency_table
+from funduscope_bench.latency_view import latency_tables
 from funduscope_bench.rivals.pytorch import our_network
 from tests.support.pictures import retina, saved, with_spots
 
@@ -23,7 +23,7 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     assert {"Funduscope, INT8", "Funduscope, FP32", "stock pipeline"} <= set(report["pipelines"])
     assert "default ONNX Runtime, FP32" in report["networks"]
     assert report["cold_start"]["Funduscope, INT8"]["peak_mb"] > 50
-    assert latency_table(report).row_count == 5
+    assert latency_tables(report)[0].row_count == 5
     page = (tmp_path / "page.html").read_text()
     assert "99th percentile" in page
     assert page.count('src="') == page.count('src="data:image/png') >= 4
@@ -75,7 +75,7 @@ def test_outcomes_and_the_gallery_of_errors(command, tmp_path):
     assert report["dr"]["per_patient"]["sensitivity"] == 0.5
     assert report["against_fp32"]["same_outcome_per_patient"] == 1
     assert 0 < report["against_fp32"]["dr_largest_probability_change"] < 0.1
-    assert accuracy_table(report).renderables[0].columns[0].header.plain == "Retinopathy"
+    assert accuracy_tables(report)[0].columns[0].header.plain == "Retinopathy"
     page = (tmp_path / "page.html").read_text()
     assert "a&amp;missed_left.jpg: labelled grade 3" in page
     assert "well_left" not in page

@@ -2,10 +2,8 @@
 
 import csv
 import json
-import re
 import shutil
 import subprocess
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -25,7 +23,7 @@ HERE = Path(__file__).parent
 
 
 @pytest.fixture(
-    scope="module", params=[file.parent for file in HERE.glob("*/names.txt")], ids=lambda f: f.name
+    scope="module", params=[file.parent for file in HERE.glob("*/flags.json")], ids=lambda f: f.name
 )
 def release(request):
     return request.param
@@ -33,49 +31,6 @@ def release(request):
 
 def frozen(release, name):
     return json.loads((release / name).read_text())
-
-
-def broken_call(old, new):
-    """Why a call that fitted the old parameters may not fit the new ones."""
-    plain_old, plain_new = ([name.rstrip("=") for name in names] for names in (old, new))
-    positional = plain_old[: plain_old.index("*")] if "*" in old else plain_old
-    if plain_new[: len(positional)] != positional:
-        return "its positional parameters changed"
-    if gone := set(plain_old) - set(plain_new) - {"*"}:
-        return f"it lost {gone}"
-    required = {name for name in new if not name.endswith("=")} - {"*"}
-    return f"it needs {needed}" if (needed := required - set(old)) else None
-
-
-@pytest.mark.parametrize("new", ["b, a=", "a", "a, b", "a, b=, *, c", "a, *, b="])
-def test_a_broken_call_is_noticed(new):
-    assert broken_call(["a", "b="], new.split(", "))
-    assert not broken_call(["a", "b="], ["a=", "b=", "c="])
-
-
-def test_every_name_takes_its_parameters(release):
-    faults = []
-    for line in (release / "names.txt").read_text().splitlines():
-        module, name, taken = re.fullmatch(r"(\S+):([\w.]+)(?:\((.*)\))?", line).groups()
-        try:
-            thing = import_module(module)
-            for part in name.split("."):
-                thing = surface.member(thing, part)
-        except (ImportError, AttributeError) as error:
-            faults.append(f"{line}: {error}")
-            continue
-        old = taken and taken.split(", ")
-        if taken is not None and (why := broken_call(old or [], surface.parameters(thing))):
-            faults.append(f"{line}: {why}")
-    assert faults == []
-
-
-def test_an_old_path_gives_the_same_object():
-    from funduscope.clinical import Condition
-    from funduscope.records import archive, visits
-
-    assert Condition is import_module("funduscope.conditions").Condition
-    assert visits.save is archive.save
 
 
 def test_every_flag(release):

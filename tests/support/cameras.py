@@ -7,7 +7,7 @@ from PIL import Image
 
 from funduscope import Eye, Grade
 from funduscope.bundle.manifest import GradeCalibration
-from funduscope.records import archive
+from funduscope.records import archive, saving
 from funduscope.records.recording import stored_jpeg
 from funduscope_bench.lens import AddedSpeck
 from tests.support.visits import copied
@@ -50,7 +50,7 @@ def add_pictured(store, screened, patients, speck=None, days_ago=0):
             name = visit.screening.eyes[eye].photos[0].field
             turned = np.asarray(_crop(files[name]).rotate(rng.uniform(0, 360), Image.BILINEAR))
             files[name] = stored_jpeg(speck.on(turned, rng) if speck else turned)
-        archive.save(store, visit, files, "test")
+        saving.save(store, visit, files, "test")
 
 
 def _crop(data):

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from funduscope.records import archive
+from funduscope.records import saving
 from funduscope.records.patient import Patient
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
@@ -17,7 +17,7 @@ def save_until_killed():
     print("saving", os.getpid(), flush=True)
     while True:
         visit = template.model_copy(update={"id": new_id(), "patient": Patient(id=new_id())})
-        archive.save(store, visit, {f"{n}.jpg": os.urandom(50_000) for n in range(4)}, "test")
+        saving.save(store, visit, {f"{n}.jpg": os.urandom(50_000) for n in range(4)}, "test")
         os.write(1, f"{visit.id}\n".encode())
 
 

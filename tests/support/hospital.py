@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-import httpx
+import httpx2
 import pydicom
 import pytest
 from pydicom import Dataset, uid
 
 from funduscope.clinic.receiving import receive, screen_quiet
-from funduscope.photo.dicom_header import tags_in
+from funduscope.photo.source import PhotoFile
+from funduscope.records import arrivals
+from funduscope.records.arrival import Incoming, State, Way
 from tests.support.pictures import dicom, retina, with_spots
 from tests.support.programs import free_port, program, running
 
@@ -44,8 +46,12 @@ def photograph(eye, patient="1", ill=False, syntax=uid.ExplicitVRLittleEndian, *
 def arrive(store, *files):
     """As if they had been sent, without the network."""
     for data in files:
-        file = pydicom.dcmread(io.BytesIO(data))
-        receive(store, "dicom:CAMERA", tags_in(file), file.SOPInstanceUID, file.PixelData, data)
+        receive(store, "dicom:CAMERA", Incoming.of(Way.DICOM, PhotoFile("", data)), data)
+
+
+def unsettled(store):
+    with store.reading() as db:
+        return arrivals.in_state(db, State.WAITING, State.HELD)
 
 
 def screened(screener, store, *files):
@@ -104,7 +110,7 @@ class Orthanc:
             yield self
 
     def _get(self, path):
-        return httpx.get(f"http://127.0.0.1:{self.http}/{path}", trust_env=False)
+        return httpx2.get(f"http://127.0.0.1:{self.http}/{path}", trust_env=False)
 
     def files(self, patient):
         found = (self._get(f"instances/{i}/file").content for i in self._get("instances").json())
@@ -148,7 +154,7 @@ class FhirRouter:
             yield self
 
     def all(self, kind):
-        found = httpx.get(f"{self.url()}/{kind}?_count=1000", trust_env=False).json()
+        found = httpx2.get(f"{self.url()}/{kind}?_count=1000", trust_env=False).json()
         return [entry["resource"] for entry in found.get("entry", [])]
 
     def patient(self, patient_id):

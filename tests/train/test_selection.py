@@ -4,7 +4,7 @@ import numpy as np
 
 from funduscope.datasets.splits import Split
 from funduscope_bench.predictions import select_rows as bench_rows
-from funduscope_train.data.selection import balanced_split, select_rows
+from funduscope_train.data.selection import select_rows
 from funduscope_train.tasks import create_task
 
 
@@ -23,8 +23,6 @@ def test_the_papers_test_set_is_balanced_and_shares_no_patient(tiny_recipe, tmp_
     assert Counter(r.dr_grade for r in rows if r.split == "test") == dict.fromkeys(range(5), 12)
     assert len({(row.patient, row.split) for row in rows}) == len({row.patient for row in rows})
     assert Counter(row.split for row in rows)["train"] > 850
-    again = Counter(row.dr_grade for row in balanced_split(rows, 5) if row.split == "test")
-    assert again == dict.fromkeys(range(5), 5)
     assert select(lines, "seed=3") == rows
     benchmarked = bench_rows([tmp_path], Split.TEST, balanced_test=12)
     assert benchmarked == [row for row in rows if row.split == "test"]

@@ -6,7 +6,7 @@ import ssl
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-import httpx
+import httpx2
 import pytest
 
 from funduscope import Clinic, FunduscopeError, Query, Role
@@ -29,7 +29,7 @@ def serving(store, screener, **settings):
     trust = ssl.create_default_context(cafile=cert)
     with (
         listening(partial(Clinic, store, screener), connections),
-        httpx.Client(base_url=url, timeout=120, trust_env=False, verify=trust) as client,
+        httpx2.Client(base_url=url, timeout=120, trust_env=False, verify=trust) as client,
     ):
         yield client
 

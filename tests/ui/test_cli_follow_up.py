@@ -4,8 +4,8 @@ from datetime import date
 import pytest
 
 from funduscope import Outcome
-from funduscope.clinic.referrals import ENTERED
 from funduscope.intervals import STANDARD
+from funduscope.records.follow_up import ENTERED
 from funduscope_ui.cli.follow_up import Happened
 from tests.support.pictures import retina, saved
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from funduscope.records import archive, audit
+from funduscope.records import audit, saving
 from funduscope.records.accounts import add_account, change_account, list_accounts
 from funduscope.records.roles import Role
 from funduscope.records.settings import change_settings
@@ -86,7 +86,7 @@ def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk)
 
 
 def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, screened):
-    visit = archive.save(kiosk.store, *copied(screened, "typed", visit_id="0" * 32), "test")
+    visit = saving.save(kiosk.store, *copied(screened, "typed", visit_id="0" * 32), "test")
     tab = new_tab()
     tab.log_in("clinician")
     tab.page.evaluate(NOTE_PICTURES)
@@ -120,9 +120,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
 
 
 def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, kiosk, screened):
-    visit = archive.save(
-        kiosk.store, *copied(screened, "at once", visit_id="0" * 30 + "64"), "test"
-    )
+    visit = saving.save(kiosk.store, *copied(screened, "at once", visit_id="0" * 30 + "64"), "test")
     tab = new_tab()
     tab.log_in("clinician")
     tab.tap("Review", then="Waiting for review")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from funduscope import Answer, Clinic, Eye, Grade, Patient, Query
-from funduscope.records import archive
+from funduscope.records import saving
 from tests.support.browser import Tab, running_kiosk
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied, sign
@@ -15,7 +15,7 @@ DISEASED = saved(with_spots(retina(), 90))
 
 @pytest.fixture
 def add(kiosk, screened):
-    return lambda *args, **more: archive.save(kiosk.store, *copied(screened, *args, **more), "test")
+    return lambda *args, **more: saving.save(kiosk.store, *copied(screened, *args, **more), "test")
 
 
 def test_the_save_waits_for_an_upload(new_tab, kiosk):

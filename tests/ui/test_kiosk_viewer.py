@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from playwright.sync_api import expect
 
 from funduscope import Clinic, Eye, Grade, Outcome, Patient
-from funduscope.records import archive
+from funduscope.records import archive, saving
 from funduscope.records.recording import record_visit
 from funduscope.records.visit import EyeRecord
 from tests.support.older import without_landmarks
@@ -44,7 +44,7 @@ def returning(kiosk, screener):
         if len(originals[Eye.LEFT]) == 1:
             time = visit.time.replace(2025, 3, 4)
             visit = without_landmarks(visit).model_copy(update={"time": time})
-        archive.save(kiosk.store, visit, files, "test")
+        saving.save(kiosk.store, visit, files, "test")
     return visit
 
 
@@ -162,7 +162,7 @@ def test_last_time_is_aligned_and_linked_under_two_fingers(new_tab, returning):
 
 def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
     first, skipped, last = (
-        archive.save(
+        saving.save(
             kiosk.store,
             *copied(screened, f"key-{n}", outcome=Outcome.REFER_URGENT),
             "test",
@@ -223,7 +223,7 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
 
 
 def test_lost_files_and_a_damaged_earlier_visit_hide_nothing_else(new_tab, kiosk, screened):
-    earlier, visit = (archive.save(kiosk.store, *copied(screened, "lost"), "test") for _ in "ab")
+    earlier, visit = (saving.save(kiosk.store, *copied(screened, "lost"), "test") for _ in "ab")
     folder, eyes = kiosk.store.visit_folder(visit.id), visit.screening.eyes
     (right,), (left,) = (eyes[eye].photos for eye in Eye)
     for name in (right.field, left.field, left.original):

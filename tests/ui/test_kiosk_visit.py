@@ -11,7 +11,7 @@ from PIL import ImageFilter
 from playwright.sync_api import expect
 
 from funduscope import Eye, Grade
-from funduscope.records import archive, audit, history
+from funduscope.records import archive, audit, history, saving
 from funduscope.records.history import Query
 from funduscope.records.settings import change_settings
 from funduscope.result.answer import Answer
@@ -181,7 +181,7 @@ def test_the_cameras_folder(new_tab, kiosk, tmp_path):
 
 
 def test_a_miss_that_review_finds_stays_listed_until_the_patient_is_told(new_tab, kiosk, screened):
-    visit = archive.save(kiosk.store, *copied(screened, "missed"), "test")
+    visit = saving.save(kiosk.store, *copied(screened, "missed"), "test")
     sign(kiosk.store, visit, "Haemorrhages", left=Answer(Grade.SEVERE, False))
     tab = new_tab()
     tab.sees("To be told: 1")

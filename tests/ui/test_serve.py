@@ -6,9 +6,8 @@ import psutil
 import pytest
 
 from funduscope import Clinic, Eye, Query
-from funduscope.records import arrivals
 from tests.support.browser import Tab, running_kiosk
-from tests.support.hospital import FhirRouter, Orthanc, photograph, storescu
+from tests.support.hospital import FhirRouter, Orthanc, photograph, storescu, unsettled
 from tests.support.programs import FUNDUSCOPE, answers, eventually, free_port, running
 
 
@@ -31,7 +30,7 @@ def test_from_camera_to_record_through_kills_and_outages(store, tmp_path, comman
 
     with serving(3600):  # killed between receiving and storing
         assert storescu(tmp_path, port, study).returncode == 0
-    assert (len(arrivals.unsettled(store)), clinic.search(Query()).total) == (2, 0)
+    assert (len(unsettled(store)), clinic.search(Query()).total) == (2, 0)
     with serving(1):  # and between storing and sending
         eventually(lambda: sum(each.tries > 0 for each in clinic.links.outbox().unsent) == 2)
     listed = command("funduscope", "records", "outbox", "--json", "--data-dir", store.folder)
@@ -56,7 +55,7 @@ def test_from_camera_to_record_through_kills_and_outages(store, tmp_path, comman
         assert [report["status"] for report in ehr.about("1")] == ["final"]
         service.terminate()
         assert service.wait() == 0
-    assert (arrivals.unsettled(store), clinic.search(Query()).total) == ([], 1)
+    assert (unsettled(store), clinic.search(Query()).total) == ([], 1)
     assert "Traceback" not in log.read_text()
 
 

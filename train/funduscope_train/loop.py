@@ -85,9 +85,9 @@ def _train(
     training, validation = group.first_on_each_machine(lambda: _load_samples(recipe, task, data))
     task.prepare(training)
     loader = choose_loader(recipe.loader)
-    if teachers := [TrainedTeacher(each, recipe, loader, device) for each in recipe.teachers]:
-        group.first_on_each_machine(lambda: task.learn_from(teachers))
-    del teachers
+    if recipe.teachers:
+        teachers = (TrainedTeacher(each, recipe, loader, device) for each in recipe.teachers)
+        group.first_on_each_machine(lambda: task.learn_from(list(teachers)))
     task.to(device).to(memory_format=torch.channels_last)
     updater = Updater(task, recipe.optimiser, recipe.mixed_precision and device.type == "cuda")
 

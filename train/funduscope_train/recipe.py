@@ -250,7 +250,9 @@ class GradingRecipe(BaseRecipe):
             raise ValueError(f"refit.findings: there is no head for {min(unknown)}")
         others = (self.lesions.graft, self.steadiness.share, self.artefacts, self.coarse.findings)
         if self.head == "ordinal" and (any(others) or self.refit.findings):
-            raise ValueError("an ordinal head takes no grafts, steadiness, artefacts, coarse or refit")
+            raise ValueError(
+                "an ordinal head takes no grafts, steadiness, artefacts, coarse or refit"
+            )
         if self.first_size and self.head != "ordinal":
             raise ValueError("first_size: only an ordinal head takes it")
         return self

@@ -24,12 +24,14 @@ def create_services(store: Store, screener: Screener, overrides: Mapping[str, An
     return Services(store, screener, overrides, http)
 
 
-def describe(connections: Connections) -> list[str]:
-    """A line for each service that is on."""
+def describe(services: Services) -> list[str]:
+    """A line for each service that is running."""
+    connections = services.connections
     address, title = connections.address, connections.ae_title
+    dicom, http = map(services.open_port, ("dicom_port", "http_port"))
     lines = {
-        f"Receiving DICOM as {title}@{address}:{{}}.": connections.dicom_port,
-        f"Serving http{'s' * bool(connections.tls_cert)}://{address}:{{}}.": connections.http_port,
+        f"Receiving DICOM as {title}@{address}:{{}}.": dicom,
+        f"Serving http{'s' * bool(connections.tls_cert)}://{address}:{{}}.": http,
         "Asking the worklist at {}.": connections.worklist,
         "Sending to the PACS at {}.": connections.pacs,
         "Sending to the FHIR server at {}.": connections.fhir_server,

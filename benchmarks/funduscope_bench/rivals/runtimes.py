@@ -6,14 +6,11 @@ from typing import Any
 
 import onnx
 
-from funduscope.backends import (
-    Precision,
-    cpu,  # noqa: F401
-)
 from funduscope.backends.precision import derive, to_float32
 from funduscope.backends.session import INPUT
 from funduscope.bundle import Graph
 from funduscope.system.arrays import Pixels
+from funduscope.system.compute import Precision
 from funduscope.system.machine import installed_version
 
 Runner = Callable[[Pixels], object]

@@ -2,13 +2,14 @@
 
 import os
 
+from funduscope.system.compute import Precision
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when onnxruntime is imported
 
 from pathlib import Path
 
 import onnxruntime
 
-from funduscope.backends import Precision
 from funduscope.backends.session import INPUT, Outputs, Session
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line

@@ -5,13 +5,13 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from funduscope.backends import Precision
 from funduscope.backends.cache import cached_path, read_sealed, write_sealed
 from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession, Int8Session
 from funduscope.backends.probes import DisagreementError, compare_with_fp32
 from funduscope.backends.session import INT8_TOLERANCE
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
+from funduscope.system.compute import Precision
 from funduscope.system.machine import instruction_set
 from funduscope.system.storage import sha256
 

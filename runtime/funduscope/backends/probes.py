@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from funduscope.backends import Precision
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.session import Session, disagreement
 from funduscope.bundle import Graph
@@ -13,6 +12,7 @@ from funduscope.photo.crop import crop_field
 from funduscope.photo.retina import load_retina
 from funduscope.photo.sample import SAMPLE_DISC, sample_photo
 from funduscope.system.arrays import Pixels
+from funduscope.system.compute import Precision
 
 
 class DisagreementError(BackendError):

@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from funduscope.backends import Precision
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
 from funduscope.system.arrays import Floats, Pixels
+from funduscope.system.compute import Precision
 
 INPUT = "image"
 MAX_BATCH = 4
@@ -30,15 +30,6 @@ class Session(ABC):
     def __init__(self, graph: Graph) -> None:
         self.task = graph.task
         self.model = graph.model
-
-    @property
-    def exact(self) -> "Session | None":
-        """Another name for `fp32`."""
-        return self.fp32
-
-    @exact.setter
-    def exact(self, session: "Session | None") -> None:
-        self.fp32 = session
 
     def run(self, images: Sequence[Pixels] | Pixels) -> Outputs:
         """The outputs for any number of uint8 images, each (input_size, input_size, 3)."""

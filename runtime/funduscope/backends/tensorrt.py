@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from funduscope.backends import Precision, engines
+from funduscope.backends import engines
 from funduscope.backends.cache import store
 from funduscope.backends.cuda import Gpu
 from funduscope.backends.kernels import Kernels
@@ -28,6 +28,7 @@ from funduscope.backends.session import (
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
+from funduscope.system.compute import Precision
 from funduscope.system.storage import sha256
 
 log = logging.getLogger("funduscope")

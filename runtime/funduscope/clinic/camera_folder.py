@@ -1,37 +1,37 @@
-"""Watch the folder that a camera exports to."""
+"""Enter what a camera saves in its folder, for the visit that is at the camera when it comes."""
 
 import hashlib
+import io
 import os
+import sqlite3
 import time
 from array import array
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from funduscope.clinic.identity import tags_of
 from funduscope.clinic.shot import eye_in_name
-from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, UnreadablePhotoError, one_line
 from funduscope.locale import _
+from funduscope.photo.containers import may_hold_photograph
 from funduscope.photo.dicom_header import DicomTags
 from funduscope.photo.folder.listing import is_clutter, peek
 from funduscope.photo.formats import PICTURE_SUFFIXES
 from funduscope.photo.retina import load_retina
 from funduscope.photo.source import PhotoFile, printable, read
-from funduscope.system.arrays import Pixels
-from funduscope.system.storage import sha256
+from funduscope.records import arrivals, drafts, outcomes
+from funduscope.records.arrival import Arrival, Incoming, State, Way, Whose
+from funduscope.records.patient import Patient, id_key
+from funduscope.records.store import Store
 
 _QUIET_SECONDS = 1.0  # for which a file must stay unchanged
-_STUCK_SECONDS = 5.0  # after which one that cannot be read is no longer taken for unfinished
-_MAX_OFFERS = 8
-_THUMBNAIL = 160
-_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload")
 _LOCKED_SECONDS = 30.0  # for which one that the camera holds open is tried again
+_PAUSE_SECONDS = 60.0  # after which a changed file is a new photograph, and not the rest of one
 _SLOW_LOOK = 0.1  # seconds; a folder that takes longer to list is listed less often
 _RECENT = 500  # files, among which a patient's earlier ones are looked for
+_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload")
 
 
 class _Version(NamedTuple):
@@ -40,167 +40,196 @@ class _Version(NamedTuple):
     changed: int  # the same, but a copy cannot keep it
     size: int
 
-
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """A new photograph, which joins no visit until the operator confirms it."""
-
-    path: Path
-    modified: float
-    sha256: str
-    thumbnail: Pixels
-    eye: Eye | None  # by its DICOM tag and its name, unless they disagree
+    @property
+    def mark(self) -> int:
+        return int.from_bytes(hashlib.blake2b(repr(self).encode(), digest_size=8).digest())
 
     @property
-    def name(self) -> str:
-        return printable(self.path.name)
-
-    def take(self) -> PhotoFile:
-        file = read(self.path)
-        if sha256(file.data) != self.sha256:
-            raise RecordsError(
-                _("{name}: it has changed since it was shown; look at it again").format(
-                    name=self.name
-                )
-            )
-        return file
+    def final(self) -> Path:
+        """What it will be called once it is whole."""
+        return self.path.with_suffix("") if self.path.suffix.lower() in _UNFINISHED else self.path
 
 
-@dataclass(frozen=True)
-class _Unreadable:
-    cause: str
-    harmless: bool
-    sha256: str
+class _Desk(NamedTuple):
+    folder: str
+    holder: str
+    since: float
+    previous: str | None
+    baseline: bytes
+
+    def visit_for(self, version: _Version) -> str:
+        """Only if the folder was out of reach as the camera changed hands do times count."""
+        unsure = (
+            self.previous is not None and not self.since < version.modified / 1e9 <= time.time()
+        )
+        return (self.previous or "") if unsure else self.holder
 
 
 class CameraFolder:
-    """Offers what is new or changed since it was opened, whatever the camera's clock says.
+    """What is new or changed counts, whatever the camera's clock says."""
 
-    `baseline` is an earlier one's, to go on from. `since` counts only for files that are already
-    there: those that were modified between then and now are new too.
-    """
+    def __init__(self, store: Store, actor: str) -> None:
+        self._store, self._actor, self._next_look = store, actor, 0.0
 
-    def __init__(self, folder: Path, since: float, baseline: bytes | None = None) -> None:
-        self.folder, self.since = folder, since
-        self.dismissed: set[str] = set()  # checksums
-        self.is_used: Callable[[str], bool] = lambda checksum: False
-        self.was_ignored: Callable[[str], bool] = lambda checksum: False
-        self.is_anothers: Callable[[DicomTags], bool] = lambda tags: False
-        self._first_seen: dict[_Version, float] = {}
-        self._opened: dict[_Version, Offer | _Unreadable | None] = {}
-        self._looked, self._next_look = 0.0, 0.0
-        self._old: set[int] | None = None if baseline is None else set(array("Q", baseline))
-        if baseline is None:
-            with suppress(RecordsError):  # `offers` reports it, and starts once the folder is back
-                self._old = self._marks(self._versions())
+    def holder(self) -> str | None:
+        return desk.holder if (desk := self._desk()) else None
 
-    @property
-    def baseline(self) -> bytes | None:
-        return None if self._old is None else array("Q", self._old).tobytes()
+    def hand_to(self, draft_id: str, folder: Path | None, retake_of: str | None) -> None:
+        """What lies there by now is the last visit's, unless this one is its retake."""
+        desk = self._desk()
+        if folder is None and desk is None:
+            return
+        stays = desk and desk.folder == str(folder) and desk.holder in (draft_id, retake_of)
+        if desk and not stays:
+            self.look_if_possible()
+        with self._store.writing() as db:
+            if not stays and (desk is None or desk.folder != str(folder)):
+                db.execute("DELETE FROM camera_desk")
+                query = "INSERT INTO camera_desk SELECT ?1, '', 0, NULL, x'' WHERE ?1 IS NOT NULL"
+                db.execute(query, (folder and str(folder),))
+        reached = stays or self.look_if_possible()
+        with self._store.writing() as db:
+            if not reached:
+                query = "UPDATE camera_desk SET previous = holder, since = ? WHERE previous IS NULL"
+                db.execute(query, (time.time(),))
+            db.execute("UPDATE camera_desk SET holder = ?", (draft_id,))
 
-    def include(self, wanted: Callable[[DicomTags], bool]) -> None:
-        """Offer these DICOM files too, though they were there already."""
-        with suppress(RecordsError):
-            latest = sorted(self._versions(), key=lambda v: max(v.modified, v.changed))[-_RECENT:]
-            own = {_mark(v) for v in latest if (tags := peek(v.path)[1]) and wanted(tags)}
-            self._old = None if self._old is None else self._old - own
-
-    def offers(self, taken: Container[str] = ()) -> list[Offer]:
-        """New files that have stopped changing and decode whole, oldest first."""
-        if time.perf_counter() >= self._next_look:
+    def look_if_due(self) -> None:
+        if (started := time.perf_counter()) >= self._next_look:
             self._look()
-        return list(islice(self._open_offers(taken), _MAX_OFFERS))
+            took = time.perf_counter() - started
+            self._next_look = time.perf_counter() + min(4 * took, 10) * (took > _SLOW_LOOK)
 
-    def refusals(self) -> list[str]:
-        """Why each new picture that `offers` last saw cannot be read."""
-        return [each.cause for each in self._unreadable(_STUCK_SECONDS)][-3:]
+    def look_if_possible(self) -> bool:
+        """A folder that is offline must not stop the clinic."""
+        try:
+            self._look()
+        except _OfflineError:
+            return False
+        return True
 
-    def unreadable(self) -> set[str]:
-        """The checksums of those files, to dismiss them by."""
-        return {each.sha256 for each in self._unreadable(_STUCK_SECONDS)}
+    def offer_earlier(self, wanted: Callable[[DicomTags], bool]) -> None:
+        """Take these DICOM files for new, though they were there already."""
+        with suppress(_OfflineError):
+            versions = _versions(desk.folder) if (desk := self._desk()) else []
+            own = {
+                v.mark for v in versions[-_RECENT:] if (tags := peek(v.path)[1]) and wanted(tags)
+            }
+            with self._store.writing() as db:
+                if desk := _read_desk(db):
+                    _set_baseline(db, set(array("Q", desk.baseline)) - own)
 
-    def waiting(self, taken: Container[str] = ()) -> list[str]:
-        """The name of each new picture that is not dealt with, even if still being written."""
-        self._look()
-        names = [offer.name for offer in self._open_offers(taken)]
-        for version in self._first_seen:
-            found = self._opened.get(version)
-            spoilt = isinstance(found, _Unreadable) and not found.harmless
-            unopened = version not in self._opened and _may_be_a_picture(version.path)
-            if unopened or (spoilt and found and found.sha256 not in self.dismissed):
-                names.append(printable(version.path.name))
-        return names
+    def _desk(self) -> _Desk | None:
+        with self._store.reading() as db:
+            return _read_desk(db)
 
     def _look(self) -> None:
-        started, versions = time.perf_counter(), self._versions()
-        self._old = self._marks(versions) if self._old is None else self._old
-        new = sorted((v for v in versions if _mark(v) not in self._old), key=lambda v: v.changed)
-        took, self._looked = time.perf_counter() - started, time.monotonic()
-        self._next_look = time.perf_counter() + 4 * took if took > _SLOW_LOOK else 0
-        self._first_seen = {version: self._first_seen.get(version, self._looked) for version in new}
-        self._opened = {v: found for v, found in self._opened.items() if v in self._first_seen}
+        if (desk := self._desk()) is None:
+            return
+        versions, old = {v.mark: v for v in _versions(desk.folder)}, set(array("Q", desk.baseline))
+        new = [version for mark, version in versions.items() if mark not in old]
+        with self._store.reading() as db:
+            coming = [
+                each for each in arrivals.in_state(db, State.COMING) if each.way is Way.CAMERA
+            ]
+        if not (new or coming or desk.previous is not None):
+            return
+        with outcomes.transaction(self._store, self._actor) as db:
+            if _read_desk(db) != desk:  # another screen has just looked, or taken the camera
+                return
+            there = {printable(str(version.final)) for version in new}
+            arrivals.withdraw(db, [each for each in coming if each.source not in there])
+            patients = {v: drafts.patient_of(db, v) for v in (desk.holder, desk.previous)}
+            for version in new:
+                visit = desk.visit_for(version)
+                if self._enter(db, version, visit, patients.get(visit)):
+                    old.add(version.mark)
+            if old != set(array("Q", desk.baseline)):
+                _set_baseline(db, old & versions.keys() if versions else old)
+            db.execute("UPDATE camera_desk SET previous = NULL WHERE previous IS NOT NULL")
 
-    def _open_offers(self, taken: Container[str]) -> Iterator[Offer]:
-        shown = set()
-        for version, seen in self._first_seen.items():
-            if version not in self._opened and self._looked - seen >= _QUIET_SECONDS:
-                with suppress(OSError):  # locked by the camera, it may be; try again later
-                    self._opened[version] = self._open(version)
-            if isinstance(offer := self._opened.get(version), Offer):
-                checksum = offer.sha256
-                settled = checksum in self.dismissed or checksum in taken or checksum in shown
-                if not (settled or self.is_used(checksum)):
-                    shown.add(checksum)
-                    yield offer
-
-    def _unreadable(self, for_seconds: float) -> list[_Unreadable]:
-        moment = time.monotonic()
-        found = (
-            self._opened.get(v) for v, at in self._first_seen.items() if moment - at >= for_seconds
+    def _enter(
+        self, db: sqlite3.Connection, version: _Version, visit: str, patient: Patient | None
+    ) -> bool:
+        """True once this version needs no further look."""
+        name, source = printable(version.final.name), printable(str(version.final))
+        begun = arrivals.attempt_at(db, source)
+        age = time.time() - begun.received.timestamp() if begun else 0
+        if begun and begun.state is State.HELD and begun.draft != visit and age > _PAUSE_SECONDS:
+            db.execute("UPDATE arrivals SET source = '' WHERE number = ?", (begun.number,))
+            begun = None
+        if begun is None and (patient is None or not _may_be_a_picture(version)):
+            return True
+        whose = (
+            Whose(patient.id, visit_id=visit)
+            if patient and not begun
+            else Whose(begun.key if begun else "")
         )
-        return [f for f in found if isinstance(f, _Unreadable) and f.sha256 not in self.dismissed]
+        draft = begun.draft if begun else visit
+        if begun is None or begun.sha256 != f"{version.mark:x}":
+            file = Incoming(Way.CAMERA, name, source, sha256=f"{version.mark:x}")
+            arrivals.enter(db, file, whose, State.COMING, self._actor, draft_id=draft)
+            return False
+        if 0 <= age < _QUIET_SECONDS or (version.path != version.final and age < _LOCKED_SECONDS):
+            return False
+        return self._open(db, version.path, begun, age)
 
-    def _open(self, version: _Version) -> Offer | _Unreadable | None:
-        path = version.path
-        if not _may_be_a_picture(path):
-            return None
-        checksum = f"{_mark(version):x}"  # until it has been read
+    def _open(self, db: sqlite3.Connection, path: Path, begun: Arrival, age: float) -> bool:
+        file, cause = PhotoFile(begun.name, b""), None
         try:
             file = read(path)
-            checksum, tags = sha256(file.data), tags_of(file)
-            if self.was_ignored(checksum) or self.is_used(checksum):
-                return None
-            if tags and self.is_anothers(tags):
-                cause = _("{name}: it is another patient's").format(name=file.name)
-                return _Unreadable(cause, True, f"{_mark(version):x}")
-            thumbnail = load_retina(file, _THUMBNAIL).crop(_THUMBNAIL)
+            load_retina(file, 160)
         except UnreadablePhotoError as error:  # if it is half written, the rest makes a new version
-            if isinstance(error.__cause__, PermissionError) and not self._is_stuck(version):
-                raise error.__cause__ from None
-            return _Unreadable(str(error), error.harmless, checksum)
-        claims = {tags.eye if tags else None, eye_in_name(path.name)} - {None}
-        eye = claims.pop() if len(claims) == 1 else None
-        return Offer(path, version.modified / 1e9, checksum, thumbnail, eye)
+            if isinstance(error.__cause__, PermissionError) and age < _LOCKED_SECONDS:
+                return False
+            cause = error.cause
+            if error.harmless or (
+                file.data and not may_hold_photograph(file.name, io.BytesIO(file.data))
+            ):
+                arrivals.withdraw(db, [begun])
+                return True
+        incoming = Incoming.of(Way.CAMERA, replace(file, name=begun.name), begun.source)
+        if incoming.content and arrivals.is_known(db, incoming):
+            arrivals.withdraw(db, [begun])
+            return True
+        whose, draft, data = Whose(begun.key), begun.draft, None if cause else file.data
+        if incoming.tags and id_key(incoming.tags.patient_id) not in ("", begun.key):
+            arrivals.withdraw(db, [begun])
+            whose, draft = Whose.by_tags(incoming.tags), None
+            cause = cause or _("it came during another patient's visit")
+        elif draft is None:
+            cause = cause or _("it came after its visit had ended")
+        state = State.HELD if cause else State.OFFERED
+        arrivals.enter(
+            db, incoming, whose, state, self._actor, cause=cause, data=data, draft_id=draft
+        )
+        return True
 
-    def _is_stuck(self, version: _Version) -> bool:
-        return time.monotonic() - self._first_seen[version] > _LOCKED_SECONDS
 
-    def _marks(self, versions: Iterable[_Version]) -> set[int]:
-        now = time.time()
-        return {_mark(v) for v in versions if not self.since < v.modified / 1e9 <= now}
+class _OfflineError(RecordsError):
+    """The folder cannot be listed."""
 
-    def _versions(self) -> list[_Version]:
-        try:
-            return list(_scan(self.folder))
-        except OSError as error:
-            raise RecordsError(f"{self.folder}: {one_line(error)}") from error
+
+def _read_desk(db: sqlite3.Connection) -> _Desk | None:
+    row = db.execute("SELECT * FROM camera_desk").fetchone()
+    return _Desk(*row) if row else None
+
+
+def _set_baseline(db: sqlite3.Connection, marks: Iterable[int]) -> None:
+    db.execute("UPDATE camera_desk SET baseline = ?", (array("Q", marks).tobytes(),))
+
+
+def _versions(folder: str) -> list[_Version]:
+    """Oldest first."""
+    try:
+        return sorted(_scan(Path(folder)), key=lambda version: version.changed)
+    except OSError as error:
+        raise _OfflineError(f"{folder}: {one_line(error)}") from error
 
 
 def _scan(folder: Path) -> Iterator[_Version]:
     with os.scandir(folder) as entries:
-        for entry in entries:
-            if is_clutter(entry.name) or entry.name.lower().endswith(_UNFINISHED):
-                continue
+        for entry in (entry for entry in entries if not is_clutter(entry.name)):
             with suppress(OSError):  # it may be renamed or removed under us
                 if entry.is_dir(follow_symlinks=False):
                     yield from _scan(Path(entry))
@@ -211,9 +240,9 @@ def _scan(folder: Path) -> Iterator[_Version]:
                     )
 
 
-def _mark(version: _Version) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(version).encode(), digest_size=8).digest())
-
-
-def _may_be_a_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES or peek(path)[0] is not None
+def _may_be_a_picture(version: _Version) -> bool:
+    """A camera's own database may lie there too, so other files count only if they name an eye."""
+    final = version.final
+    if final.suffix.lower() in (*PICTURE_SUFFIXES, ".pdf", ".zip") or eye_in_name(final.name):
+        return True
+    return final == version.path and peek(final)[0] is not None

@@ -1,26 +1,35 @@
 """One patient's visit, from their ID to the saved result."""
 
+import io
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
-from typing import Self
 
 from funduscope.clinic.camera_setups import for_clinic
-from funduscope.clinic.identity import difference, named_patient, tags_of
 from funduscope.clinic.shot import Shot, eye_in_name
 from funduscope.clinic.unattended import conditions_for
-from funduscope.clinical import Eye, Unphotographed
-from funduscope.errors import RecordsError, UnreadablePhotoError
+from funduscope.clinical import Eye, Unphotographed, is_child
+from funduscope.errors import (
+    BackendError,
+    FunduscopeError,
+    RecordsError,
+    UnreadablePhotoError,
+    UnwritableError,
+)
 from funduscope.gate.problems import Caution
 from funduscope.intervals import FRESH_FOR
 from funduscope.locale import N_, _
+from funduscope.photo.containers import may_hold_photograph
+from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.source import PhotoFile, read
-from funduscope.records import archive, care, history, registry
+from funduscope.records import archive, arrivals, care, history, registry, saving
+from funduscope.records.arrival import Arrival, Incoming, Way
+from funduscope.records.identity import difference, named_patient
 from funduscope.records.order import Order
-from funduscope.records.patient import Patient, new_patient
+from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.recording import record_visit
 from funduscope.records.remarks import Remark
 from funduscope.records.settings import load_settings
@@ -29,8 +38,7 @@ from funduscope.records.visit import Visit, new_id
 from funduscope.result import ScreeningResult
 from funduscope.screener import Screener
 from funduscope.screening.examiner import Examined
-from funduscope.screening.referral import answers_of, doubts, shows_one_side, unseen_files
-from funduscope.system.storage import sha256
+from funduscope.screening.referral import case_of, gaps
 from funduscope.vision import UNMEASURED, Vision
 
 MAX_PHOTOS = 6  # of each eye
@@ -45,8 +53,12 @@ _SOMEONE_ELSE = {
 Guard = Callable[[], None]
 
 
+class TooManyError(RecordsError):
+    """A photograph for which its eye has no room."""
+
+
 class Draft:
-    """Nothing is stored until `save`. The patient's ID is fixed, so photographs cannot move on.
+    """Nothing is stored until `save`. Only `correct_id` changes whose it is.
 
     `guard` is called before each change, and raises to refuse it.
     """
@@ -96,57 +108,43 @@ class Draft:
             with self._changing():
                 self._vision = measured
 
-    @classmethod
-    def from_dicom(
-        cls,
-        screener: Screener,
-        store: Store,
-        file: PhotoFile,
-        actor: str,
-        guard: Guard = lambda: None,
-    ) -> Self:
-        """Start a visit for the patient that a file names, and add that file to it."""
-        patient_id, eye = patient_and_eye(file)
-        draft = cls(screener, store, patient_id, actor, guard)
-        draft.add(eye, file)
-        return draft
-
     def add(self, eye: Eye, file: PhotoFile) -> None:
         """Check a photograph and keep it. A poor one stays, with its advice, until removed."""
         self._add(eye, file, None)
 
     def _add(self, eye: Eye, file: PhotoFile, examined: Examined | None) -> None:
         self._check_changeable()
-        checksum = sha256(read(file).data)
-        if any(shot.examined.result.sha256 == checksum for shot in self.shots[eye]):
+        incoming = Incoming.of(Way.UPLOAD, file, self._source(eye, file.name))
+        if any(shot.incoming.fingerprint == incoming.fingerprint for shot in self.shots[eye]):
             return
         if len(self.shots[eye]) >= MAX_PHOTOS:
-            raise RecordsError(
+            raise TooManyError(
                 _("{name}: an eye takes {limit} photographs; remove one first").format(
                     name=file.name, limit=MAX_PHOTOS
                 )
             )
-        tags = tags_of(file)
-        named = named_patient(tags)
+        named = named_patient(incoming.tags)
         for known in (self.patient, *(named_patient(shot.tags) for shot in self._all())):
             _check_identity(file, named, known.completed_from(self.patient))
-        used = archive.check_unclaimed(self._store, self.patient.id, file.name, checksum)
+        with self._store.reading() as db:
+            used = archive.check_unclaimed(db, self.patient.id, incoming)
         if used and date.today() - used.date() > FRESH_FOR:
             raise RecordsError(
                 _("{name}: it is from the visit of {day}; take a new one").format(
                     name=file.name, day=used.date()
                 )
             )
-        examined = examined or self._screener.examine(file, self.conditions)[0]
+        examined = examined or self._screener.examine(read(file), self.conditions)[0]
         if examined.result.cause:
             raise UnreadablePhotoError(
                 file.name,
                 _("{cause}; export it from the camera again").format(cause=examined.result.cause),
+                harmless=not examined.result.unseen,
             )
         filled = Patient(
             **{name: value for name, value in named if not getattr(self.patient, name)}
         )
-        shot = Shot(file, replace(examined, retina=None), tags, filled, used and used.date())
+        shot = Shot(file, replace(examined, retina=None), incoming, filled, used and used.date())
         with self._changing():
             self.shots[eye].append(shot)
             self.unphotographed.pop(eye, None)
@@ -165,7 +163,6 @@ class Draft:
             self._patient = Patient(**{n: v for n, v in self.patient if v != getattr(brought, n)})
             for other in self._all():
                 self._patient = self.patient.completed_from(named_patient(other.tags))
-            self._removed(shot)
 
     def mark(self, eye: Eye, why: Unphotographed | None) -> None:
         with self._changing():
@@ -195,11 +192,44 @@ class Draft:
                 raise RecordsError(_("an eye is marked as having no photograph; clear that first"))
             self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
 
+    def correct_id(self, patient_id: str) -> None:
+        """For one that was mistyped. Details that came from the other's record stay behind."""
+        self._check_changeable()
+        entered = new_patient(id=patient_id)
+        if id_key(entered.id) == id_key(self.patient.id):
+            return
+        on_record, theirs = registry.find(self._store, entered.id, self._actor), self.on_record
+        if self.order and not self.order.is_for(entered):
+            raise RecordsError(_("this visit is for a patient of the worklist; cancel it instead"))
+        typed = {
+            name: value for name, value in self.patient if value != getattr(theirs, name, None)
+        }
+        patient = on_record or entered.completed_from(Patient(**typed))
+        for shot in self._all():
+            _check_identity(shot.file, named_patient(shot.tags), patient)
+            with self._store.reading() as db:
+                archive.check_unclaimed(db, patient.id, shot.incoming)
+        with self._changing():
+            self._patient, self.on_record = patient, on_record
+
+    def outstanding(self) -> list[Arrival]:
+        """Other files that may be this patient's. While there is one, they cannot be cleared."""
+        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
+        studies += [self.order.study_uid] if self.order else []
+        days = (shot.examined.result.taken for shot in self._all())
+        day = min(filter(None, days), default=date.today())
+        with self._store.reading() as db:
+            found = arrivals.outstanding_for(db, self.id, self.patient, day, studies)
+        return [each for each in found if each.sha256 not in self.checksums]
+
     def result(self) -> ScreeningResult:
+        return self._result([each.name for each in self.outstanding()])
+
+    def _result(self, left_out: Sequence[str]) -> ScreeningResult:
         return self._screener.conclude(
             [(eye, shot.examined) for eye in Eye for shot in self.shots[eye]],
             patient=self.patient.id,
-            left_out=self._left_out(),
+            left_out=left_out,
             conditions=self.conditions,
             unphotographed=self.unphotographed,
             intervals=self.settings.intervals,
@@ -208,14 +238,16 @@ class Draft:
             ],
             vision=self.vision,
             known=care.known(self._store, self.patient.id),
+            born=self.patient.birth_date,
         )
 
     def gaps(self) -> list[str]:
         """What still stands in the way of a result for both eyes. It gives no finding away."""
-        eyes = self.result().eyes
-        answers = answers_of(eyes, self.unphotographed)
-        found = doubts(answers, self.conditions, shows_one_side(eyes, self.conditions))
-        return found + [reason.text for reason in unseen_files(eyes, self._left_out())]
+        names = [each.name for each in self.outstanding()]
+        case = case_of(self._result(()).eyes, names, self.conditions, self.unphotographed)
+        born = self.patient.birth_date
+        case = replace(case, child=is_child(born, case.day) if born else case.child)
+        return [reason.text for reason in gaps(case)]
 
     def doubts_about_absence(self, eye: Eye) -> list[str]:
         """What speaks against this eye being a prosthesis, which would excuse it."""
@@ -224,7 +256,9 @@ class Draft:
         own = history.matching_ids(self._store, history.Query(patient_id=self.patient.id))
         for visit in archive.load_each(self._store, own[-1:]):
             if visit.screening.eyes[eye].photos:
-                found.append(_("This eye was photographed on {day}.").format(day=visit.time.date()))
+                found.append(
+                    _("This eye was photographed on {day}.").format(day=visit.photographed)
+                )
         if any(shot.examined.result.side is eye for shot in self.shots[eye.fellow]):
             found.append(_("The other photograph looks like the {eye} eye.").format(eye=eye.word))
         return found
@@ -248,15 +282,16 @@ class Draft:
         remarks = {eye: self._remarks(eye) for eye in Eye}
         intervals = self.settings.intervals
         visit, files = record_visit(
-            self.result(), self.patient, originals, intervals, self.id, remarks, self.order
+            self._result(()), self.patient, originals, intervals, self.id, remarks, self.order
         )
-        stored = archive.save(self._store, visit, files, self._actor, self.retake_of, self._saving)
+        stored = saving.save(self._store, visit, files, self._actor, self.retake_of, self._saving)
         self.saved = True
         return stored
 
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
-        draft = self._successor()
+        draft = type(self)(self._screener, self._store, self.patient.id, self._actor, self._guard)
+        draft.started, draft.retake_of = self.started, self.id
         draft.order, draft.vision = self.order, self.vision
         for eye, found in self.result().eyes.items():
             for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
@@ -268,22 +303,13 @@ class Draft:
             draft.mark(eye, why)
         return draft
 
-    def _successor(self) -> "Draft":
-        draft = Draft(self._screener, self._store, self.patient.id, self._actor, self._guard)
-        draft.started, draft.retake_of = self.started, self.id
-        return draft
-
     @contextmanager
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
         yield
 
-    def _left_out(self) -> list[str]:
-        """The names of other files that may be this patient's."""
-        return []
-
-    def _removed(self, shot: Shot) -> None:
-        """Within the change that removes it."""
+    def _source(self, eye: Eye, name: str) -> str:
+        return f"{self.id}/{eye}/{name}"
 
     def _saving(self, db: sqlite3.Connection) -> None:
         """Within the transaction that stores the visit."""
@@ -298,6 +324,16 @@ class Draft:
 
     def _all(self) -> list[Shot]:
         return [shot for shots in self.shots.values() for shot in shots]
+
+
+def unjudged_cause(file: PhotoFile, error: FunduscopeError) -> str | None:
+    """Why a file was refused, if it may be this patient's and may hide disease."""
+    if isinstance(error, UnreadablePhotoError):
+        hides = not error.harmless and may_hold_photograph(file.name, io.BytesIO(file.data))
+        return error.cause if hides else None
+    if isinstance(error, TooManyError | UnwritableError | BackendError):
+        return str(error).removeprefix(f"{file.name}: ")
+    return None
 
 
 def patient_and_eye(file: PhotoFile) -> tuple[str, Eye]:

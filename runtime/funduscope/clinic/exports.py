@@ -14,6 +14,7 @@ from funduscope.locale.languages import translations
 from funduscope.records import archive, audit, connections, history
 from funduscope.records.history import Query
 from funduscope.records.roles import Right, require
+from funduscope.records.settings import load_settings
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.reports.fhir import fhir_json
@@ -42,7 +43,8 @@ def letter(
         catalogue = clinic_language(store, visit.patient.language)
     with _logged(store, [visit_id], "letter", actor):
         with translated(catalogue):
-            data = patient_letter(visit, archive.clinic_of(store, visit_id))
+            clinic, now = archive.clinic_of(store, visit_id), load_settings(store)
+            data = patient_letter(visit, clinic, None, now.clinic_phone, now.referral_hospital)
         return _written(out, data)
 
 

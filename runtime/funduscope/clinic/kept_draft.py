@@ -1,16 +1,16 @@
 """A visit under way that lives in the store, and that takes what the camera saves or sends."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 from funduscope.clinic import receiving
-from funduscope.clinic.camera_folder import CameraFolder, Offer
-from funduscope.clinic.draft import Draft, Guard, patient_and_eye
-from funduscope.clinic.identity import difference, named_patient, tags_of
+from funduscope.clinic.camera_folder import CameraFolder
+from funduscope.clinic.draft import Draft, Guard, patient_and_eye, unjudged_cause
 from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye
 from funduscope.errors import (
@@ -21,42 +21,50 @@ from funduscope.errors import (
     UnwritableError,
 )
 from funduscope.locale import _, listed
-from funduscope.photo.dicom_header import DicomTags
+from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.source import PhotoFile
-from funduscope.records import arrivals, audit, drafts, registry
-from funduscope.records.arrivals import Arrival
+from funduscope.records import appointments, arrivals, audit, drafts, outcomes, registry
+from funduscope.records.arrival import Arrival, Incoming, State, Way, Whose
 from funduscope.records.drafts import DraftRecord, ShotRecord
-from funduscope.records.order import Appointment
+from funduscope.records.order import Appointment, Order
 from funduscope.records.patient import id_key
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.screener import Screener
 
+_MOST_OFFERS = 8
+
 
 class KeptDraft(Draft):
     """Each change is on disk before its call returns, or is not made. Use `begin` or `resume`."""
 
-    camera: CameraFolder | None = None
     _version: int | None = None  # None until it is stored
 
     @classmethod
     def begin(
-        cls, screener: Screener, store: Store, patient: str | PhotoFile, actor: str, guard: Guard
+        cls,
+        screener: Screener,
+        store: Store,
+        patient: str | PhotoFile | Appointment,
+        actor: str,
+        guard: Guard,
     ) -> Self:
-        if isinstance(patient, str):
-            draft = cls(screener, store, patient, actor, guard)
-            draft._watch(None)
-            return draft._stored()
-        draft = cls(screener, store, patient_and_eye(patient)[0], actor, guard)
-        draft._watch(None)
-        draft.add_dicom(patient)
-        return draft._stored()
+        draft = cls(screener, store, id_of(patient), actor, guard)
+        if isinstance(patient, Appointment):
+            draft.book(patient)
+        elif isinstance(patient, PhotoFile):
+            draft._add(patient_and_eye(patient)[1], patient, None)
+        draft._keep({}, None)
+        draft.take_camera()
+        if isinstance(patient, PhotoFile):
+            draft._offer_study(patient)
+        return draft
 
     @classmethod
     def resume(
         cls, screener: Screener, store: Store, draft_id: str, actor: str, guard: Guard
     ) -> Self:
-        version, record, files, baseline = drafts.take_up(store, draft_id, actor)
+        version, record, files = drafts.take_up(store, draft_id, actor)
         draft = cls(screener, store, record.patient.id, actor, guard)
         draft.id, draft.started, draft.retake_of = draft_id, record.started, record.retake_of
         draft._patient, draft.on_record = record.patient, record.on_record
@@ -65,23 +73,11 @@ class KeptDraft(Draft):
         for shot in record.shots:
             file = PhotoFile(shot.name, files[shot.sha256])
             (examined,) = draft._screener.examine(file, draft.conditions)
-            kept = replace(examined, retina=None)
-            draft.shots[shot.eye].append(Shot(file, kept, tags_of(file), shot.filled, shot.used_on))
-        draft._watch(baseline, record.dismissed)
+            kept, incoming = replace(examined, retina=None), Incoming.of(Way.UPLOAD, file)
+            draft.shots[shot.eye].append(Shot(file, kept, incoming, shot.filled, shot.used_on))
         draft._version = version
+        draft.take_camera()
         return draft
-
-    def add_dicom(self, file: PhotoFile) -> None:
-        """To the eye that it names. The camera's folder then offers the day's others."""
-        self.add(patient_and_eye(file)[1], file)
-        if self.camera and (own := tags_of(file)):
-            self.camera.include(
-                lambda tags: (
-                    bool(tags.patient_id)
-                    and tags.study_date == own.study_date
-                    and not self._is_anothers(tags)
-                )
-            )
 
     def book(self, appointment: Appointment) -> None:
         """Take the worklist's details and accession number."""
@@ -89,49 +85,156 @@ class KeptDraft(Draft):
             self._patient = self.patient.completed_from(appointment.patient)
             self.order = appointment.order
 
+    # Uploads
+
+    def announce(self, eye: Eye, name: str) -> None:
+        """It is on its way. The visit lacks it until it has been added or ignored."""
+        with self._entering() as db:
+            file = Incoming(Way.UPLOAD, name, self._source(eye, name))
+            arrivals.enter(db, file, self._whose, State.COMING, self._actor, draft_id=self.id)
+
+    def add(self, eye: Eye, file: PhotoFile) -> None:
+        """One that is refused, but may hold a photograph of this patient, stays outstanding."""
+        source = self._source(eye, file.name)
+        try:
+            super().add(eye, file)
+        except (AccessError, StaleError):
+            raise
+        except FunduscopeError as error:
+            cause = unjudged_cause(file, error)
+            self._store.even_if_full(lambda: self._settle_attempt(file, source, cause))
+            raise
+        self._settle_attempt(file, source, None)
+
+    def _settle_attempt(self, file: PhotoFile, source: str, cause: str | None) -> None:
+        with self._store.reading() as db:
+            announced = arrivals.attempt_at(db, source)
+        if self.saved or not (cause or announced):
+            return
+        with self._entering() as db:
+            if cause:
+                refused = Incoming.of(Way.UPLOAD, file, source)
+                arrivals.enter(
+                    db, refused, self._whose, State.HELD, self._actor, cause=cause, draft_id=self.id
+                )
+            elif announced and announced.state is State.COMING:
+                arrivals.withdraw(db, [announced])
+
+    def add_dicom(self, file: PhotoFile) -> None:
+        """To the eye that it names. The camera's folder then offers the day's others."""
+        self.add(patient_and_eye(file)[1], file)
+        self._offer_study(file)
+
+    # What has come by itself
+
     def collect(self) -> bool:
         """Add what has been sent to us for this patient. True if there was any."""
         self.check_current()
-        key = id_key(self.patient.id)
-        own = [a for a in arrivals.unsettled(self._store) if a.key == key and not a.held]
-        fresh = [each for each in own if receiving.is_fresh(each)]
-        for each in fresh:
-            assert each.tags.eye
+        with self._store.reading() as db:
+            waiting = arrivals.in_state(db, State.WAITING)
+        own = [a for a in waiting if a.key == id_key(self.patient.id) and receiving.is_fresh(a)]
+        for each in own:
+            assert each.eye
             try:
-                self.add_arrival(each.tags.eye, each)
+                self.add_arrival(each.eye, each)
             except (AccessError, StaleError, UnwritableError):
                 raise
             except FunduscopeError as error:
-                arrivals.hold(self._store, [each], str(error).removeprefix(f"{each.name}: "))
-        return bool(fresh)
+                with self._entering() as db:
+                    cause = str(error).removeprefix(f"{each.name}: ")
+                    arrivals.set_state(db, [each], State.HELD, cause)
+        return bool(own)
 
     def add_arrival(self, eye: Eye, arrival: Arrival) -> None:
-        self.add(eye, arrivals.file_of(self._store, arrival))
-        arrivals.take(self._store, arrival, self.id)
+        with self._store.reading() as db:
+            file = arrivals.file_of(db, arrival)
+        self._add(eye, file, None)
 
-    def in_the_inbox(self) -> list[Arrival]:
-        """What may be this patient's. While it lies there, they cannot be cleared."""
-        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
-        studies += [self.order.study_uid] if self.order else []
-        return receiving.doubtful(self._store, self.patient, date.today(), studies)
+    def doubtful(self) -> list[Arrival]:
+        """What is outstanding, and does not come from the camera's folder during this visit."""
+        return [each for each in self.outstanding() if not self._is_from_the_camera(each)]
 
-    def remove(self, eye: Eye, shot: Shot) -> None:
-        super().remove(eye, shot)
-        arrivals.give_back(self._store, self.id, shot.sha256, bool(shot.examined.result.findings))
+    def strays(self) -> list[Arrival]:
+        """Today's files from the camera whose visit was cancelled, as when its ID was mistyped."""
+        with self._store.reading() as db:
+            held = [a for a in arrivals.in_inbox(db) if a.way is Way.CAMERA and a.can_be_screened]
+        fresh = (each for each in held if each.received.date() == date.today())
+        return [
+            a
+            for a in fresh
+            if a.key != id_key(self.patient.id) and not (a.tags and a.tags.patient_id)
+        ]
 
-    def offers(self) -> list[Offer]:
-        return self.camera.offers(self.checksums) if self.camera else []
+    # The camera's folder
 
-    def ignore(self, checksums: Iterable[str]) -> None:
-        """Files from the camera that are not this patient's. No later visit is offered them."""
-        with self._changing():
-            if self.camera:
-                self.camera.dismissed |= set(checksums)
+    @cached_property
+    def _camera(self) -> CameraFolder:
+        return CameraFolder(self._store, self._actor)
+
+    @property
+    def has_camera(self) -> bool:
+        """Whether what the camera saves now is taken to be this visit's."""
+        return self._camera.holder() == self.id
+
+    def take_camera(self) -> None:
+        self._check_changeable()
+        self._camera.hand_to(self.id, self.settings.camera_folder, self.retake_of)
+
+    def look(self) -> None:
+        """For new files in the camera's folder. It raises if that cannot be reached."""
+        self._camera.look_if_due()
+
+    def offers(self) -> list[Arrival]:
+        """The camera's photographs that are neither added nor ignored, oldest first."""
+        return self._from_the_camera(State.OFFERED)[:_MOST_OFFERS]
+
+    def unreadable(self) -> list[Arrival]:
+        return self._from_the_camera(State.HELD)
+
+    def ignored(self) -> list[Arrival]:
+        return self._from_the_camera(State.IGNORED)
+
+    def ignore(self, files: Sequence[Arrival]) -> None:
+        """They are not this patient's, or are not needed. No later visit is offered them."""
+        with self._entering() as db:
+            arrivals.check_unchanged(db, files)
+            for each in files:
+                if each.draft not in (None, self.id):
+                    raise RecordsError(
+                        _("{name}: it is in another visit under way").format(name=each.name)
+                    )
+                if self._is_from_the_camera(each):
+                    arrivals.set_state(db, [each], State.IGNORED, each.held)
+                    audit.append(db, self._actor, audit.Action.DISCARDED, f"file:{each.number}")
+                else:
+                    arrivals.discard(db, [each], self._actor)
 
     def offer_again(self) -> None:
-        with self._changing():
-            if self.camera:
-                self.camera.dismissed.clear()
+        ignored = self.ignored()
+        with self._entering() as db:
+            for each in ignored:
+                arrivals.set_state(
+                    db, [each], State.OFFERED if each.kept else State.HELD, each.held
+                )
+
+    def _from_the_camera(self, *states: State) -> list[Arrival]:
+        with self._store.reading() as db:
+            own = arrivals.in_draft(db, self.id)
+        return [each for each in own if each.way is Way.CAMERA and each.state in states]
+
+    def _is_from_the_camera(self, arrival: Arrival) -> bool:
+        return arrival.way is Way.CAMERA and arrival.draft == self.id
+
+    def _offer_study(self, file: PhotoFile) -> None:
+        if self.settings.camera_folder and (own := tags_of(file)):
+            self._camera.offer_earlier(
+                lambda tags: (
+                    id_key(tags.patient_id) == id_key(own.patient_id)
+                    and tags.study_date == own.study_date
+                )
+            )
+
+    # Its end
 
     def check_current(self) -> None:
         """Raise if it has been continued, saved or discarded elsewhere."""
@@ -145,27 +248,28 @@ class KeptDraft(Draft):
         if not self.saved:
             if self.collect():
                 raise RecordsError(_("not saved yet: another photograph has just come; check it"))
-            if waiting := self._waiting():
+            self._camera.look_if_possible()
+            if waiting := self._from_the_camera(State.COMING, State.OFFERED, State.HELD):
                 cause = _("not saved yet: add or ignore {names} from the camera first")
-                raise RecordsError(cause.format(names=listed(waiting[:5])))
+                raise RecordsError(cause.format(names=listed([each.name for each in waiting[:5]])))
             self._check_details()
         return super().save()
 
     def discard(self) -> None:
+        """What came from the camera goes to the inbox."""
         self._check_changeable()
-        with self._store.writing() as db:
-            self._finish(db)
+        self._camera.look_if_possible()
+        with self._entering() as db:
+            assert self._version is not None
+            drafts.finish(db, self.id, self._version, saved=False)
             audit.append(db, self._actor, audit.Action.DISCARDED, f"unsaved:{self.id}")
 
     def again(self) -> "KeptDraft":
         draft = super().again()
         assert isinstance(draft, KeptDraft)
-        return draft._stored()
-
-    def _waiting(self) -> list[str]:
-        with suppress(RecordsError):  # a folder that is offline must not stop the clinic
-            return self.camera.waiting(self.checksums) if self.camera else []
-        return []
+        draft._keep({}, self.order)
+        draft.take_camera()
+        return draft
 
     def _check_details(self) -> None:
         with self._store.reading() as db:
@@ -176,66 +280,61 @@ class KeptDraft(Draft):
                 self._patient = current.completed_from(self.patient) if current else self.patient
             raise StaleError(_("this patient's record has just changed; check it, and save again"))
 
-    def _watch(self, baseline: bytes | None, dismissed: Iterable[str] = ()) -> None:
-        if folder := self.settings.camera_folder:
-            self.camera = CameraFolder(folder, self.started, baseline)
-            self.camera.dismissed = set(dismissed)
-            self.camera.is_used = lambda checksum: drafts.is_used(self._store, checksum, self.id)
-            self.camera.was_ignored = lambda checksum: drafts.was_ignored(self._store, checksum)
-            self.camera.is_anothers = self._is_anothers
+    def _saving(self, db: sqlite3.Connection) -> None:
+        assert self._version is not None
+        drafts.finish(db, self.id, self._version, saved=True)
 
-    def _is_anothers(self, tags: DicomTags) -> bool:
-        return difference(named_patient(tags), self.patient) in ("ID", "issuer")
+    # Keeping it
 
-    def _successor(self) -> "KeptDraft":
-        draft = KeptDraft(self._screener, self._store, self.patient.id, self._actor, self._guard)
-        draft.started, draft.retake_of = self.started, self.id
-        draft._watch(self.camera.baseline if self.camera else None)
-        return draft
+    @property
+    def _whose(self) -> Whose:
+        return Whose(self.patient.id, visit_id=self.id)
 
-    def _stored(self) -> Self:
-        baseline = self.camera.baseline if self.camera else None
-        drafts.create(self._store, self.id, self._actor, self._record(), self._files(), baseline)
-        self._version = 0
-        return self
+    @contextmanager
+    def _entering(self) -> Iterator[sqlite3.Connection]:
+        self._check_changeable()
+        with outcomes.transaction(self._store, self._actor) as db:
+            assert self._version is not None
+            drafts.check_version(db, self.id, self._version)
+            yield db
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
-        before = self._patient, self.on_record, self.order, dict(self.unphotographed)
-        vision = self._vision
-        shots = {eye: list(own) for eye, own in self.shots.items()}
-        dismissed = set(self.camera.dismissed if self.camera else ())
+        before = self._patient, self.on_record, self.order, dict(self.unphotographed), self._vision
+        shots, had = {eye: list(own) for eye, own in self.shots.items()}, self._by_fingerprint()
         try:
             yield
             if self._version is not None:
-                drafts.update(self._store, self.id, self._version, self._record(), self._files())
-                self._version += 1
+                self._keep(had, before[2])
         except BaseException:
-            self._patient, self.on_record, self.order, self.unphotographed = before
-            self.shots, self._vision = shots, vision
-            if self.camera:
-                self.camera.dismissed = dismissed
+            self._patient, self.on_record, self.order, self.unphotographed, self._vision = before
+            self.shots = shots
             raise
 
-    def _removed(self, shot: Shot) -> None:
-        """A sound one is offered again, as it may have gone to the wrong eye."""
-        if self.camera and not shot.examined.result.findings:
-            self.camera.dismissed.add(shot.sha256)
+    def _keep(self, had: Mapping[str, Shot], order: Order | None) -> None:
+        """Store it as it is now, given the photographs that it `had` and its `order` until now."""
+        has, files = self._by_fingerprint(), {s.sha256: s.file.data for s in self._all()}
+        with outcomes.transaction(self._store, self._actor) as db:
+            if self.order and self.order != order:
+                appointments.check_open(db, self.patient.id, self.order, self.id)
+            was_for = drafts.patient_of(db, self.id)
+            if self._version is None:
+                drafts.create(db, self.id, self._actor, self._record(), files)
+            else:
+                drafts.update(db, self.id, self._version, self._record(), files)
+            if was_for and was_for.id != self.patient.id:
+                arrivals.follow_draft(db, self.id, self.patient.id)
+                audit.append(db, self._actor, audit.Action.CHANGED, f"unsaved:{self.id} patient")
+            for shot in (shot for key, shot in has.items() if key not in had):
+                arrivals.add_to_draft(db, shot.incoming, self.id, self.patient.id, self._actor)
+            for shot in (shot for key, shot in had.items() if key not in has):
+                sound = bool(shot.examined.result.findings)
+                arrivals.remove_from_draft(db, shot.incoming, self.id, sound)
+        self._version = 0 if self._version is None else self._version + 1
 
-    def _left_out(self) -> list[str]:
-        return [each.name for each in self.in_the_inbox()]
-
-    def _saving(self, db: sqlite3.Connection) -> None:
-        arrivals.settle(db, self.id)
-        self._finish(db)
-
-    def _finish(self, db: sqlite3.Connection) -> None:
-        assert self._version is not None
-        drafts.finish(db, self.id, self._version, self.camera.dismissed if self.camera else ())
-
-    def _files(self) -> dict[str, bytes]:
-        return {shot.sha256: shot.file.data for shot in self._all()}
+    def _by_fingerprint(self) -> dict[str, Shot]:
+        return {shot.incoming.fingerprint: shot for shot in self._all()}
 
     def _record(self) -> DraftRecord:
         shots = (
@@ -252,7 +351,12 @@ class KeptDraft(Draft):
             retake_of=self.retake_of,
             shots=tuple(shots),
             unphotographed=self.unphotographed,
-            dismissed=frozenset(self.camera.dismissed if self.camera else ()),
             order=self.order,
             vision=self.vision,
         )
+
+
+def id_of(patient: str | PhotoFile | Appointment) -> str:
+    if isinstance(patient, Appointment):
+        return patient.patient.id
+    return patient if isinstance(patient, str) else patient_and_eye(patient)[0]

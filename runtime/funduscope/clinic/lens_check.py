@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from funduscope.errors import RecordsError, UnreadablePhotoError
 from funduscope.gate import lens
 from funduscope.gate.lens import Speck
-from funduscope.gate.problems import Problem
+from funduscope.gate.problems import NO_FIELD, Problem
 from funduscope.locale import _
 from funduscope.photo.decode import decode
 from funduscope.photo.source import PhotoFile
@@ -21,7 +21,7 @@ from funduscope.records.camera import Camera
 from funduscope.records.store import Store
 from funduscope.system.arrays import Pixels
 
-_SHOWS_NO_DIRT = {Problem.NOT_FUNDUS, Problem.TOO_DARK, Problem.TOO_BRIGHT, Problem.DUPLICATE_PHOTO}
+_SHOWS_NO_DIRT = {*NO_FIELD, Problem.TOO_DARK, Problem.TOO_BRIGHT, Problem.DUPLICATE_PHOTO}
 _MOST_VISITS = 4 * lens.PHOTOGRAPHS  # to look through for enough photographs
 _SAME_PLACE = 0.04  # radii
 _FAINT = 0.6  # a speck of this strength may reach the limit in another run of patients

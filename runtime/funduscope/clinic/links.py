@@ -1,28 +1,34 @@
 """The use cases that join the clinic to the hospital: connections, the inbox and the outbox."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 from typing import Any
 
 from funduscope.clinic import receiving
 from funduscope.clinical import Eye
-from funduscope.errors import RecordsError, UnreadablePhotoError
+from funduscope.errors import RecordsError, StaleError, UnreadablePhotoError
 from funduscope.locale import _
-from funduscope.photo.decode import decode
-from funduscope.records import archive, arrivals, audit, connections, history, outbox
-from funduscope.records.arrivals import Arrival
+from funduscope.photo.retina import load_retina
+from funduscope.records import (
+    appointments,
+    arrivals,
+    audit,
+    connections,
+    outbox,
+    outcomes,
+)
+from funduscope.records.arrival import Arrival, Way
 from funduscope.records.connections import LABELS, Connections
 from funduscope.records.order import Appointment
-from funduscope.records.outbox import Misfiled, Outbox
-from funduscope.records.patient import id_key
+from funduscope.records.outbox import Misfiled, Outbox, Target, Unsent
 from funduscope.records.roles import Right
 from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.screener import Screener
 from funduscope.system.arrays import Pixels
 
-__all__ = ["LABELS", "Arrival", "Connections", "Links", "Misfiled", "Outbox"]
+__all__ = ["LABELS", "Arrival", "Connections", "Links", "Misfiled", "Outbox", "Target", "Unsent"]
 
 
 @dataclass(frozen=True)
@@ -42,41 +48,37 @@ class Links:
         return connections.change(self._store, self._actor(Right.ADMINISTER), seen, **changes)
 
     def still_to_see(self, worklist: Iterable[Appointment]) -> list[Appointment]:
-        """Without those whose visit was saved today."""
+        """Without those whose visit is saved."""
         self._look(audit.Action.VIEWED, "worklist")
-        today = history.matching_ids(self._store, history.Query(since=date.today()))
-        seen = {
-            (id_key(visit.patient.id), visit.order.accession if visit.order else "")
-            for visit in archive.load_each(self._store, today)
-            if visit.photographed == date.today()  # and not an old study that was stored today
-        }
-        return [
-            each
-            for each in worklist
-            if not seen & {(id_key(each.patient.id), n) for n in ("", each.order.accession)}
-        ]
+        with self._store.reading() as db:
+            return [a for a in worklist if not appointments.is_done(db, a.patient.id, a.order)]
 
     def inbox(self) -> list[list[Arrival]]:
-        """What could not be assigned, study by study."""
+        """What could not be assigned or was refused, patient by patient. Imports come last."""
         self._actor(None)
+        with self._store.reading() as db:
+            held = sorted(arrivals.in_inbox(db), key=lambda each: each.way is Way.IMPORT)
         studies: dict[object, list[Arrival]] = {}
-        for each in (each for each in arrivals.unsettled(self._store) if each.held):
-            whose = replace(each.tags.identity, sex="")
-            studies.setdefault((each.tags.study_uid or each.number, whose), []).append(each)
+        for each in held:
+            who = replace(each.tags.identity, sex="") if each.tags else None
+            together = each.study_uid or (not each.tags and each.key) or each.number
+            studies.setdefault((each.way, together, who), []).append(each)
         if studies:
             self._look(audit.Action.VIEWED, "inbox")
         return list(studies.values())
 
     def last_arrival(self) -> int:
         """It changes when a file comes or is dealt with, so that a screen knows to refresh."""
-        return hash(tuple(arrivals.unsettled(self._store)))
+        with self._store.reading() as db:
+            return arrivals.digest(db)
 
     def preview(self, arrival: Arrival) -> Pixels | None:
         self._look(audit.Action.VIEWED, f"file:{arrival.number}")
-        try:
-            return decode(arrivals.file_of(self._store, arrival), 160).pixels
-        except UnreadablePhotoError:
-            return None
+        with suppress(UnreadablePhotoError, StaleError):
+            with self._store.reading() as db:
+                file = arrivals.file_of(db, arrival)
+            return load_retina(file, 160).crop(160)
+        return None
 
     def assign(self, eyes: Mapping[Arrival, Eye], patient_id: str) -> Visit:
         """Screen these as this patient's. To overrule their tags takes the right to correct."""
@@ -92,9 +94,13 @@ class Links:
         return visit
 
     def discard(self, seen: Sequence[Arrival]) -> None:
-        actor, screener = self._actor(None), self._screener()
-        arrivals.discard(self._store, seen, actor)
-        receiving.release(screener, self._store, seen, actor)
+        actor = self._actor(None)
+
+        def delete() -> None:
+            with outcomes.transaction(self._store, actor) as db:
+                arrivals.discard(db, seen, actor)
+
+        self._store.even_if_full(delete)
 
     def outbox(self) -> Outbox:
         self._actor(None)
@@ -109,3 +115,23 @@ class Links:
 
     def mark_refiled(self, seen: Misfiled) -> None:
         outbox.mark_refiled(self._store, seen, self._actor(Right.CORRECT))
+
+    def confirm_patient(self, seen: Unsent) -> None:
+        outbox.confirm_patient(self._store, seen, self._actor(Right.CORRECT))
+
+    def forget_peer(self, target: Target) -> None:
+        outbox.forget_target(self._store, target, self._actor(Right.ADMINISTER))
+
+    def copies_elsewhere(self, patient_id: str) -> list[str]:
+        """What an admin who erases this patient must have removed by others."""
+        self._actor(Right.ADMINISTER)
+        text = _(
+            "The {target} still has their results, under patient {id}. Have them removed there."
+        )
+        return [
+            text.format(target=t.label, id=under)
+            for t, under in outbox.copies_of(self._store, patient_id)
+        ]
+
+    def mark_removed(self, number: int) -> None:
+        outbox.mark_removed(self._store, number, self._actor(Right.ADMINISTER))

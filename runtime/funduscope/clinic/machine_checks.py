@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from funduscope.backends import Backend, cuda
+from funduscope.backends import cuda
 from funduscope.errors import FunduscopeError, install_hint, one_line
+from funduscope.system.compute import Backend
 from funduscope.system.libraries import check_visual_cpp, explain_import
 from funduscope.system.machine import installed_version, processor
 

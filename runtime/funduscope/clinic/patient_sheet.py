@@ -2,30 +2,33 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from funduscope.datasets.tables import read_table
+from funduscope.datasets import headers
+from funduscope.datasets.days import read_days
+from funduscope.datasets.tables import Table, read_table
 from funduscope.errors import DataError, RecordsError
 from funduscope.photo.dates import day_taken
 from funduscope.photo.identity import birth_date
-from funduscope.records.patient import Patient, Sex, id_key, new_patient, parse_birth_date
+from funduscope.records.patient import Patient, Sex, id_key, new_patient
 
 log = logging.getLogger("funduscope")
 
 _NAMES = {  # without spaces or signs, and the surest first
-    "id": "patientid mrn patientno patientnumber hospitalnumber patient subjectid id",
-    "name": "name fullname patientname",
+    "patient_id": "mrn patientno patientnumber hospitalnumber patient subjectid id",
+    "name": "fullname patientname",
     "given": "firstname givenname givennames forename forenames",
     "family": "lastname familyname surname",
-    "birth_date": "birthdate dateofbirth dob born birthday",
-    "sex": "sex gender",
-    "photographed": "photographed datephotographed datetaken examdate studydate visitdate date",
+    "birth_date": "dateofbirth dob born birthday",
+    "sex": "gender",
+    "photographed": "datephotographed datetaken examdate studydate visitdate date",
 }
 _SEXES = {word: sex for sex in Sex for word in (sex.value, sex.value[0])}
-_NO_SEX = ("", "u", "unknown")
+_NO_SEX = ("", "u")
+_DAYS = ("birth_date", "photographed")
 
 
 @dataclass
@@ -44,40 +47,57 @@ class PatientSheet:
 
 def read_patients(file: Path) -> PatientSheet:
     """Any row that is unclear stops the import before it begins."""
-    table = read_table(file, lambda header: "id" in _columns(header).values() and len(header) > 1)
+    table = read_table(file, lambda header: len(header) > 1 and "patient_id" in _ours(header))
     if table is None:
         raise DataError(f"{file}: it has no column named patient or ID, beside name or birth date")
-    table = replace(table, names=_columns(table.header))
-    if ignored := [name for name in table.header if name and name not in table.names]:
-        log.warning("%s: these columns are ignored: %s", file, ", ".join(ignored))
-    sheet = PatientSheet()
-    for number, row in table.rows():
-        cells = {name: cell for name, cell in row.items() if name in table.names.values()}
+    table = _named(table)
+    headers.name_ignored(table, _NAMES)
+    rows, sheet = dict(table.values(_NAMES)), PatientSheet()
+    born, taken = (_days(table, rows, column) for column in _DAYS)
+    for number, cells in rows.items():
         try:
-            _add(sheet, cells)
+            if cells:
+                _add(sheet, cells, born.get(number), taken.get(number))
         except RecordsError as error:
             raise DataError(f"{file}, row {number}: {error}") from error
     return sheet
 
 
-def _columns(header: Collection[str]) -> dict[str, str]:
-    bare = {re.sub(r"[\W_]", "", name): name for name in header}
-    found = {
-        ours: next((bare[name] for name in theirs.split() if name in bare), None)
-        for ours, theirs in _NAMES.items()
-    }
-    return {theirs: ours for ours, theirs in found.items() if theirs}
+def _ours(header: Collection[str]) -> list[str]:
+    names = headers.our_names(header, _NAMES, _NAMES)
+    return [names.get(name, name) for name in header]
 
 
-def _add(sheet: PatientSheet, cells: dict[str, str]) -> None:
+def _named(table: Table) -> Table:
+    """A column called Patient holds the names if another holds the IDs, and it has no digit."""
+    header = table.header
+    others = [name for name in header if name != "patient"]
+    if "patient" in header and "patient_id" in _ours(others):
+        cells = (row.get("patient", "") for _number, row in table.rows())
+        if not any(re.search(r"\d", cell) for cell in cells):
+            names = headers.our_names(others, _NAMES, _NAMES)
+            unnamed = {"name", "given"}.isdisjoint(_ours(others))
+            return replace(table, names=names | ({"patient": "name"} if unnamed else {}))
+    return replace(table, names=headers.our_names(header, _NAMES, _NAMES))
+
+
+def _days(table: Table, rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, date]:
+    cells = {number: row[column] for number, row in rows.items() if column in row}
+    heading = table.header[table.columns.index(column)] if cells else ""
+    try:
+        return read_days(cells, f"{heading} {table.units.get(column, '')}")
+    except DataError as error:
+        raise DataError(f"{table.file}, {error}") from error
+
+
+def _add(sheet: PatientSheet, cells: dict[str, str], born: date | None, taken: date | None) -> None:
     sex = cells.get("sex", "").lower()
     if sex not in (*_SEXES, *_NO_SEX):
         raise RecordsError(f"write the sex as F, M or O, not {cells['sex']}")
-    born = parse_birth_date(re.sub(r"[ T]00:00.*", "", cells.get("birth_date", "")))
     name, family = cells.get("name", ""), cells.get("family", "")
     whole = name and {*re.findall(r"\w+", family.lower())} <= {*re.findall(r"\w+", name.lower())}
     patient = new_patient(
-        id=cells.get("id", ""),
+        id=cells.get("patient_id", ""),
         name=name if whole else f"{cells.get('given', name)} {family}",
         birth_date=born and (born if born > date.today() else birth_date(born.isoformat())),
         sex=_SEXES.get(sex),
@@ -87,7 +107,7 @@ def _add(sheet: PatientSheet, cells: dict[str, str]) -> None:
     sheet.patients[key] = before.completed_from(patient)
     if sheet.patients[key] != patient.completed_from(before).model_copy(update={"id": before.id}):
         raise RecordsError(f"an earlier row gives other details for patient {patient.id}")
-    if written := cells.get("photographed"):
-        if (day := day_taken(written)) is None:
-            raise RecordsError(f"write the day as year, month and day, and not {written}")
-        sheet.days.setdefault(key, set()).add(day)
+    if taken:
+        if day_taken(taken) is None:
+            raise RecordsError(f"{taken} cannot be the day of the photographs")
+        sheet.days.setdefault(key, set()).add(taken)

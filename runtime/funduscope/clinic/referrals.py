@@ -8,7 +8,7 @@ from pathlib import Path
 from funduscope.clinical import Eye
 from funduscope.records import archive, audit, care, follow_up, work_list
 from funduscope.records.care import Mark, markable
-from funduscope.records.follow_up import ENTERED, MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from funduscope.records.follow_up import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, next_stages
 from funduscope.records.referral import Stage
 from funduscope.records.roles import Right
 from funduscope.records.store import Store
@@ -20,7 +20,6 @@ from funduscope.result.reasons import Reason
 from funduscope.system.storage import write_atomically
 
 __all__ = [
-    "ENTERED",
     "MAX_NAME_LENGTH",
     "MAX_NOTE_LENGTH",
     "Mark",
@@ -29,6 +28,7 @@ __all__ = [
     "Task",
     "WorkList",
     "markable",
+    "next_stages",
 ]
 
 

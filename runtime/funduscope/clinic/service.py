@@ -13,8 +13,7 @@ from funduscope.clinic.access import Access
 from funduscope.clinic.backlog import Backlog
 from funduscope.clinic.camera_setups import for_clinic
 from funduscope.clinic.cameras import Cameras
-from funduscope.clinic.draft import patient_and_eye
-from funduscope.clinic.kept_draft import KeptDraft
+from funduscope.clinic.kept_draft import KeptDraft, id_of
 from funduscope.clinic.languages import Languages
 from funduscope.clinic.links import Links
 from funduscope.clinic.patient_sheet import PatientSheet, read_patients
@@ -33,9 +32,11 @@ from funduscope.records import (
     audit,
     audit_search,
     backup,
+    corrections,
     drafts,
     history,
     moving,
+    outcomes,
     registry,
     review,
     tokens,
@@ -243,24 +244,32 @@ class Clinic:
 
         If this user already has a visit under way for them, it is that one.
         """
-        key = id_key(patient if isinstance(patient, str) else patient_and_eye(patient)[0])
+        return self._start(patient)
+
+    def start_appointment(self, appointment: Appointment) -> KeptDraft:
+        """It is refused if it has a visit, or if the records have somebody else under that ID."""
+        self.stay_active()
+        agreed_patient(self._store, [appointment.patient])
+        return self._start(appointment)
+
+    def _start(self, patient: str | PhotoFile | Appointment) -> KeptDraft:
+        booked = patient.order if isinstance(patient, Appointment) else None
         for each in self.visits_under_way():
-            if self.is_own(each) and id_key(each.patient.id) == key:
+            another = booked and each.order and not each.order.is_same_as(booked)
+            if (
+                self.is_own(each)
+                and id_key(each.patient.id) == id_key(id_of(patient))
+                and not another
+            ):
                 draft = self.resume_visit(each.visit_id)
                 if isinstance(patient, PhotoFile):
                     draft.add_dicom(patient)
+                elif isinstance(patient, Appointment):
+                    draft.book(patient)
                 return draft
         return KeptDraft.begin(
             self._screening(), self._store, patient, self._actor(), self.stay_active
         )
-
-    def start_appointment(self, appointment: Appointment) -> KeptDraft:
-        """It is refused if the records have somebody else under that ID."""
-        self.stay_active()
-        agreed_patient(self._store, [appointment.patient])
-        draft = self.start_visit(appointment.patient.id)
-        draft.book(appointment)
-        return draft
 
     def visits_under_way(self) -> list[UnderWay]:
         """Everybody's, the latest first."""
@@ -335,6 +344,12 @@ class Clinic:
         stored = current.model_copy(update={"reviews": seen.reviews, "patient": seen.patient})
         return review.sign(self._store, stored, answers, note, name, actor, refer_anyway, urgent)
 
+    def correct_visit(
+        self, seen: Visit, vision: Vision | None = None, photographed: date | None = None
+    ) -> Visit:
+        """Its outcome is worked out again, and any signature stays."""
+        return outcomes.correct(self._store, seen, vision, photographed, self._actor(Right.SIGN))
+
     def must_be_told(self, visit_id: str) -> bool:
         self.stay_active()
         return history.must_be_told(self._store, visit_id)
@@ -407,7 +422,7 @@ class Clinic:
         return registry.find(self._store, patient_id, self._actor())
 
     def correct_patient(self, seen: Patient, corrected: Patient) -> None:
-        registry.correct(self._store, seen.id, corrected, self._actor(Right.CORRECT), seen)
+        corrections.correct(self._store, seen.id, corrected, self._actor(Right.CORRECT), seen)
 
     def plan_move(self, visit_id: str, patient_id: str) -> Move:
         """Whom the visit would go to. Nothing changes until `move_visit`."""
@@ -420,7 +435,7 @@ class Clinic:
 
     def erase_patient(self, seen: Patient) -> int:
         """Returns how many visits went with them."""
-        return registry.erase(self._store, seen.id, self._actor(Right.ADMINISTER), seen)
+        return corrections.erase(self._store, seen.id, self._actor(Right.ADMINISTER), seen)
 
     # Administration
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePath
 
-from funduscope.clinic.identity import in_doubt, named_patient
 from funduscope.clinical import Eye
 from funduscope.intervals import FRESH_FOR
 from funduscope.photo.dicom_header import DicomTags
 from funduscope.photo.names import AmbiguousEyeError, parse_name
 from funduscope.photo.source import PhotoFile
+from funduscope.records.arrival import Incoming
+from funduscope.records.identity import in_doubt, named_patient
 from funduscope.records.patient import Patient
 from funduscope.records.remarks import Doubt, Remark
 from funduscope.screening.examiner import Examined
@@ -26,9 +27,13 @@ def eye_in_name(name: str) -> Eye | None:
 class Shot:
     file: PhotoFile
     examined: Examined
-    tags: DicomTags | None
+    incoming: Incoming
     filled: Patient  # the details that its tags added to the visit
     used_on: date | None  # in an earlier visit of this patient
+
+    @property
+    def tags(self) -> DicomTags | None:
+        return self.incoming.tags
 
     @property
     def sha256(self) -> str:
@@ -38,9 +43,6 @@ class Shot:
     @property
     def shows_disease(self) -> bool:
         return any(finding.refers for finding in self.examined.result.findings.values())
-
-    def remarks(self, eye: Eye, patient: Patient | None = None) -> list[str]:
-        return [str(remark) for remark in self.coded_remarks(eye, patient)]
 
     def coded_remarks(self, eye: Eye, patient: Patient | None = None) -> list[Remark]:
         """Reasons to doubt that it shows this eye as it is today."""

@@ -51,7 +51,7 @@ def first_visits(visits: Iterable[Visit]) -> list[str]:
     for visit in visits:
         patient = id_key(visit.patient.id)
         retaken = chosen[patient][1] if patient in chosen else visit
-        if retaken and visit.time - retaken.time <= FRESH_FOR:
+        if retaken and visit.photographed - retaken.photographed <= FRESH_FOR:
             open_still = visit.screening.outcome is Outcome.INCONCLUSIVE
             chosen[patient] = visit.id, visit if open_still else None
     return [visit_id for visit_id, _ in chosen.values()]
@@ -102,9 +102,9 @@ def _is_for_review(visit: Visit) -> bool:
 
 def _compared(visit: Visit, cameras: Sequence[str], only: Collection[Condition]) -> Compared:
     screening, review, person = visit.screening, visit.review, visit.patient
-    conditions = [c for c in screening.screened_for if c in only or not only]
+    conditions = [c for c in screening.conditions if c in only or not only]
     by_model = {eye: record.answer for eye, record in screening.eyes.items()}
-    codes = {reason.code for reason in (*(screening.reasons or ()), *screening.notes)}
+    codes = {reason.code for reason in screening.said}
     model = _calls(visit, by_model, conditions, Circumstance.LEFT_OUT not in codes)
     checked = Checked.BY_DESIGN if _is_for_review(visit) else Checked.BY_CHOICE
     return Compared(
@@ -144,5 +144,5 @@ def _pictures(store: Store, visit: Visit) -> list[Picture]:
                     crop = decode(PhotoFile(photo.field, files[photo.field]), _SHOWN).pixels
             # Its own name may hold the patient's.
             name = f"photograph {number}"
-            pictures.append(picture(eye, crop, name, answers, screening.screened_for))
+            pictures.append(picture(eye, crop, name, answers, screening.conditions))
     return pictures

@@ -1,18 +1,28 @@
 """A whole visit handed in by a program, under the rules that hold at the desk."""
 
-import threading
-from collections.abc import Mapping, Sequence
-from datetime import date
+import io
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
 
-from funduscope.clinic.draft import Draft
-from funduscope.clinic.identity import named_patient, tags_of
-from funduscope.clinic.receiving import doubtful
+from funduscope.clinic import receiving
+from funduscope.clinic.draft import Draft, TooManyError
 from funduscope.clinic.unattended import agreed_patient
 from funduscope.clinical import Eye, Unphotographed
-from funduscope.errors import FunduscopeError, RecordsError
+from funduscope.errors import (
+    BackendError,
+    FunduscopeError,
+    RecordsError,
+    StaleError,
+    UnreadablePhotoError,
+    UnwritableError,
+)
 from funduscope.locale import _
+from funduscope.photo.containers import may_hold_photograph
+from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.source import PhotoFile
-from funduscope.records import archive
+from funduscope.records import archive, arrivals
+from funduscope.records.arrival import Incoming, Way, Whose
+from funduscope.records.identity import named_patient
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.store import Store
@@ -21,13 +31,17 @@ from funduscope.screener import Screener
 from funduscope.system.storage import sha256
 from funduscope.vision import UNMEASURED, Vision
 
-_saving = threading.Lock()  # a client that has timed out may repeat a request that still runs
-
 
 class _Submitted(Draft):
-    def _left_out(self) -> list[str]:
-        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
-        return [each.name for each in doubtful(self._store, self.patient, date.today(), studies)]
+    find_stored: Callable[[sqlite3.Connection], Visit | None]
+    refused: Sequence[Incoming] = ()  # as its files were, if an earlier request was refused
+
+    def _saving(self, db: sqlite3.Connection) -> None:
+        if self.find_stored(db):  # a client that has timed out may repeat a request that still runs
+            raise StaleError("it has just been stored")
+        arrivals.withdraw(
+            db, filter(None, (arrivals.attempt_at(db, f.source) for f in self.refused))
+        )
 
 
 def submit(
@@ -46,8 +60,14 @@ def submit(
     _check_request(patient, photos, unphotographed)
     given = {(eye, sha256(file.data)) for eye, own in photos.items() for file in own}
 
-    def stored() -> Visit | None:
-        for visit in archive.holding(store, (checksum for _eye, checksum in given))[::-1]:
+    incoming = [
+        Incoming.of(Way.HTTP, file, f"{id_key(patient.id)}/{eye}/{file.name}")
+        for eye, own in photos.items()
+        for file in own
+    ]
+
+    def stored(db: sqlite3.Connection) -> Visit | None:
+        for visit in archive.holding(db, incoming)[::-1]:
             if vision and vision != visit.screening.vision:
                 continue
             eyes = visit.screening.eyes
@@ -64,20 +84,35 @@ def submit(
                 return visit
         return None
 
-    if visit := stored():
-        return visit, False
+    with store.reading() as db:
+        if visit := stored(db):
+            return visit, False
     draft = _Submitted(screener, store, patient.id, actor)
+    draft.find_stored, draft.refused = stored, incoming
     agreed = agreed_patient(store, [patient])
     draft.patient = agreed.model_copy(update={"language": patient.language or agreed.language})
     draft.order = Order(patient_id=patient.id, accession=accession) if accession else None
-    for eye, files in photos.items():
-        for file in files:
-            draft.add(eye, file)
     for eye, why in unphotographed.items():
         draft.mark(eye, why)
     draft.vision = vision
-    with _saving:
-        return (visit, False) if (visit := stored()) else (draft.save(), True)
+    try:
+        for eye, files in photos.items():
+            for file in files:
+                draft.add(eye, file)
+        return draft.save(), True
+    except StaleError:
+        with store.reading() as db:
+            if visit := stored(db):
+                return visit, False
+        raise
+    except (UnreadablePhotoError, TooManyError, UnwritableError, BackendError) as error:
+        files = [file for own in photos.values() for file in own]
+        for file, each in zip(files, incoming, strict=True):
+            harmless = each.tags and receiving.hides_nothing(each.tags)
+            if not harmless and may_hold_photograph(file.name, io.BytesIO(file.data)):
+                cause = _("its request was refused: {cause}").format(cause=error)
+                receiving.note_refusal(store, actor, each, cause, [Whose(patient.id)])
+        raise
 
 
 def _check_request(

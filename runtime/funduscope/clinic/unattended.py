@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from funduscope.clinic.camera_setups import for_clinic
-from funduscope.clinic.identity import difference, in_doubt, tags_of
 from funduscope.clinic.shot import Shot
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import N_, _
 from funduscope.photo.source import PhotoFile
-from funduscope.records import archive, care, registry
-from funduscope.records.amending import amend
+from funduscope.records import archive, care, registry, saving
+from funduscope.records.arrival import Incoming, Way
+from funduscope.records.identity import difference, in_doubt
 from funduscope.records.patient import Patient, new_patient
 from funduscope.records.recording import record_visit
 from funduscope.records.remarks import Doubt, Remark
@@ -37,9 +37,7 @@ _ABOUT_AGE = (Doubt.TAKEN_LONG_AGO, Doubt.DATED_LONG_AGO)  # the advice itself g
 class Study:
     patient: Patient
     photos: Mapping[Eye, Sequence[PhotoFile]]
-    left_out: Sequence[str] = ()  # files that may be this patient's, and were not judged
     day: date | None = None  # if the photographs' own tags are not to say
-    likely_day: date | None = None  # if they have none
 
 
 def conditions_for(screener: Screener, settings: Settings) -> list[Condition]:
@@ -61,13 +59,6 @@ def agreed_patient(store: Store, claims: Sequence[Patient]) -> Patient:
     return new_patient(**dict(patient))
 
 
-def left_out_of(visit: Visit) -> list[str]:
-    screening = visit.screening
-    own = {photo.name for eye in screening.eyes.values() for photo in eye.photos}
-    said = (*(screening.reasons or ()), *screening.notes)
-    return [name for reason in said for name in reason.files if name not in own]
-
-
 def store_study(
     screener: Screener,
     store: Store,
@@ -82,10 +73,10 @@ def store_study(
     """
     visit, files = _screened(screener, store, study, earlier)
     if earlier and not earlier.reviews:
-        return amend(
+        return saving.amend(
             store, earlier, visit.screening, files, actor, lambda db: with_it(db, earlier.id)
         )
-    return archive.save(store, visit, files, actor, None, lambda db: with_it(db, visit.id), False)
+    return saving.save(store, visit, files, actor, None, lambda db: with_it(db, visit.id), False)
 
 
 def _screened(
@@ -101,18 +92,18 @@ def _screened(
             if any(shot.file.data == file.data for shot in shots[eye]):
                 continue
             (examined,) = for_clinic(screener, store).examine(file, conditions)
-            shot = Shot(file, replace(examined, retina=None), tags_of(file), Patient(), None)
+            shot = Shot(
+                file, replace(examined, retina=None), Incoming.of(Way.IMPORT, file), Patient(), None
+            )
             shots[eye].append(shot)
             said = shot.coded_remarks(eye, study.patient)
             remarks[eye].append([remark for remark in said if remark.code not in _ABOUT_AGE])
     before = earlier.screening if earlier else None
     excused = {eye: own.unphotographed for eye, own in before.eyes.items()} if before else {}
-    dated = any(shot.examined.result.taken for own in shots.values() for shot in own)
-    day = study.day or (before and before.photographed) or (None if dated else study.likely_day)
+    day = (before and before.photographed) or study.day
     result = screener.conclude(
         [(eye, shot.examined) for eye in Eye for shot in shots[eye]],
         patient=study.patient.id,
-        left_out=study.left_out,
         conditions=conditions,
         unphotographed={eye: why for eye, why in excused.items() if why and not shots[eye]},
         intervals=settings.intervals,
@@ -120,10 +111,15 @@ def _screened(
         photographed=day,
         vision=before.vision if before else UNMEASURED,
         known=before.known if before else care.known(store, study.patient.id),
+        born=study.patient.birth_date,
     )
     originals = {eye: [shot.file.data for shot in own] for eye, own in shots.items()}
     order = earlier.order if earlier else None
-    return record_visit(result, study.patient, originals, settings.intervals, None, remarks, order)
+    visit, files = record_visit(
+        result, study.patient, originals, settings.intervals, None, remarks, order
+    )
+    screening = visit.screening.model_copy(update={"booked": before and before.booked})
+    return visit.model_copy(update={"screening": screening}), files
 
 
 def _photographs(store: Store, visit: Visit, eye: Eye) -> list[PhotoFile]:

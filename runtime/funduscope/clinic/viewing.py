@@ -21,8 +21,7 @@ class Viewing:
 
     def last_time(self, visit_id: str) -> dict[Eye, Visit]:
         """The visit to compare with, for each eye that was photographed now and before."""
-        # By the photographs' day, as an old study may be stored after a newer one.
-        own = sorted(self._same_patient(visit_id), key=lambda each: each.photographed)
+        own = self._same_patient(visit_id)
         position = [each.id for each in own].index(visit_id)
         found = {eye: _last_time(own[position], own[:position], eye) for eye in Eye}
         return {eye: visit for eye, visit in found.items() if visit}

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from funduscope.errors import FunduscopeError, RefusedError, UnreachableError, one_line
+from funduscope.errors import FunduscopeError, RefusedError, UnreachableError
 from funduscope.records import archive, audit, outbox
 from funduscope.records.outbox import Target
 from funduscope.records.store import Store
@@ -27,8 +27,8 @@ def deliver_next(
             log.exception("Visit %s could not be sent", claim.visit_id)
         away = isinstance(error, UnreachableError)
         for_good = isinstance(error, RefusedError) or (not away and claim.faults >= _MOST_FAULTS)
-        outbox.failed(store, claim, one_line(error), for_good, away)
-        if for_good or not claim.tries:
+        outbox.failed(store, claim, error, for_good)
+        if not claim.tries:
             state = "was refused by" if for_good else "waits for"
             log.warning("Visit %s %s the %s", claim.visit_id, state, target.label)
     else:

@@ -3,11 +3,10 @@
 from itertools import chain
 
 from pydicom import Dataset, uid
-from pynetdicom.association import Association
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from funduscope.clinic.exports import report_of
-from funduscope.connect.association import PLAIN, associated, no_answer
+from funduscope.connect.association import PLAIN, Call, associated
 from funduscope.errors import PeerError, RefusedError
 from funduscope.locale import _
 from funduscope.photo.source import printable
@@ -30,27 +29,27 @@ def send(store: Store, connections: Connections, visit: Visit) -> None:
     """The report goes first, so that a PACS which refuses a photograph still has it."""
     clinic, files = archive.clinic_of(store, visit.id), archive.StoredFiles(store, visit.id)
     report = dicom.report(visit, report_of(store, visit), clinic)
-    with associated(connections.pacs, connections, _CONTEXTS) as association:
+    with associated(connections.pacs, connections, _CONTEXTS) as call:
         as_jpeg = any(
             context.transfer_syntax[0] == uid.JPEGBaseline8Bit
-            for context in association.accepted_contexts
+            for context in call.association.accepted_contexts
         )
         for data in chain([report], dicom.photographs(visit, files, clinic, as_jpeg)):
             outbox.note_instances(store, visit.id, visit.patient.id, [data.SOPInstanceUID])
-            _store(association, connections.pacs, data)
+            _store(call, connections.pacs, data)
 
 
-def _store(association: Association, address: str, data: Dataset) -> None:
+def _store(call: Call, address: str, data: Dataset) -> None:
     kind = data.SOPClassUID.name
     try:
-        answer = association.send_c_store(data)
+        answer = call.association.send_c_store(data)
     except RuntimeError as error:  # it has hung up
-        raise no_answer(address) from error
+        raise call.no_answer() from error
     except ValueError as error:
         cause = _("{address}: it does not take {kind}")
         raise RefusedError(cause.format(address=address, kind=kind)) from error
     if (status := answer.get("Status")) is None:
-        raise no_answer(address)
+        raise call.no_answer()
     if status != _DUPLICATE and code_to_category(status) not in ("Success", "Warning"):
         meaning = (
             answer.get("ErrorComment") or STORAGE_SERVICE_CLASS_STATUS.get(status, ("", ""))[1]

@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from funduscope.clinic import receiving
 from funduscope.clinic.languages import adopt_language
 from funduscope.connect import dicom_in, dicom_out, worklist
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
+from funduscope.connect.receiver import Receiver
 from funduscope.errors import FunduscopeError, RecordsError, one_line
 from funduscope.locale import ENGLISH, set_default
 from funduscope.records import connections, outbox
@@ -63,9 +64,10 @@ class Services:
         """By job, for as long as it keeps failing."""
         self._worklist: tuple[date, list[Appointment]] = date.today(), []
         self._asked: tuple[Connections, float] | None = None
-        dicom = ("dicom_port", "ae_title", "senders", "dicom_tls", "tls_ca", *_TLS)
+        dicom = ("dicom_port", "ae_title", "senders", "call_back", "dicom_tls", "tls_ca", *_TLS)
+        self._receiver = Receiver(store)
         self._listeners = {
-            "DICOM in": _Listener(partial(dicom_in.listening, store), dicom),
+            "DICOM in": _Listener(partial(dicom_in.listening, self._receiver), dicom),
             "HTTP": _Listener(http, ("http_port", *_TLS)),
         }
         self._fhir = lru_cache(1)(FhirServer)  # it keeps its access token
@@ -83,6 +85,11 @@ class Services:
         day, found = self._worklist
         return found if day == date.today() and self.connections.worklist else []
 
+    def open_port(self, name: str) -> int | None:
+        """Where the service that this setting switches on is really listening."""
+        opened = (each.opened_with for each in self._listeners.values() if each.settings[0] == name)
+        return next((cast(int | None, settings[0]) for settings in opened if settings), None)
+
     def open_ports(self) -> None:
         """At once, for a caller that wants to fail if one cannot be opened."""
         for listener in self._listeners.values():
@@ -98,7 +105,6 @@ class Services:
             "Settings": self._reload,
             **{name: partial(self._follow, each) for name, each in self._listeners.items()},
             "Screening": self._screen,
-            "Inbox": self._mind_inbox,
             "Worklist": self._ask_worklist,
             **{target.label: partial(self._deliver, target) for target in Target},
         }
@@ -118,9 +124,6 @@ class Services:
         for listener in self._listeners.values():
             listener.stack.close()
         set_default(ENGLISH)
-        if self._flagged:
-            with suppress(RecordsError):
-                outbox.unflag_targets(self._store, self._flagged)
 
     def _repeat(self, name: str, job: Callable[[], object]) -> None:
         """A job returns True if it has more to do at once, and None if it did not run."""
@@ -147,11 +150,8 @@ class Services:
         listener.follow(self.connections)
         return False
 
-    def _mind_inbox(self) -> bool:
-        receiving.note_late_doubts(self._screener, self._store)
-        return False
-
     def _screen(self) -> bool:
+        self._receiver.record_refusals()
         visits = receiving.screen_quiet(self._screener, self._store, self.connections.quiet_seconds)
         if visit := next(visits, None):
             log.info("Screened a received study: visit %s", visit.id)
@@ -175,4 +175,5 @@ class Services:
             send = partial(self._fhir(current).send, store)
         else:
             return False
+        self._receiver.record_refusals()
         return deliver_next(store, target, current.send_unsigned, send)

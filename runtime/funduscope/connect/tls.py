@@ -5,8 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from funduscope.errors import FunduscopeError, one_line
+from funduscope.errors import FunduscopeError, PeerError, RefusedError, UnreachableError, one_line
+from funduscope.locale import _
 from funduscope.records.connections import Connections
+
+_PASSING = (
+    ssl.SSLEOFError,
+    ssl.SSLZeroReturnError,
+    ssl.SSLSyscallError,
+    ssl.SSLWantReadError,
+    ssl.SSLWantWriteError,
+)
 
 
 def server_context(cert: Path, key: Path, clients_ca: Path | None = None) -> ssl.SSLContext:
@@ -26,6 +35,23 @@ def client_context(connections: Connections) -> ssl.SSLContext:
     if connections.tls_cert and connections.tls_key:
         _identify(context, connections.tls_cert, connections.tls_key)
     return context
+
+
+def connection_error(address: str, error: BaseException) -> PeerError:
+    """A fault of TLS stays until somebody mends it. Any other may pass."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        text = _("{address}: its certificate is not trusted: {cause}")
+        return RefusedError(text.format(address=address, cause=cause.verify_message))
+    if cause and not isinstance(cause, _PASSING):
+        reason = (getattr(cause, "reason", None) or one_line(cause)).replace("_", " ").lower()
+        return RefusedError(
+            _("{address}: TLS failed: {cause}").format(address=address, cause=reason)
+        )
+    text = _("{address}: it does not answer: {cause}")
+    return UnreachableError(text.format(address=address, cause=one_line(error)))
 
 
 def _identify(context: ssl.SSLContext, cert: Path, key: Path) -> None:

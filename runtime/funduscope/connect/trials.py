@@ -12,8 +12,8 @@ from funduscope.locale import _
 from funduscope.records.connections import LABELS, Connections
 
 
-def try_connection(name: str, wanted: Connections, running: Connections) -> str:
-    """`name` is the setting that switches the service on."""
+def try_connection(name: str, wanted: Connections, open_port: int | None = None) -> str:
+    """`name` is the setting that switches the service on, which now listens on `open_port`."""
     if not getattr(wanted, name):
         raise FunduscopeError(_("{field}: fill it in first").format(field=_(LABELS[name])))
     if name in _PEERS:
@@ -21,7 +21,7 @@ def try_connection(name: str, wanted: Connections, running: Connections) -> str:
     port = getattr(wanted, name)
     if wanted.tls_cert and wanted.tls_key:
         server_context(wanted.tls_cert, wanted.tls_key, wanted.tls_ca)
-    if port == getattr(running, name):
+    if port == open_port:
         return _("Port {port} is the one in use now.").format(port=port)
     try:
         socket.create_server((wanted.address, port)).close()

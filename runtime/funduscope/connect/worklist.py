@@ -3,14 +3,18 @@
 from datetime import date
 
 from pydicom import Dataset
+from pydicom.charset import convert_encodings
+from pynetdicom import _config
 
-from funduscope.clinic.identity import named_patient
-from funduscope.connect.association import PLAIN, associated, no_answer
+from funduscope.connect.association import PLAIN, associated
 from funduscope.errors import RefusedError
 from funduscope.locale import _
 from funduscope.photo.dicom_header import tags_in
 from funduscope.records.connections import Connections
+from funduscope.records.identity import named_patient
 from funduscope.records.order import Appointment, order_in
+
+_config.LOG_RESPONSE_IDENTIFIERS = False  # it would decode the names before we can say how
 
 _FIND = "1.2.840.10008.5.1.4.31"
 _PENDING = (0xFF00, 0xFF01)
@@ -24,13 +28,17 @@ _WANTED = (
 def todays_appointments(connections: Connections) -> list[Appointment]:
     """By their time."""
     address, found = connections.worklist, []
-    with associated(address, connections, [(_FIND, PLAIN)]) as association:
-        for status, entry in association.send_c_find(_query(connections.modalities), _FIND):
+    with associated(address, connections, [(_FIND, PLAIN)]) as call:
+        for status, entry in call.association.send_c_find(_query(connections.modalities), _FIND):
             if "Status" not in status:
-                raise no_answer(address)
+                raise call.no_answer()
             if status.Status not in (0, *_PENDING):
                 cause = _("{address}: it refused the query, with status {status:04X}")
                 raise RefusedError(cause.format(address=address, status=status.Status))
+            if entry and not entry.get("SpecificCharacterSet") and connections.worklist_charset:
+                terms = convert_encodings(connections.worklist_charset.split("\\"))
+                implicit, little = entry.original_encoding
+                entry.set_original_encoding(implicit, little, terms)
             if entry and (each := _appointment(entry, connections.modalities)):
                 found.append(each)
     return sorted(dict.fromkeys(found), key=lambda each: (each.time, each.patient.id))

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from funduscope.datasets.rows import SPLIT_WORDS, Row, eye_in, words
@@ -27,12 +27,16 @@ _OTHER_NAMES = {  # without spaces or signs, and the surest first
 _UNDERSTANDS = {"eye": eye_in, "split": lambda cell: SPLIT_WORDS.get(words(cell))}
 
 
-def our_names(header: Collection[str], columns: Collection[str] = COLUMNS) -> dict[str, str]:
+def our_names(
+    header: Collection[str],
+    columns: Collection[str] = COLUMNS,
+    other_names: Mapping[str, str] = _OTHER_NAMES,
+) -> dict[str, str]:
     """Our name for each column that has one, unless the header already uses that name."""
-    bare = {re.sub(r"[\W_]", "", name): name for name in reversed(list(header))}
+    bare = {re.sub(r"[(\[].*[)\]]$|[\W_]", "", name): name for name in reversed(list(header))}
     found = {}
     for ours in (name for name in columns if name not in header):
-        others = (ours.replace("_", ""), *_OTHER_NAMES.get(ours, "").split())
+        others = (ours.replace("_", ""), *other_names.get(ours, "").split())
         if theirs := next((bare[name] for name in others if name in bare), None):
             found[theirs] = ours
     return found
@@ -49,6 +53,6 @@ def renamed(table: Table, columns: Collection[str] = COLUMNS) -> Table:
     return replace(table, names=names)
 
 
-def name_ignored(table: Table) -> None:
-    if ignored := [name for name in dict.fromkeys(table.columns) if name and name not in COLUMNS]:
+def name_ignored(table: Table, columns: Collection[str] = COLUMNS) -> None:
+    if ignored := [name for name in dict.fromkeys(table.columns) if name and name not in columns]:
         log.warning("%s: these columns are ignored: %s", table.file, ", ".join(ignored))

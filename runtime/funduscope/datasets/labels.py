@@ -13,7 +13,7 @@ from funduscope.datasets.files import AmbiguousNameError, Files
 from funduscope.datasets.published import Cells, layout_of, part_of
 from funduscope.datasets.rows import LABEL_COLUMNS, Framing, Row, plain, words
 from funduscope.datasets.splits import Split, seeded_split
-from funduscope.datasets.tables import SUFFIXES, Table, read_table
+from funduscope.datasets.tables import NO_VALUE, SUFFIXES, Table, read_table
 from funduscope.datasets.tags import cells_in_tags
 from funduscope.errors import DataError, one_line
 from funduscope.photo.names import AmbiguousEyeError
@@ -24,7 +24,6 @@ __all__ = ["Framing", "Row", "folder_of", "read_all_labels", "read_labels"]
 _PATHS = ("image", "attention_map", "lesion_mask")
 _NAMES = ("patient", "camera")
 _LABELS = (*LABEL_COLUMNS, "eye")
-_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "unknown"}  # written for no value
 _UNGRADABLE = re.compile(r"u|(un|non ?|not )(grade?able|assessable|readable)")
 _WHO = ("patient", "eye", "split")
 _NOT_LABELS = "submission"  # Kaggle's samples have a label file's header, and zero for every grade
@@ -113,16 +112,8 @@ def _label_table(file: Path) -> Table:
 
 
 def _own_entries(table: Table, files: Files) -> Iterator[_Entry]:
-    for name in headers.COLUMNS:
-        if table.columns.count(name) > 1:
-            raise DataError(f"{table.file}: two columns are named '{name}'")
-    for number, written in table.rows():
+    for number, cells in table.values(headers.COLUMNS):
         place = f"{table.file}, row {number}"
-        cells = {
-            name: cell
-            for name, cell in written.items()
-            if name in headers.COLUMNS and cell.lower() not in _EMPTY
-        }
         for name in LABEL_COLUMNS:
             if _UNGRADABLE.fullmatch(words(cells.get(name, ""))):
                 del cells[name]
@@ -169,7 +160,7 @@ def _published_entries(tables: Iterable[Table], files: Files) -> list[_Entry]:
             place = f"{table.file}, row {number}"
             try:
                 cells = {"split": split, **layout.translate(written)}
-                cells = {name: cell for name, cell in cells.items() if cell.lower() not in _EMPTY}
+                cells = {name: cell for name, cell in cells.items() if cell.lower() not in NO_VALUE}
                 if "image" in cells:
                     cells["image"] = files.find_published(cells["image"], table.file, part)
             except AmbiguousNameError as error:

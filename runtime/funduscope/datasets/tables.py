@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -24,6 +25,11 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down the header may be
 
+NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "unknown"}
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[dmy]{1,4}([-/. ])[dmy]{1,4}\1[dmy]{1,4}|[mf] ?/ ?[mf]|years", re.IGNORECASE
+)
+
 IsHeader = Callable[[Collection[str]], bool]
 
 
@@ -39,8 +45,32 @@ class Table:
     def columns(self) -> list[str]:
         return [self.names.get(name, name) for name in self.header]
 
+    @property
+    def units(self) -> dict[str, str]:
+        """By column, if the row under the header holds such as (dd/mm/yyyy) and no data."""
+        first = next(self._rows(), (0, {}))[1]
+        plain = (cell for cell in first.values() if not _UNIT.fullmatch(cell))
+        no_data = not any(re.search(r"\d", cell) for cell in plain)
+        return first if no_data and any(map(_UNIT.fullmatch, first.values())) else {}
+
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         """The number and the filled cells of each row that has any."""
+        return islice(self._rows(), bool(self.units), None)
+
+    def values(self, columns: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+        """The same for these columns, without cells such as N/A. Na may be somebody's name."""
+        for name in columns:
+            if self.columns.count(name) > 1:
+                raise DataError(
+                    f"{self.file}: two columns are named '{name}'; rename or remove one"
+                )
+        for number, row in self.rows():
+            given = (
+                name for name, cell in row.items() if cell == "Na" or cell.lower() not in NO_VALUE
+            )
+            yield number, {name: row[name] for name in given if name in columns}
+
+    def _rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         for number, row in enumerate(self.body.iter_rows(), start=self.header_row + 1):
             cells = [(cell or "").strip() for cell in row]
             if any(cells[len(self.header) :]):

@@ -94,16 +94,6 @@ def fit_shift(old: GradeCalibration, truth: Sequence[int], raw: Floats) -> float
     return float(minimize(cost, np.zeros(1), bounds=[(-4, 4)]).x[0])
 
 
-def shift_grade_calibration(
-    old: GradeCalibration, truth: Sequence[int], raw: Floats, referable_sensitivity: float
-) -> GradeCalibration:
-    """For cases with too few urgent ones: only the odds of referable disease are refitted."""
-    new = shifted(old, fit_shift(old, truth, raw))
-    referable = calibrate(raw, new)[np.asarray(truth) >= REFERABLE, REFERABLE:].sum(axis=1)
-    threshold = threshold_for(referable, referable_sensitivity)
-    return new.model_copy(update={"referable_threshold": threshold})
-
-
 def fit_risk_calibration(
     truth: Sequence[int], raw: Floats, specificity: float, prevalence: float | None = None
 ) -> RiskCalibration:

@@ -94,6 +94,7 @@ def labelled_study(
 def _compared(screened: Screened, conditions: Sequence[Condition]) -> Compared:
     result, photos = screened.result, screened.photos
     rows = [row for _, row, _ in photos]
+    asked = (*result.screened_for, *result.unassessed)
     cameras = (
         row.camera or (photo.camera.label if photo.camera else None) for _, row, photo in photos
     )
@@ -101,7 +102,7 @@ def _compared(screened: Screened, conditions: Sequence[Condition]) -> Compared:
     age = next((row.age for row in rows if row.age is not None), None)
     patient = Compared(
         result.patient or "",
-        {condition: model_call(screened.eyes, condition) for condition in result.screened_for},
+        {condition: model_call(screened.eyes, condition) for condition in asked},
         {condition: screened.reference(condition) for condition in conditions},
         result.outcome,
         screened.urgent(conditions),
@@ -111,8 +112,7 @@ def _compared(screened: Screened, conditions: Sequence[Condition]) -> Compared:
         return patient
     answers = {eye: (screened.labels[eye], found.answer) for eye, found in screened.eyes.items()}
     pictures = [
-        picture(eye, photo.crop, row.image, answers[eye], result.screened_for)
-        for eye, row, photo in photos
+        picture(eye, photo.crop, row.image, answers[eye], asked) for eye, row, photo in photos
     ]
     return replace(patient, pictures=pictures)
 

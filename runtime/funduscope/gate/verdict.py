@@ -32,6 +32,7 @@ _FLAT_DISC = 0.18  # contrast
 _DIM = 50
 _GLARING = 190
 _SHADOWED = 0.2
+_NO_COLOUR, _DYE = 0.005, 0.03  # chroma and detail: vessels in grey, not a black frame
 _PRINTED = 0.05  # detail that a white page has and a washed-out retina does not
 
 _FAINT_FOVEA = 0.04  # a heatmap peak that counts only where the disc says the fovea should be
@@ -59,6 +60,8 @@ def judge(
 ) -> Verdict:
     if not field.alone:  # grading one of two retinas would leave the other unseen
         return Verdict(Problem.NOT_FUNDUS, Problem.NOT_FUNDUS, unseen=True)
+    if _is_wide_field(reading, measured, limits):  # blurred or not, no retake replaces it
+        return Verdict(Problem.WIDE_FIELD, Problem.WIDE_FIELD, unseen=True)
     if problem := _fatal_problem(reading, measured, diameter, limits):
         unseen = problem is Problem.NOT_FUNDUS and _in_retinal_colours(measured)
         return Verdict(problem, problem, unseen=unseen)
@@ -78,13 +81,21 @@ def judge(
     return Verdict(None if clear else _cause(measured), disc_problem, shows_macula, legible)
 
 
-def check_disc_exposure(verdict: Verdict, reading: Reading, crop: Pixels) -> Verdict:
+def check_disc_exposure(
+    verdict: Verdict, reading: Reading, crop: Pixels, limits: GateLimits
+) -> Verdict:
     """The network finds a black or washed-out disc by its vessels, but no cup shows in one."""
-    if verdict.disc_problem:
+    found = reading.disc.confidence >= limits.disc
+    if not found or verdict.disc_problem not in (None, Problem.DISC_NOT_VISIBLE):
         return verdict
     disc = measure_disc(crop, reading.disc.x, reading.disc.y, reading.disc_radius)
     spoilt = disc.brightness < _BLACK_DISC or disc.green > _WHITE_DISC or disc.contrast < _FLAT_DISC
-    return replace(verdict, disc_problem=Problem.DISC_NOT_VISIBLE) if spoilt else verdict
+    if not (spoilt or verdict.disc_problem):
+        return verdict
+    burnt = disc.green > _GLARING and disc.brightness > _WHITE_DISC
+    return replace(
+        verdict, disc_problem=Problem.DISC_OVEREXPOSED if burnt else Problem.DISC_NOT_VISIBLE
+    )
 
 
 def check_macula_light(verdict: Verdict, reading: Reading, crop: Pixels, mask: Pixels) -> Verdict:
@@ -98,6 +109,8 @@ def check_macula_light(verdict: Verdict, reading: Reading, crop: Pixels, mask: P
 def _fatal_problem(
     reading: Reading, measured: Measurements, diameter: float, limits: GateLimits
 ) -> Problem | None:
+    if measured.chroma < _NO_COLOUR and measured.detail > _DYE:
+        return Problem.NOT_FUNDUS  # an angiogram, which is often dark too
     if measured.brightness < _BLACK:
         return Problem.TOO_DARK
     if measured.green > _WHITE and measured.detail < _PRINTED:
@@ -114,6 +127,11 @@ def _fatal_problem(
         clear = reading.field_clear >= limits.field_clear
         return Problem.MACULA_NOT_VISIBLE if clear else _cause(measured)
     return None
+
+
+def _is_wide_field(reading: Reading, measured: Measurements, limits: GateLimits) -> bool:
+    lit = measured.brightness >= _BLACK and measured.chroma >= _GREY
+    return lit and reading.wide_field >= limits.wide_field
 
 
 def _in_retinal_colours(measured: Measurements) -> bool:

@@ -15,8 +15,8 @@ from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import pixel_array
 
 from funduscope.locale import _
-from funduscope.photo.dicom_header import read_dicom, taken, ungraded
-from funduscope.photo.jpeg import decode_jpeg, decode_jpeg_ls
+from funduscope.photo.dicom_header import of_child, read_dicom, taken, ungraded
+from funduscope.photo.jpeg import decode_jpeg, decode_jpeg_ls, without_padding
 from funduscope.photo.picture import Picture, from_samples
 from funduscope.photo.source import NoPhotographError, check_dimensions, room_for
 
@@ -29,7 +29,7 @@ def decode_dicom(data: bytes, short_side: int) -> Picture:
     _check_header(header)
     with room_for(header.Columns, header.Rows):
         picture = _decode_pixels(read_dicom(io.BytesIO(data), False), short_side)
-    return replace(picture, taken=taken(header))
+    return replace(picture, taken=taken(header), of_child=of_child(header))
 
 
 def _check_header(header: pydicom.Dataset) -> None:
@@ -96,8 +96,7 @@ def _frame(dataset: pydicom.Dataset) -> bytes:
 def _decode_frame(dataset: pydicom.Dataset) -> NDArray[Any]:
     """The samples as they are stored, in colour at up to 16 bits, which Pillow cannot give."""
     frame, syntax = _frame(dataset), dataset.file_meta.TransferSyntaxUID
-    if b"\xff\xd9" not in frame[-16:]:
-        raise ValueError(_("the picture is cut short"))
+    frame = without_padding(frame)
     if syntax in uid.JPEGLSTransferSyntaxes:
         return decode_jpeg_ls(frame)
     if syntax in uid.JPEG2000TransferSyntaxes:

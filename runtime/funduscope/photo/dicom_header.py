@@ -3,15 +3,17 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import BinaryIO
 
 import pydicom
 from pydicom import uid
-from pydicom.filereader import read_dataset
+from pydicom.filereader import data_element_generator, read_dataset
+from pydicom.tag import Tag
 
-from funduscope.clinical import EYE_WORDS, Eye
+from funduscope.clinical import EYE_WORDS, YOUNGEST, Eye, is_child
 from funduscope.locale import _
 from funduscope.photo.camera import camera_name
 from funduscope.photo.dates import day_taken
@@ -33,7 +35,17 @@ _WIDE_FIELD = {
     uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
 }
+_WHOSE = {
+    Tag(keyword)
+    for keyword in (
+        *("SpecificCharacterSet", "ImageType", "StudyDate", "AccessionNumber", "StudyInstanceUID"),
+        *("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    )
+}
 _WIDEST = 65  # degrees
+# Words in the image's type, its maker or its model. These cameras take nothing narrower.
+_SAYS_WIDE = re.compile(r"WIDE|\bUWF|\bOPTOS\b|OPTOMAP|CLARUS|RETCAM")
+_IN_A_YEAR = {"D": 365, "W": 52, "M": 12}
 _NOT_IN_COLOUR = {"REDFREE", "RED", "BLUE", "FA", "ICG", "IR", "INFRARED", "AF", "FAF"}
 _SIDES = {  # in SNOMED CT, and as earlier editions of DICOM coded them
     **dict.fromkeys(("24028007", "G-A100"), Eye.RIGHT),
@@ -89,6 +101,24 @@ def read_tags(file: BinaryIO) -> DicomTags | None:
         return None
 
 
+def salvaged_tags(data: bytes, sop_class: str) -> DicomTags:
+    """What can still be read of a bare data set that is damaged or cut short."""
+    header = pydicom.Dataset()
+    header.SOPClassUID = sop_class
+    with suppress(Exception):  # damaged bytes raise nearly every type there is
+        for element in data_element_generator(io.BytesIO(data), not data[4:6].isalpha(), True):
+            if element.tag in _WHOSE:
+                header[element.tag] = element
+            if element.tag >= max(_WHOSE):
+                break
+    for tag in list(header.keys()):
+        try:
+            header[tag]
+        except Exception:
+            del header[tag]
+    return tags_in(header)
+
+
 def tags_in(header: pydicom.Dataset) -> DicomTags:
     def text(keyword: str) -> str:
         return printable(str(header.get(keyword) or "")).strip()
@@ -139,6 +169,14 @@ def taken(header: pydicom.Dataset) -> date | None:
     return min(filter(None, (day_taken(header.get(tag)) for tag in tags)), default=None)
 
 
+def of_child(header: pydicom.Dataset) -> bool:
+    """By the birth date, or else by the age, which DICOM writes as 007W or 045Y."""
+    if born := birth_date(str(header.get("PatientBirthDate") or "")):
+        return is_child(born, taken(header) or date.today())
+    age = re.fullmatch(r"(\d{1,3})([DWMY]?)", str(header.get("PatientAge") or "").strip().upper())
+    return age is not None and int(age[1]) < YOUNGEST * _IN_A_YEAR.get(age[2], 1)
+
+
 def ungraded(header: pydicom.Dataset) -> Ungraded | None:
     kind = uid.UID(str(header.get("SOPClassUID") or "an unknown kind"))
     types = set(re.findall(r"\w+", str(header.get("ImageType") or "").upper()))
@@ -151,9 +189,12 @@ def ungraded(header: pydicom.Dataset) -> Ungraded | None:
     if "MONTAGE" in types:
         return Ungraded(_("it is tagged as a montage; export each photograph on its own"), False)
     degrees = header.get("HorizontalFieldOfView") or 0
-    if kind in _WIDE_FIELD or degrees > _WIDEST or any("WIDE" in each for each in types):
+    single_light = kind in _OPHTHALMIC and types & _NOT_IN_COLOUR
+    camera = f"{header.get('Manufacturer')} {header.get('ManufacturerModelName')}".upper()
+    said = " ".join([*types, "" if single_light else camera])
+    if kind in _WIDE_FIELD or degrees > _WIDEST or _SAYS_WIDE.search(said):
         return Ungraded(_("it holds a wide-field image, which the model cannot grade"), False)
-    if kind in _OPHTHALMIC and types & _NOT_IN_COLOUR:
+    if single_light:
         return Ungraded(_("it is an angiogram, or in infrared or other single light"), True)
     return None
 

@@ -9,6 +9,7 @@ from anyascii import anyascii
 
 from funduscope.photo.dates import parse_day
 
+_BLANK = "\N{COMBINING GRAPHEME JOINER}\N{HANGUL CHOSEONG FILLER}\N{HANGUL JUNGSEONG FILLER}"
 _NO_BIRTH_DATE = {date(1900, 1, 1), date(1901, 1, 1), date(1899, 12, 30), date(1899, 12, 31)}
 
 
@@ -32,13 +33,24 @@ def birth_date(text: str) -> date | None:
 def spoken_name(dicom_name: str) -> str:
     """Family^Given^Middle in its usual order. After each = is the same name in another script."""
     family, *given = next(filter(None, dicom_name.split("=")), "").split("^")[:3]
-    latin = all(map(_is_latin, filter(str.isalpha, family)))
-    return " ".join(" ".join([*given, family] if latin else [family, *given]).split())
+    east_asian = any(unicodedata.east_asian_width(letter) in "WH" for letter in family)
+    return " ".join(" ".join([family, *given] if east_asian else [*given, family]).split())
 
 
 def folded(text: str) -> str:
-    """Without case, width or the spaces around it."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Without case, width, invisible marks or the spaces around it, and with plain digits."""
+    if not text.isascii():
+        text = "".join(map(_plain_sign, unicodedata.normalize("NFKC", text)))
+    return " ".join(text.casefold().split())
+
+
+def _plain_sign(sign: str) -> str:
+    kind = unicodedata.category(sign)
+    if kind == "Cf" or sign in _BLANK or "VARIATION SELECTOR" in unicodedata.name(sign, ""):
+        return ""
+    if kind == "Nd":
+        return str(unicodedata.digit(sign))
+    return "-" if kind == "Pd" or sign == "\N{MINUS SIGN}" else sign
 
 
 def name_words(name: str) -> list[str]:

@@ -63,13 +63,19 @@ def jpeg_ls_size(data: bytes) -> tuple[int, int] | None:
     return width, height
 
 
+def without_padding(data: bytes) -> bytes:
+    """A stream up to its end marker. Some writers fill its last block with one repeated byte."""
+    end = data.rfind(b"\xff\xd9") + 2
+    if end < 2 or len(data[end:].rstrip(data[-1:])) > 14:
+        raise ValueError(_(_CUT_SHORT))
+    return data[:end]
+
+
 def decode_jpeg_ls(data: bytes) -> NDArray[Any]:
     import imagecodecs
 
     if (size := jpeg_ls_size(data)) is None or not all(size):
         raise ValueError("its JPEG-LS header is damaged")
-    if b"\xff\xd9" not in data[-16:]:
-        raise ValueError(_(_CUT_SHORT))
     check_dimensions(*size)
-    samples: NDArray[Any] = imagecodecs.jpegls_decode(data)
+    samples: NDArray[Any] = imagecodecs.jpegls_decode(without_padding(data))
     return samples if samples.shape[:2] == size[::-1] else np.moveaxis(samples, 0, -1)

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
-from funduscope.clinical import Eye
+from funduscope.clinical import Eye, is_child
 from funduscope.errors import FunduscopeError
 from funduscope.photo.dates import day_taken
 from funduscope.photo.folder import groups
 from funduscope.photo.folder.claims import Claims
-from funduscope.photo.folder.clues import is_id, read_clues
+from funduscope.photo.folder.clues import Clues, is_id, read_clues
 from funduscope.photo.folder.groups import Group, Owner
-from funduscope.photo.folder.listing import NO_PHOTOGRAPH, Found, identify, peek, walk
+from funduscope.photo.folder.listing import CONTAINER, NO_PHOTOGRAPH, Found, identify, peek, walk
 from funduscope.photo.folder.pattern import Pattern, suggest
 from funduscope.photo.identity import difference, in_doubt
 from funduscope.photo.source import printable
@@ -24,6 +24,7 @@ from funduscope.photo.source import printable
 log = logging.getLogger("funduscope")
 
 _MOST_DOUBTS = 5
+_MOST_TRIED = 200  # files, on which a pattern is tried before it is suggested
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def read_folder(root: Path, pattern: str | None = None) -> FolderContents:
     ]
     claims = Claims(visits)
     ambiguous = [visit for visit in visits if claims.add(visit)]
-    others = [file for file, _ in found if not file.eye]
+    others = [_in_context(file, claims) for file, _ in found if not file.eye]
     skipped, orphans = defaultdict(list), []
     for file in (file for file in others if file.reason != NO_PHOTOGRAPH):
         alone = Group(_tagged_id(file), [file], tagged=bool(_tagged_id(file)))
@@ -138,9 +139,17 @@ def _find(root: Path, pattern: Pattern | None) -> Iterator[tuple[Found, bool]]:
         file = (
             Found(path, guessed, reason=failure) if failure else identify(path, stated or guessed)
         )
-        if pattern and not (stated or failure or file.harmless or _tagged_id(file)):
+        spared = failure or file.harmless or file.reason == CONTAINER or _tagged_id(file)
+        if pattern and not (stated or spared):
             file = replace(file, eye=None, reason="its path does not fit the pattern")
         yield file, stated is not None
+
+
+def _in_context(file: Found, claims: Claims) -> Found:
+    """Any folder may have a manual or an archive in it. One counts if it points to a patient."""
+    if file.reason == CONTAINER and not (file.clues.eyes or claims.owners(Group("", [file]))):
+        return replace(file, reason=NO_PHOTOGRAPH, harmless=True)
+    return file
 
 
 def _tagged_id(file: Found) -> str:
@@ -150,7 +159,15 @@ def _tagged_id(file: Found) -> str:
 def _named_day(files: Sequence[Found]) -> date | None:
     if any(file.tags and file.tags.taken for file in files):
         return None
-    return min(filter(None, (day_taken(file.clues.day) for file in files)), default=None)
+    return min(filter(None, (_day_in(file.clues) for file in files)), default=None)
+
+
+def _day_in(clues: Clues) -> date | None:
+    """A bare day in a file's name that is old enough to be a birth date may well be one."""
+    day = day_taken(clues.day)
+    if day and clues.date and not clues.time and not is_child(day, date.today()):
+        return day_taken(replace(clues, date="").day)
+    return day
 
 
 def _unassigned(file: Found) -> Unassigned:
@@ -167,6 +184,18 @@ def _unpaired(root: Path, files: Sequence[Found]) -> Visit:
         left_out=[file.path for file in files if not file.harmless],
         skipped=[_unassigned(file) for file in files if file.harmless],
     )
+
+
+def _merges(root: Path, text: str, visits: Sequence[Group]) -> bool:
+    """Whether a pattern would give one patient the files whose names start with two IDs."""
+    pattern, ids = Pattern(text), dict[object, str]()
+    for file in islice((file for visit in visits for file in visit.files), _MOST_TRIED):
+        first = re.split(r"[\W_]", file.clues.name)[0]
+        stated = pattern.read(file.path.relative_to(root), file.clues)
+        numbered = re.search(r"\d", first)
+        if stated and numbered and ids.setdefault((stated.folder, stated.prefix), first) != first:
+            return True
+    return False
 
 
 def _doubts(root: Path, visits: Sequence[Group], ambiguous: Sequence[Group]) -> list[str]:
@@ -188,7 +217,10 @@ def _doubts(root: Path, visits: Sequence[Group], ambiguous: Sequence[Group]) -> 
             clues.number or clues.text,
         )
         ids = tuple(dict.fromkeys(parts))
-        patterns = tuple(each and suggest(path.relative_to(root), clues, each) for each in ids)
+        offered = (each and suggest(path.relative_to(root), clues, each) for each in ids)
+        patterns = tuple(
+            each if each and not _merges(root, each, visits) else None for each in offered
+        )
         ways = [
             f'if {i} is the patient, use --pattern "{p}"'
             for i, p in zip(ids, patterns, strict=True)

@@ -18,6 +18,7 @@ class Picture:
     pixels: Pixels
     reduction: float
     taken: date | None = None  # by the file's own account
+    of_child: bool = False  # by the patient's age in its DICOM tags
 
 
 def reduction_for(width: int, height: int, short_side: int) -> int:

@@ -110,8 +110,10 @@ def change_own_password(store: Store, login: str, old: str, new: str) -> Account
 
 
 def log_in(store: Store, login: str, password: str) -> Account:
-    account = _authenticate(store, login, password)
-    audit.note(store, account.id, Action.LOGGED_IN, f"account:{account.id}")
+    account = store.even_if_full(lambda: _authenticate(store, login, password))
+    store.even_if_full(
+        lambda: audit.note(store, account.id, Action.LOGGED_IN, f"account:{account.id}")
+    )
     return account
 
 

@@ -68,6 +68,16 @@ def _uri(text: str) -> str:
     return text
 
 
+def _character_set(text: str) -> str:
+    if text:
+        from pydicom.charset import python_encoding  # pydicom is slow to import
+
+        if not set(text.split("\\")) <= python_encoding.keys():
+            raise ValueError(_("give DICOM's name for it, as in ISO_IR 192 for UTF-8"))
+    return text
+
+
+CharacterSet = Annotated[str, AfterValidator(_character_set)]
 Title = Annotated[str, AfterValidator(_title)]
 Address = Annotated[str, AfterValidator(_address)]
 Sender = Annotated[str, AfterValidator(_sender)]

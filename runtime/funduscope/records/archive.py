@@ -1,58 +1,24 @@
-"""Save and load visits."""
+"""A visit's rows: write them, index them and read them back."""
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from funduscope.clinical import Outcome
-from funduscope.errors import RecordsError, StaleError, one_line
+from funduscope.errors import DamagedError, RecordsError, StaleError, one_line
+from funduscope.intervals import SAME_DAY
 from funduscope.locale import _
-from funduscope.records import audit, outbox, registry, sightings, told
+from funduscope.records import arrivals, audit, outbox, registry, sightings, told
+from funduscope.records.arrival import Incoming
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.referral import Step
 from funduscope.records.settings import read_settings
 from funduscope.records.store import Store
-from funduscope.records.visit import Files, Review, Screening, Visit
+from funduscope.records.visit import Review, Screening, Visit
 from funduscope.system.storage import sha256
-
-
-def save(
-    store: Store,
-    visit: Visit,
-    files: Files,
-    actor: str,
-    retake_of: str | None = None,
-    with_it: Callable[[sqlite3.Connection], None] = lambda db: None,
-    heard: bool = True,
-) -> Visit:
-    """Store a visit whole or not at all. Saving the same ID again changes nothing.
-
-    `with_it` runs in the same transaction, and raises to refuse the save. A patient who has
-    not `heard` the outcome, as nobody was at the desk, is listed to be told.
-    """
-    checksums = {name: sha256(data) for name, data in files.items()}
-    try:
-        with store.writing() as db:
-            if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit.id,)).fetchone():
-                with_it(db)
-                refuse_anothers(db, visit.patient.id, visit.screening)
-                store.write_files(visit.id, files)
-                insert(db, visit, checksums, actor)
-                if not heard:
-                    told.record(db, visit.id, actor, None)
-                # The retake stands in for it, so the clinician need not look at both.
-                db.execute(
-                    "UPDATE visits SET to_review = 0 WHERE id = ? AND outcome = ?",
-                    (retake_of, Outcome.INCONCLUSIVE),
-                )
-            stored = read(db, visit.id)
-    finally:
-        with suppress(RecordsError):  # the next save or start settles it instead
-            store.settle()
-    return stored
 
 
 def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], actor: str) -> None:
@@ -60,7 +26,8 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
     patient, clinic = registry.register(db, visit.patient, actor), read_settings(db).clinic_name
     db.execute(
         """INSERT INTO visits (id, patient, time, clinic, outcome, model_outcome, ungradable,
-        to_review) VALUES (?, ?, ?, ?, '', '', 0, 0)""",
+        to_review, last_arrival)
+        SELECT ?, ?, ?, ?, '', '', 0, 0, coalesce(max(number), 0) FROM arrivals""",
         (visit.id, patient, visit.time.isoformat(), clinic),
     )
     index(db, visit)
@@ -69,25 +36,27 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
     db.executemany(
         "INSERT INTO files VALUES (?, ?, ?)", ((visit.id, *c) for c in checksums.items())
     )
+    told.at_the_desk(db, visit)
     outbox.enqueue(db, visit.id)
     audit.append(db, actor, Action.SCREENED, f"visit:{visit.id}")
 
 
 def index(db: sqlite3.Connection, visit: Visit) -> None:
-    """Fill the columns that lists are drawn from. It goes to review as a new visit would."""
+    """Fill the columns that lists are drawn from. Unsigned, it may go to review again."""
     screening = visit.screening
     ungradable = any(
         not eye.answer.covers(condition)
         for eye in screening.eyes.values()
-        for condition in screening.screened_for
+        for condition in screening.conditions
         if eye.photos
     )
-    to_review = always_reviewed(screening) or is_sampled(visit.id)
+    to_review = not visit.reviews and (always_reviewed(screening) or is_sampled(visit.id))
+    study = visit.order.study_uid if visit.order else ""
     outcomes = (visit.standing.outcome, screening.outcome)
     db.execute(
         """UPDATE visits SET outcome = ?2, model_outcome = ?3, ungradable = ?4, to_review = ?5,
-        photographed = ?6 WHERE id = ?1""",
-        (visit.id, *outcomes, ungradable, to_review, visit.photographed.isoformat()),
+        photographed = ?6, study = ?7 WHERE id = ?1""",
+        (visit.id, *outcomes, ungradable, to_review, visit.photographed.isoformat(), study),
     )
     index_referral(db, visit)
     sightings.note(db, visit.id, screening)
@@ -111,19 +80,13 @@ def is_sampled(visit_id: str) -> bool:
 
 def index_referral(db: sqlite3.Connection, visit: Visit) -> None:
     """Fill the columns that the work list and the figures on follow-up are drawn from."""
+    today = visit.standing.interval == SAME_DAY
     days = (visit.due, visit.deadline, visit.steps[-1].day if visit.steps else None)
     db.execute(
-        """UPDATE visits SET stage = ?2, confirmed = ?3, due = ?4, deadline = ?5, stage_day = ?6
-        WHERE id = ?1""",
-        (visit.id, visit.stage, visit.confirmed, *(day and day.isoformat() for day in days)),
+        """UPDATE visits SET stage = ?2, confirmed = ?3, due = ?4, deadline = ?5, stage_day = ?6,
+        same_day = ?7 WHERE id = ?1""",
+        (visit.id, visit.stage, visit.confirmed, *(day and day.isoformat() for day in days), today),
     )
-
-
-def replace_screening(db: sqlite3.Connection, visit_id: str, screening: Screening) -> None:
-    """The earlier one is kept in `superseded`."""
-    db.execute("INSERT INTO superseded SELECT * FROM screenings WHERE visit = ?", (visit_id,))
-    query = "UPDATE screenings SET record = ? WHERE visit = ?"
-    db.execute(query, (screening.model_dump_json(), visit_id))
 
 
 def mark_latest(db: sqlite3.Connection, opaque_patient_id: str) -> None:
@@ -136,41 +99,36 @@ def mark_latest(db: sqlite3.Connection, opaque_patient_id: str) -> None:
     )
 
 
-def holding(store: Store, checksums: Iterable[str]) -> list[Visit]:
-    """The visits that have any of these files, oldest first."""
-    with store.reading() as db:
-        rows = db.execute(
-            """SELECT id FROM visits WHERE id IN (
-                SELECT visit FROM files WHERE sha256 IN (SELECT value FROM json_each(?))
-            ) ORDER BY number""",
-            (json.dumps(list(checksums)),),
-        ).fetchall()
-        return [read(db, visit_id) for (visit_id,) in rows]
+def holding(db: sqlite3.Connection, files: Iterable[Incoming]) -> list[Visit]:
+    """The visits that have any of these photographs, in the order in which they were stored."""
+    found = [visit for file in files for visit in arrivals.visits_holding(db, file)]
+    query = "SELECT id FROM visits WHERE id IN (SELECT value FROM json_each(?)) ORDER BY number"
+    return [read(db, visit) for (visit,) in db.execute(query, (json.dumps(found),)).fetchall()]
 
 
-def refuse_anothers(db: sqlite3.Connection, patient_id: str, screening: Screening) -> None:
-    for photo in (photo for eye in screening.eyes.values() for photo in eye.photos):
-        _refuse_anothers(db, patient_id, photo.name, photo.sha256)
+def of_patient(db: sqlite3.Connection, patient_id: str) -> list[Visit]:
+    """In the order in which they were stored, without any that is damaged."""
+    query = (
+        "SELECT id FROM visits WHERE patient = (SELECT id FROM patients WHERE key = "
+        "?) ORDER BY number"
+    )
+    visits = []
+    for (visit_id,) in db.execute(query, (id_key(patient_id),)).fetchall():
+        with suppress(DamagedError):
+            visits.append(read(db, visit_id))
+    return visits
 
 
-def check_unclaimed(store: Store, patient_id: str, name: str, checksum: str) -> datetime | None:
+def check_unclaimed(db: sqlite3.Connection, patient_id: str, file: Incoming) -> datetime | None:
     """Raise if another patient has this photograph. Else, when this one first had it, if ever."""
-    with store.reading() as db:
-        return _refuse_anothers(db, patient_id, name, checksum)
-
-
-def _refuse_anothers(
-    db: sqlite3.Connection, patient_id: str, name: str, checksum: str | None
-) -> datetime | None:
     owners = db.execute(
-        """SELECT key, time FROM files JOIN visits ON visits.id = visit
-        JOIN patients ON patients.id = patient WHERE sha256 = ? ORDER BY number""",
-        (checksum,),
+        """SELECT key, time FROM visits JOIN patients ON patients.id = patient
+        WHERE visits.id IN (SELECT value FROM json_each(?)) ORDER BY number""",
+        (json.dumps(arrivals.visits_holding(db, file)),),
     ).fetchall()
     if any(owner["key"] != id_key(patient_id) for owner in owners):
-        raise RecordsError(
-            _("{name}: this photograph is already stored under another patient").format(name=name)
-        )
+        cause = _("{name}: this photograph is already stored under another patient")
+        raise RecordsError(cause.format(name=file.name))
     return datetime.fromisoformat(owners[0]["time"]) if owners else None
 
 
@@ -213,7 +171,7 @@ def read(db: sqlite3.Connection, visit_id: str) -> Visit:
             steps=tuple(Step.model_validate_json(record) for (record,) in steps),
         )
     except ValueError as error:
-        raise RecordsError(
+        raise DamagedError(
             _("visit {visit_id}: its record is damaged ({error})").format(
                 visit_id=visit_id, error=one_line(error)
             )
@@ -232,7 +190,7 @@ def check_current(db: sqlite3.Connection, seen: Visit) -> None:
 
 def check_photographs(stored: Visit, seen: Visit) -> None:
     now, then = stored.screening, seen.screening
-    if now.checksums != then.checksums or now.reasons != then.reasons:
+    if (now.checksums, now.reasons, now.revised) != (then.checksums, then.reasons, then.revised):
         raise StaleError(_("this visit has just been screened again; open it again to see"))
 
 

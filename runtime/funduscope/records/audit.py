@@ -37,6 +37,7 @@ class Action(StrEnum):
     LOCKED = "locked"
     DISCARDED = "discarded"
     RECEIVED = "received"
+    REFUSED = "refused"
 
 
 class Entry(NamedTuple):

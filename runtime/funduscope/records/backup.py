@@ -13,17 +13,19 @@ from funduscope.errors import RecordsError, UnwritableError, one_line
 from funduscope.records import audit
 from funduscope.records.store import (
     DATABASE,
+    RESTORING_PREFIX,
     SNAPSHOT_PREFIX,
     Store,
     check_place,
     make_private_folder,
     open_private,
+    sync_folder,
 )
 from funduscope.records.verification import verify
 from funduscope.system.progress import track
-from funduscope.system.storage import atomic_file, scratch_folder, sha256
+from funduscope.system.storage import atomic_file, scratch_folder, sha256, sync
 
-_RESTORING = ".restore-"
+_RESTORED = {"visits", "languages", "reserve"}
 _ON_EMPTY_DISKS = {"lost+found", "System Volume Information", "$RECYCLE.BIN"}
 _KEPT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*|languages/\w+\.po")
 
@@ -84,7 +86,7 @@ def restore(backup: Path, folder: Path, actor: str) -> list[str]:
     """Unpack into an empty or new folder, and return what `verify` finds there."""
     folder = folder.resolve()
     check_place(folder)
-    if folder.exists() and (not folder.is_dir() or not all(map(_is_negligible, folder.iterdir()))):
+    if folder.exists() and (not folder.is_dir() or not _is_free(folder)):
         raise RecordsError(f"{folder}: not empty; move it aside, or choose another --data-dir")
     # The folder itself stays, since it may be a mount point or the working directory.
     with ExitStack() as on_failure:
@@ -98,15 +100,20 @@ def restore(backup: Path, folder: Path, actor: str) -> list[str]:
     return verify(Store(folder, create=False))
 
 
-def _is_negligible(path: Path) -> bool:
-    """What an empty disk holds, or a restore that was killed."""
-    return path.name in _ON_EMPTY_DISKS or path.name.startswith(_RESTORING)
+def _is_free(folder: Path) -> bool:
+    """Whether it holds no more than an empty disk does, or than a restore that was killed left."""
+    names = {path.name for path in folder.iterdir()} - _ON_EMPTY_DISKS
+    scratch = {name for name in names if name.startswith(RESTORING_PREFIX)}
+    return names <= scratch | _RESTORED if scratch else not names
 
 
 def _fill(folder: Path, backup: Path, actor: str) -> None:
-    for unfinished in folder.glob(f"{_RESTORING}*"):
-        shutil.rmtree(unfinished)
-    with scratch_folder(folder, _RESTORING) as scratch:
+    """Until the database is in place, a scratch folder marks the restore as unfinished."""
+    unfinished = [path for path in folder.iterdir() if path.name not in _ON_EMPTY_DISKS]
+    with scratch_folder(folder, RESTORING_PREFIX) as scratch:
+        sync_folder(folder)
+        for path in unfinished:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         unpacked = scratch / "records"
         _unpack(backup, unpacked)
         try:
@@ -135,5 +142,7 @@ def _unpack(backup: Path, folder: Path) -> None:
                     open(folder / name, "wb", opener=open_private) as target,
                 ):
                     shutil.copyfileobj(source, target)
+                    target.flush()
+                    sync(target.fileno())
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise RecordsError(f"{backup}: damaged, or not a backup ({one_line(error)})") from error

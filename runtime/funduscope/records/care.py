@@ -6,7 +6,7 @@ from datetime import datetime
 
 from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
-from funduscope.records import archive, audit, follow_up, outbox, rules, told
+from funduscope.records import archive, audit, follow_up, outcomes, rules
 from funduscope.records.patient import Record, id_key
 from funduscope.records.referral import Stage, Step
 from funduscope.records.roles import Right, require
@@ -109,20 +109,6 @@ def leave_behind(db: sqlite3.Connection, visit_id: str, actor: str) -> None:
     db.execute("DELETE FROM marks WHERE visit = ?", (visit_id,))
     visit = archive.read(db, visit_id)
     if visit.screening.known:
-        plain = visit.screening.model_copy(update={"known": ()})
-        visit = visit.model_copy(update={"screening": plain})
-        changes = rules.fields_of(rules.of_model(visit)) | {"revised": (*plain.revised, now())}
-        archive.replace_screening(db, visit_id, plain.model_copy(update=changes))
-        if review := visit.review:
-            decision = rules.of_clinician(visit, review.answers, review.refer_anyway, review.urgent)
-            db.execute(
-                """UPDATE reviews SET record = ?1
-                WHERE number = (SELECT max(number) FROM reviews WHERE visit = ?2)""",
-                (review.model_copy(update=rules.fields_of(decision)).model_dump_json(), visit_id),
-            )
-        visit = archive.read(db, visit_id)
-        archive.index(db, visit)
-        told.refresh(db, visit_id)
-        outbox.enqueue(db, visit_id)
+        visit = outcomes.conclude_again(db, visit, actor, "concluded again", known=())
     if visit.stage not in (None, Stage.REFERRED, Stage.NOT_RECORDED):  # it was under the other ID
         follow_up.reopen(db, visit, "", actor)

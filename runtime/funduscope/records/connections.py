@@ -31,6 +31,7 @@ class Connections(Record):
     dicom_port: Port | None = None
     ae_title: addresses.Title = "FUNDUSCOPE"
     senders: tuple[addresses.Sender, ...] = ()
+    call_back: tuple[addresses.PeerAddress, ...] = ()  # where cameras await storage commitment
     quiet_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
     dicom_tls: bool = False
     tls_cert: Path | None = None
@@ -39,6 +40,7 @@ class Connections(Record):
     pacs: addresses.PeerAddress = ""
     worklist: addresses.PeerAddress = ""
     modalities: tuple[str, ...] = ("OP", "XC", "OPT", "OT")  # of the worklist; none means all
+    worklist_charset: addresses.CharacterSet = ""  # for answers that name none
     peer_tls: bool = False
     fhir_server: addresses.Url = ""
     identifier_system: addresses.Uri = ""
@@ -46,6 +48,8 @@ class Connections(Record):
     token_url: addresses.Url = ""
     client_id: str = ""
     client_secret: SecretStr = SecretStr("")
+    client_key: Path | None = None  # in place of the secret, as SMART Backend Services has it
+    key_id: str = ""
     scope: str = ""
     send_unsigned: bool = True
 
@@ -77,8 +81,8 @@ class Connections(Record):
             raise _refusal("tls_cert", cause)
         if self.http_port and self.http_port == self.dicom_port:
             raise _refusal("http_port", _("it must differ from the DICOM port"))
-        if self.token_url and not (self.client_id and self.client_secret):
-            raise _refusal("token_url", _("it needs a client ID and secret"))
+        if self.token_url and not (self.client_id and (self.client_secret or self.client_key)):
+            raise _refusal("token_url", _("it needs a client ID, and a secret or a key"))
         if not all(" " < letter <= "~" for letter in self.fhir_token.get_secret_value()):
             raise _refusal("fhir_token", _("it has a space, or a sign that no token has"))
         for url in _SECRETS.values() if self.fhir_token or self.token_url else ():
@@ -101,6 +105,10 @@ LABELS = {
     "pacs": N_("PACS"),
     "worklist": N_("Worklist"),
     "modalities": N_("Worklist modalities"),
+    "worklist_charset": N_("Character set, if the worklist names none"),
+    "call_back": N_("Cameras that await storage commitment"),
+    "client_key": N_("OAuth private key"),
+    "key_id": N_("OAuth key ID"),
     "peer_tls": N_("Reach the PACS and the worklist over TLS"),
     "fhir_server": N_("FHIR server"),
     "identifier_system": N_("Identifier system of patient IDs"),

@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import StaleError, UnwritableError
 from funduscope.locale import _
-from funduscope.records import audit
+from funduscope.records import archive, arrivals, audit, outcomes
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record, id_key
 from funduscope.records.store import Store
@@ -36,7 +36,6 @@ class DraftRecord(Record):
     retake_of: str | None
     shots: tuple[ShotRecord, ...]
     unphotographed: dict[Eye, Unphotographed]
-    dismissed: frozenset[str]  # checksums of the camera's files
     order: Order | None = None
     vision: Vision = UNMEASURED
 
@@ -59,6 +58,7 @@ class UnderWay:
     owner_name: str  # empty if it was begun with no account
     touched: datetime
     photographs: int = 0
+    order: Order | None = None
 
     @property
     def expires(self) -> datetime:
@@ -66,38 +66,31 @@ class UnderWay:
 
 
 def create(
-    store: Store,
+    db: sqlite3.Connection,
     draft_id: str,
     owner: str,
     record: DraftRecord,
     files: Mapping[str, bytes],
-    camera: bytes | None,
 ) -> None:
     """`files` are its photographs, by checksum."""
-    row = (
-        draft_id,
-        owner,
-        id_key(record.patient.id),
-        time.time(),
-        record.model_dump_json(),
-        camera,
-    )
-    with store.writing() as db:
-        db.execute("INSERT INTO drafts VALUES (?, ?, ?, 0, ?, ?, ?)", row)
-        _hold(db, draft_id, files)
+    row = (draft_id, owner, id_key(record.patient.id), time.time(), record.model_dump_json())
+    db.execute("INSERT INTO drafts VALUES (?, ?, ?, 0, ?, ?, NULL)", row)
+    _hold(db, draft_id, files)
 
 
 def update(
-    store: Store, draft_id: str, version: int, record: DraftRecord, files: Mapping[str, bytes]
+    db: sqlite3.Connection,
+    draft_id: str,
+    version: int,
+    record: DraftRecord,
+    files: Mapping[str, bytes],
 ) -> None:
-    """The next version, whole or not at all."""
-    with store.writing() as db:
-        check_version(db, draft_id, version)
-        db.execute(
-            "UPDATE drafts SET version = version + 1, touched = ?, record = ? WHERE id = ?",
-            (time.time(), record.model_dump_json(), draft_id),
-        )
-        _hold(db, draft_id, files)
+    check_version(db, draft_id, version)
+    db.execute(
+        "UPDATE drafts SET version = version + 1, key = ?, touched = ?, record = ? WHERE id = ?",
+        (id_key(record.patient.id), time.time(), record.model_dump_json(), draft_id),
+    )
+    _hold(db, draft_id, files)
 
 
 def _hold(db: sqlite3.Connection, draft_id: str, files: Mapping[str, bytes]) -> None:
@@ -108,30 +101,28 @@ def _hold(db: sqlite3.Connection, draft_id: str, files: Mapping[str, bytes]) -> 
     db.executemany("DELETE FROM draft_files WHERE draft = ? AND sha256 = ?", gone)
 
 
-def take_up(
-    store: Store, draft_id: str, owner: str
-) -> tuple[int, DraftRecord, dict[str, bytes], bytes | None]:
-    """Its new version, record, files and camera's baseline. Any other holder is now stale."""
+def take_up(store: Store, draft_id: str, owner: str) -> tuple[int, DraftRecord, dict[str, bytes]]:
+    """Its new version, record and files. Any other holder is now stale."""
     with store.writing() as db:
         db.execute(
             "UPDATE drafts SET version = version + 1, owner = ?, touched = ? WHERE id = ?",
             (owner, time.time(), draft_id),
         )
-        query = "SELECT version, record, camera FROM drafts WHERE id = ?"
+        query = "SELECT version, record FROM drafts WHERE id = ?"
         rows = db.execute(query, (draft_id,)).fetchall()
         if not rows:
             raise _gone()
-        version, record, camera = rows[0]
+        version, record = rows[0]
         files = db.execute("SELECT sha256, data FROM draft_files WHERE draft = ?", (draft_id,))
         audit.append(db, owner, audit.Action.VIEWED, f"unsaved:{draft_id}")
-        return version, DraftRecord.model_validate_json(record), dict(map(tuple, files)), camera
+        return version, DraftRecord.model_validate_json(record), dict(map(tuple, files))
 
 
-def finish(db: sqlite3.Connection, draft_id: str, version: int, ignored: Iterable[str]) -> None:
+def finish(db: sqlite3.Connection, draft_id: str, version: int, saved: bool) -> None:
     """In the transaction that saves or discards it."""
     check_version(db, draft_id, version)
+    arrivals.end_draft(db, draft_id, saved)
     db.execute("DELETE FROM drafts WHERE id = ?", (draft_id,))
-    db.executemany("INSERT OR IGNORE INTO ignored_photos VALUES (?)", ((each,) for each in ignored))
 
 
 def check_version(db: sqlite3.Connection, draft_id: str, version: int) -> None:
@@ -148,12 +139,16 @@ def _gone() -> StaleError:
     return StaleError(_("this visit is no longer under way; it was saved or discarded elsewhere"))
 
 
-def is_used(store: Store, checksum: str, besides: str) -> bool:
-    """Whether a saved visit has this file, or another one under way."""
-    query = """SELECT 1 FROM files WHERE sha256 = ?1
-        UNION ALL SELECT 1 FROM draft_files WHERE sha256 = ?1 AND draft != ?2"""
-    with store.reading() as db:
-        return db.execute(query, (checksum, besides)).fetchone() is not None
+def patient_of(db: sqlite3.Connection, draft_id: str | None) -> Patient | None:
+    """None if it is not under way."""
+    row = db.execute("SELECT record FROM drafts WHERE id = ?", (draft_id,)).fetchone()
+    return DraftRecord.model_validate_json(row[0]).patient if row else None
+
+
+def orders_under_way(db: sqlite3.Connection, patient_id: str, besides: str) -> list[Order]:
+    query = "SELECT record FROM drafts WHERE key = ? AND id != ?"
+    rows = db.execute(query, (id_key(patient_id), besides))
+    return [order for (text,) in rows if (order := DraftRecord.model_validate_json(text).order)]
 
 
 def patients_at_the_desk(store: Store, within: timedelta) -> set[str]:
@@ -161,13 +156,6 @@ def patients_at_the_desk(store: Store, within: timedelta) -> set[str]:
     with store.reading() as db:
         since = (time.time() - within.total_seconds(),)
         return {key for (key,) in db.execute("SELECT key FROM drafts WHERE touched > ?", since)}
-
-
-def was_ignored(store: Store, checksum: str) -> bool:
-    with store.reading() as db:
-        return bool(
-            db.execute("SELECT 1 FROM ignored_photos WHERE sha256 = ?", (checksum,)).fetchone()
-        )
 
 
 def visits_under_way(store: Store) -> list[UnderWay]:
@@ -181,7 +169,13 @@ def visits_under_way(store: Store) -> list[UnderWay]:
     records = [DraftRecord.model_validate_json(row["record"]) for row in rows]
     return [
         UnderWay(
-            draft_id, record.patient, owner, name, datetime.fromtimestamp(at), len(record.shots)
+            draft_id,
+            record.patient,
+            owner,
+            name,
+            datetime.fromtimestamp(at),
+            len(record.shots),
+            record.order,
         )
         for (draft_id, _text, owner, name, at), record in zip(rows, records, strict=True)
     ]
@@ -228,9 +222,19 @@ def expire(store: Store) -> None:
             UNION SELECT 1 FROM review_drafts WHERE touched < ?1"""
         if not db.execute(query, limit).fetchone():
             return
-    with suppress(UnwritableError), store.writing() as db:
+    with suppress(UnwritableError), outcomes.transaction(store, audit.KIOSK) as db:
+        for (each,) in db.execute("SELECT id FROM drafts WHERE touched < ?", limit).fetchall():
+            if _is_awaited(db, each):
+                arrivals.keep_uploads(db, each)
+            arrivals.end_draft(db, each, saved=False)
         for table, key, kind in (("drafts", "id", "unsaved"), ("review_drafts", "visit", "review")):
             gone = db.execute(f"SELECT {key} FROM {table} WHERE touched < ?", limit).fetchall()
             db.execute(f"DELETE FROM {table} WHERE touched < ?", limit)
             for (each,) in gone:
                 audit.append(db, audit.KIOSK, audit.Action.DISCARDED, f"{kind}:{each} on expiry")
+
+
+def _is_awaited(db: sqlite3.Connection, draft_id: str) -> bool:
+    patient = patient_of(db, draft_id)
+    visits = archive.of_patient(db, patient.id) if patient else []
+    return any(each.draft == draft_id for v in visits for each in outcomes.outstanding(db, v))

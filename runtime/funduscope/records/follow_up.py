@@ -11,13 +11,15 @@ from funduscope.records import archive, audit, told
 from funduscope.records.patient import plain_line
 from funduscope.records.referral import OPEN, Stage, Step
 from funduscope.records.store import Store
+from funduscope.records.told import Gist
 from funduscope.records.visit import Visit, now
 from funduscope.result.answer import Answer
 
 MAX_NOTE_LENGTH = 400
 MAX_NAME_LENGTH = 100
-ENTERED = (Stage.BOOKED, Stage.SEEN, Stage.MISSED, Stage.DECLINED, Stage.REFERRED)
-"""What somebody may enter. The last opens a referral again."""
+ENTERED = (Stage.BOOKED, Stage.SEEN, Stage.MISSED, Stage.DECLINED, Stage.CANCELLED, Stage.REFERRED)
+"""For a visit that refers. The last opens its referral again."""
+_WITHOUT_REFERRAL = (Stage.CANCELLED, Stage.KEPT, Stage.SEEN)
 _BOOKED_WITHIN = timedelta(days=3 * 365)
 
 
@@ -35,6 +37,8 @@ def record(
     found = {eye: Answer.of(answer.values) for eye, answer in found.items() if answer.values}
     with store.writing() as db:
         check_current(db, seen)
+        if stage is Stage.KEPT and seen.steps:
+            day = seen.steps[-1].day
         step = Step(
             stage=stage,
             by=name_of(db, actor, name),
@@ -44,14 +48,22 @@ def record(
             found=found,
         )
         _check(seen, step)
-        shared = stage in (Stage.BOOKED, Stage.SEEN, Stage.MISSED)
-        for other in _open_beside(db, seen) if shared else ():
-            if other.photographed <= day:
-                add(db, other, step.model_copy(update={"found": {}}), actor)
+        for other in _others(db, seen, date.max if stage is Stage.CANCELLED else day):
+            if _is_shared(step, seen, other):
+                other = add(db, other, step.model_copy(update={"found": {}}), actor)
+            if stage is Stage.SEEN:
+                told.record(db, other, actor)
         visit = add(db, seen, step, actor)
         if stage in (Stage.SEEN, Stage.DECLINED):  # neither happens without their knowing
-            told.record(db, seen.id, actor, len(seen.reviews))
+            told.record(db, visit, actor)
     return visit
+
+
+def next_stages(visit: Visit) -> list[Stage]:
+    """What somebody may enter."""
+    if not visit.standing.refers:
+        return [stage for stage in _WITHOUT_REFERRAL if visit.stage not in (None, stage)]
+    return [s for s in ENTERED if s is not Stage.CANCELLED or visit.stage is Stage.BOOKED]
 
 
 def add(db: sqlite3.Connection, visit: Visit, step: Step, actor: str) -> Visit:
@@ -70,8 +82,8 @@ def reopen(db: sqlite3.Connection, visit: Visit, by: str, actor: str) -> Visit:
 
 def reconsider(db: sqlite3.Connection, before: Visit, after: Visit, by: str, actor: str) -> Visit:
     """Bring the lists up to date with a new outcome. A worse one opens a closed referral again."""
-    closed = after.stage is not None and after.stage not in OPEN
-    if closed and told.is_worse(after.standing, before.standing):
+    closed = after.standing.refers and after.stage not in OPEN
+    if closed and Gist.of(after.standing).is_worse_than(Gist.of(before.standing)):
         return reopen(db, after, by, actor)
     archive.index_referral(db, after)
     return after
@@ -94,27 +106,35 @@ def name_of(db: sqlite3.Connection, actor: str, typed: str) -> str:
     return name
 
 
-def _open_beside(db: sqlite3.Connection, visit: Visit) -> list[Visit]:
+def _others(db: sqlite3.Connection, visit: Visit, until: date) -> list[Visit]:
+    """The patient's visits up to that day which are still on the work list."""
     rows = db.execute(
         """SELECT id FROM visits WHERE patient = (SELECT patient FROM visits WHERE id = ?1)
-        AND id != ?1 AND stage IN (?2, ?3, ?4)""",
-        (visit.id, *OPEN),
+        AND id != ?1 AND photographed <= ?2 AND (to_tell OR stage IN (?3, ?4, ?5))""",
+        (visit.id, until.isoformat(), *OPEN),
     )
     return [archive.read(db, each) for (each,) in rows.fetchall()]
+
+
+def _is_shared(step: Step, visit: Visit, other: Visit) -> bool:
+    if step.stage is Stage.CANCELLED:
+        return other.stage is Stage.BOOKED and other.steps[-1].day == visit.steps[-1].day
+    still_open = other.standing.refers and other.stage in OPEN
+    return still_open and step.stage in (Stage.BOOKED, Stage.SEEN, Stage.MISSED)
 
 
 def _check(visit: Visit, step: Step) -> None:
     if visit.stage is None:
         raise RecordsError(_("this visit did not refer the patient"))
-    if step.stage not in ENTERED:
-        raise RecordsError(f"{step.stage}: choose one of {', '.join(ENTERED)}")
+    if step.stage not in (allowed := next_stages(visit)):
+        raise RecordsError(f"{step.stage}: choose one of {', '.join(allowed)}")
     if len(step.note) > MAX_NOTE_LENGTH:
         raise RecordsError(
             _("keep the note within {limit} characters").format(limit=MAX_NOTE_LENGTH)
         )
     if step.found and step.stage is not Stage.SEEN:
         raise RecordsError(_("only a patient who was seen has the eye clinic's findings"))
-    last = step.time.date() + (_BOOKED_WITHIN if step.stage is Stage.BOOKED else timedelta())
+    last = step.time.date() + _BOOKED_WITHIN * (step.stage in (Stage.BOOKED, Stage.KEPT))
     if not visit.photographed <= step.day <= last:
         cause = _("give a day from {first} to {last}")
         raise RecordsError(cause.format(first=visit.photographed, last=last))

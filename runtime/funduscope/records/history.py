@@ -19,7 +19,7 @@ class Query:
 
     text: str = ""  # words of an ID or a name
     patient_id: str | None = None  # exactly
-    since: date | None = None
+    since: date | None = None  # by the day of the photographs, as is the order of every list
     until: date | None = None
     outcome: Outcome | None = None
     signed_only: bool = False
@@ -34,6 +34,7 @@ class Summary:
     outcome: Outcome
     signed: bool
     due: date | None
+    photographed: date
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,29 @@ class Period:
 
 def search(store: Store, query: Query, page: int = 0) -> Page:
     """Newest first."""
-    return _page(store, *_conditions(query), "number DESC", page)
+    return _page(store, *_conditions(query), "photographed DESC, number DESC", page)
 
 
 def matching_ids(store: Store, query: Query) -> list[str]:
     """Oldest first."""
     where, values = _conditions(query)
     with store.reading() as db:
-        rows = db.execute(f"SELECT id FROM visits WHERE {where} ORDER BY number", values)
+        rows = db.execute(
+            f"SELECT id FROM visits WHERE {where} ORDER BY photographed, number", values
+        )
         return [visit_id for (visit_id,) in rows]
 
 
 def review_queue(store: Store, page: int = 0) -> Page:
     """Unsigned visits by urgency and then by age. The cleared ones are a sample."""
     rank = " ".join(f"WHEN '{outcome}' THEN {i}" for i, outcome in enumerate(Outcome))
-    return _page(store, "to_review", [], f"CASE outcome {rank} END, number", page)
+    return _page(
+        store,
+        "to_review",
+        [],
+        f"same_day DESC, CASE outcome {rank} END, photographed, number",
+        page,
+    )
 
 
 def to_tell(store: Store, page: int = 0) -> Page:
@@ -91,13 +100,13 @@ def due_for_recall(store: Store, by: date, page: int = 0) -> Page:
 def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
     with store.reading() as db:
         rows = db.execute(
-            """SELECT substr(time, 1, ?) AS start, count(*), avg(model_outcome IN (?, ?)),
+            """SELECT substr(photographed, 1, ?) AS start, count(*), avg(model_outcome IN (?, ?)),
             avg(ungradable), avg(agreed), avg(CASE
-                WHEN stage IN ('not_recorded', 'under_care') THEN NULL
+                WHEN stage IN ('not_recorded', 'under_care') OR deadline IS NULL THEN NULL
                 WHEN deadline < substr(time, 1, 10) THEN NULL  -- imported too late to be in time
                 WHEN stage = 'seen' THEN stage_day <= deadline
                 WHEN stage = 'declined' OR deadline < ? THEN 0
-            END), avg(confirmed) FROM visits WHERE time >= ? GROUP BY start""",
+            END), avg(confirmed) FROM visits WHERE photographed >= ? GROUP BY start""",
             (
                 *(10 if daily else 7, Outcome.REFER, Outcome.REFER_URGENT),
                 *(date.today().isoformat(), since.isoformat()),
@@ -118,8 +127,8 @@ def _conditions(query: Query) -> tuple[str, list[str]]:
         "patient = (SELECT id FROM patients WHERE key = ?)": (
             None if query.patient_id is None else id_key(query.patient_id)
         ),
-        "time >= ?": query.since,
-        "substr(time, 1, 10) <= ?": query.until,
+        "photographed >= ?": query.since,
+        "photographed <= ?": query.until,
         "outcome = ?": query.outcome,
     }
     parts += [part for part, value in given.items() if value is not None]
@@ -153,4 +162,5 @@ def summary(db: sqlite3.Connection, visit: sqlite3.Row) -> Summary:
         Outcome(visit["outcome"]),
         bool(signed),
         date.fromisoformat(visit["due"]) if visit["due"] else None,
+        date.fromisoformat(visit["photographed"]),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from funduscope.errors import StaleError
 from funduscope.locale import _
-from funduscope.records import archive, audit, care, outbox, registry, told
+from funduscope.records import archive, audit, care, outbox, outcomes, registry, told
 from funduscope.records.patient import Patient, id_key, new_patient
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
@@ -49,7 +49,7 @@ def move(
     store: Store, visit_id: str, patient_id: str, actor: str, seen: Move | None = None
 ) -> None:
     """The first patient's details stay on record, unless the second has them all."""
-    with store.writing() as db:
+    with outcomes.transaction(store, actor) as db:
         require(db, actor, Right.CORRECT)
         planned = _plan(db, visit_id, patient_id)
         if seen and seen != planned:
@@ -61,7 +61,10 @@ def move(
         for each in planned.visit_ids:
             db.execute("UPDATE visits SET patient = ? WHERE id = ?", (right, each))
             care.leave_behind(db, each, actor)
-            told.record(db, each, actor, None)  # whoever was told, it was under the other ID
+            outcomes.follow_patient(db, each, actor)
+            visit = archive.read(db, each)
+            archive.index(db, visit)
+            told.forget(db, visit, actor)  # whoever was told, it was under the other ID
             outbox.enqueue(db, each)
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
         for each in (wrong, right):

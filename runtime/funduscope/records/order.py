@@ -20,6 +20,14 @@ class Order(Record):
         """Not once the visit has moved to somebody else, whose study this is not."""
         return not self.patient_id or id_key(self.patient_id) == id_key(patient.id)
 
+    def is_same_as(self, other: "Order") -> bool:
+        """Whether one patient's two sets of references are to one request."""
+        if self.accession and other.accession:
+            return self.accession == other.accession
+        if self.study_uid or other.study_uid:
+            return self.study_uid == other.study_uid
+        return (self.accession, self.study_date) == (other.accession, other.study_date)
+
     def completed_from(self, other: "Order") -> "Order":
         """Only within one patient's references."""
         if not self.is_for(Patient(id=other.patient_id)):

@@ -2,24 +2,36 @@
 
 import sqlite3
 import time
+import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from funduscope.errors import PeerError, RecordsError, StaleError, UnreachableError, one_line
 from funduscope.locale import _
-from funduscope.records import audit, connections
+from funduscope.records import audit, charts, connections
+from funduscope.records.charts import Chart, MismatchError
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
+from funduscope.records.visit import Visit
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 300  # seconds
 _LEASE = 600  # seconds for which other processes leave a claimed row alone
-_FLAG_RENEWED, _FLAG_LASTS = 3600, 3 * 86_400  # seconds; it outlives a crash, but not for ever
+_HOUR = 3600  # after which a refused visit is tried again, and any that waits needs attention
+_LONGEST_ASKED = 86_400  # seconds that a peer may ask us to wait
 _AFRESH = "refused = 0, tries = 0, faults = 0, next_try = 0"
 
 _WHOSE = "JOIN visits ON visits.id = visit JOIN patients ON patients.id = patient"
-_MISFILED = f"instances {_WHOSE} WHERE NOT withdrawn AND instances.key != patients.key"
+_COPIES = """(
+    SELECT DISTINCT visit, 'pacs' AS target, key AS filed_key, patient_id, 1 AS stuck FROM instances
+    WHERE NOT withdrawn UNION ALL
+    SELECT visit, target, key, patient_id, tries > 0 FROM filed JOIN outbox USING (visit)
+    WHERE target = 'fhir'
+)"""
+_MISFILED = f"{_COPIES} {_WHOSE} WHERE stuck AND filed_key != key"
+_OVERDUE = f"(refused OR :now - since > {_HOUR})"
 _MAY_GO = "(:unsigned OR sent OR visit IN (SELECT visit FROM reviews))"
 
 
@@ -50,15 +62,27 @@ class Unsent:
     tries: int
     next_try: datetime | None
     cause: str
+    overdue: bool  # it is refused, or has waited for an hour
+    doubt: Chart | None  # the server's patient, if that may be somebody else
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What a peer still has of a patient who was erased here."""
+
+    number: int
+    target: Target
+    identifiers: str
 
 
 @dataclass(frozen=True)
 class Misfiled:
-    """The PACS has a visit under an ID that is no longer its patient's."""
+    """A peer has a visit under an ID that is no longer its patient's."""
 
     visit_id: str
     patient_id: str
     filed_under: str
+    target: Target
 
 
 @dataclass(frozen=True)
@@ -66,12 +90,13 @@ class Outbox:
     unsent: list[Unsent]  # the refused first
     misfiled: list[Misfiled]
     awaiting_signature: int
+    removals: list[Removal]
 
 
 def enqueue(db: sqlite3.Connection, visit_id: str) -> None:
     """Within the transaction that stores or changes the visit."""
     configured = connections.read(db)
-    targets = _flagged(db, _FLAG_LASTS)
+    targets = _flagged(db)
     targets |= {Target.PACS} if configured.pacs else set()
     targets |= {Target.FHIR} if configured.fhir_server else set()
     db.executemany(
@@ -79,9 +104,9 @@ def enqueue(db: sqlite3.Connection, visit_id: str) -> None:
         ((visit_id, target) for target in targets),
     )
     db.execute(
-        f"""UPDATE outbox SET revision = revision + 1, waiting = 1, {_AFRESH}, cause = ''
-        WHERE visit = ?""",
-        (visit_id,),
+        f"""UPDATE outbox SET revision = revision + 1, waiting = 1, {_AFRESH}, cause = '',
+        doubt = NULL, since = CASE WHEN waiting AND tries THEN since ELSE ? END WHERE visit = ?""",
+        (time.time(), visit_id),
     )
 
 
@@ -93,23 +118,30 @@ def resend_patient(db: sqlite3.Connection, opaque_id: str) -> None:
 
 
 def flag_targets(store: Store, targets: Collection[Target]) -> None:
-    """Those on a running service's command line, for other processes to see. It repeats this."""
+    """Those on a service's command line. Visits wait for them even while it is stopped."""
     with store.reading() as db:
-        due = set(targets) - _flagged(db, _FLAG_RENEWED)
-    if due:
+        new = set(targets) - _flagged(db)
+    if new:
         with store.writing() as db:
-            rows = ((each, time.time()) for each in due)
-            db.executemany("INSERT OR REPLACE INTO flagged_targets VALUES (?, ?)", rows)
+            db.executemany(
+                "REPLACE INTO flagged_targets VALUES (?, ?)", ((t, time.time()) for t in new)
+            )
 
 
-def unflag_targets(store: Store, targets: Iterable[Target]) -> None:
+def forget_target(store: Store, target: Target, actor: str) -> None:
+    """The clinic no longer sends there, so what waits for it is given up."""
     with store.writing() as db:
-        db.executemany("DELETE FROM flagged_targets WHERE target = ?", zip(targets))
+        require(db, actor, Right.ADMINISTER)
+        configured = connections.read(db)
+        if configured.pacs if target is Target.PACS else configured.fhir_server:
+            raise RecordsError(f"{target}: clear its address in Settings first")
+        db.execute("DELETE FROM flagged_targets WHERE target = ?", (target,))
+        db.execute("DELETE FROM outbox WHERE target = ?", (target,))
+        audit.append(db, actor, audit.Action.CHANGED, f"outbox no longer for {target}")
 
 
-def _flagged(db: sqlite3.Connection, within: float) -> set[Target]:
-    query = "SELECT target FROM flagged_targets WHERE renewed > ?"
-    return {Target(name) for (name,) in db.execute(query, (time.time() - within,))}
+def _flagged(db: sqlite3.Connection) -> set[Target]:
+    return {Target(name) for (name,) in db.execute("SELECT target FROM flagged_targets")}
 
 
 def wake(store: Store) -> None:
@@ -119,11 +151,16 @@ def wake(store: Store) -> None:
 
 
 def claim(store: Store, target: Target, unsigned: bool) -> Claim | None:
-    """Rows that are due take turns. Too long a wait comes from a clock that was put back."""
+    """Rows that are due take turns. A try that lies ahead comes from a clock that was put back."""
     values = {"target": target, "unsigned": unsigned, "now": time.time()}
     query = f"""SELECT visit, revision, tries, faults FROM outbox
-        WHERE waiting AND NOT refused AND target = :target AND {_MAY_GO}
-        AND next_try - :now NOT BETWEEN 0 AND {_LONGEST_WAIT}
+        WHERE waiting AND target = :target AND {_MAY_GO}
+        AND NOT (refused AND :now - last_try BETWEEN 0 AND {_HOUR})
+        AND (next_try <= :now OR last_try > :now)
+        AND NOT EXISTS (
+            SELECT 1 FROM pauses WHERE target = :target AND until - :now BETWEEN 0
+            AND {_LONGEST_ASKED}
+        )
         AND :now - claimed NOT BETWEEN 0 AND {_LEASE} ORDER BY last_try, rowid"""
     with store.reading() as db:
         if db.execute(query, values).fetchone() is None:
@@ -143,36 +180,60 @@ def accepted(store: Store, sent: Claim, actor: str) -> None:
     """If the visit changed meanwhile, it still waits."""
     with store.writing() as db:
         db.execute(
-            """UPDATE outbox SET waiting = revision != ?, sent = 1, claimed = 0, cause = ''
-            WHERE visit = ? AND target = ?""",
+            """UPDATE outbox SET waiting = revision != ?, sent = 1, claimed = 0, cause = '',
+            refused = 0, doubt = NULL WHERE visit = ? AND target = ?""",
             (sent.revision, sent.visit_id, sent.target),
         )
         db.execute("UPDATE outbox SET next_try = 0 WHERE waiting AND target = ?", (sent.target,))
         audit.append(db, actor, audit.Action.EXPORTED, f"visit:{sent.visit_id} to {sent.target}")
 
 
-def failed(store: Store, tried: Claim, cause: str, for_good: bool, peer_away: bool) -> None:
-    """With the `peer_away`, the other rows share this one's wait instead of each timing out."""
-    next_try = time.time() + min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(tried.tries, 16))
+def failed(store: Store, tried: Claim, error: Exception, for_good: bool) -> None:
+    """If the peer is away, the other rows share this one's wait instead of each timing out."""
+    away, now = isinstance(error, UnreachableError), time.time()
+    asked = min(error.retry_after, _LONGEST_ASKED) if isinstance(error, PeerError) else 0
+    next_try = now + max(asked, min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(tried.tries, 16)))
+    doubt = error.chart.model_dump_json() if isinstance(error, MismatchError) else None
+    own = (tried.visit_id, tried.target, tried.revision)
     with store.writing() as db:
-        db.execute(
-            """UPDATE outbox SET tries = tries + 1, next_try = ?, cause = ?, claimed = 0
-            WHERE waiting AND NOT refused AND target = ? AND (visit = ? OR ?)""",
-            (next_try, cause, tried.target, tried.visit_id, peer_away),
-        )
-        db.execute(
-            """UPDATE outbox SET refused = ?, faults = faults + ?
-            WHERE visit = ? AND target = ? AND revision = ?""",
-            (for_good, not peer_away, tried.visit_id, tried.target, tried.revision),
-        )
-        if for_good:
+        if asked > 0:  # for visits that are stored meanwhile too
+            db.execute("REPLACE INTO pauses VALUES (?, ?)", (tried.target, now + asked))
+        query = "SELECT refused FROM outbox WHERE visit = ? AND target = ? AND revision = ?"
+        if for_good and not any(refused for (refused,) in db.execute(query, own)):
             said = f"visit:{tried.visit_id} refused by {tried.target}"
             audit.append(db, audit.SERVICE, audit.Action.CHANGED, said)
+        db.execute(
+            """UPDATE outbox SET tries = tries + 1, next_try = ?, cause = ?, claimed = 0
+            WHERE waiting AND target = ? AND (visit = ? OR ? AND NOT refused)""",
+            (next_try, one_line(error), tried.target, tried.visit_id, away),
+        )
+        db.execute(
+            """UPDATE outbox SET refused = ?, faults = faults + ?, doubt = ?
+            WHERE visit = ? AND target = ? AND revision = ?""",
+            (for_good, not away, doubt, *own),
+        )
+
+
+def confirm_patient(store: Store, seen: Unsent, actor: str) -> None:
+    """The server's patient is ours, although their details differ."""
+    with store.writing() as db:
+        require(db, actor, Right.CORRECT)
+        query = "SELECT doubt FROM outbox WHERE visit = ? AND target = ?"
+        (doubt,) = db.execute(query, (seen.visit_id, seen.target)).fetchone() or (None,)
+        if not (seen.doubt and doubt == seen.doubt.model_dump_json()):
+            raise StaleError(_("this visit no longer waits for that; look again"))
+        charts.link(db, seen.visit_id, seen.doubt.address, made=False)
+        db.execute(
+            f"UPDATE outbox SET {_AFRESH}, doubt = NULL, cause = '' WHERE doubt = ?", (doubt,)
+        )
+        said = f"visit:{seen.visit_id} patient confirmed on {seen.target}"
+        audit.append(db, actor, audit.Action.CHANGED, said)
 
 
 def try_again(store: Store, actor: str) -> None:
     with store.writing() as db:
         db.execute(f"UPDATE outbox SET {_AFRESH} WHERE waiting")
+        db.execute("DELETE FROM pauses")
         audit.append(db, actor, audit.Action.CHANGED, "outbox tried again")
 
 
@@ -186,39 +247,96 @@ def note_instances(store: Store, visit_id: str, patient_id: str, uids: Iterable[
 
 
 def mark_refiled(store: Store, seen: Misfiled, actor: str) -> None:
-    """Somebody has removed it from the PACS."""
+    """Somebody has removed it there."""
     with store.writing() as db:
         require(db, actor, Right.CORRECT)
-        db.execute(
-            "UPDATE instances SET withdrawn = 1 WHERE visit = ? AND patient_id = ?",
-            (seen.visit_id, seen.filed_under),
+        change = (
+            "UPDATE instances SET withdrawn = 1"
+            if seen.target is Target.PACS
+            else "DELETE FROM filed"
         )
-        audit.append(db, actor, audit.Action.CHANGED, f"visit:{seen.visit_id} removed from pacs")
+        db.execute(
+            f"{change} WHERE visit = ? AND patient_id = ?", (seen.visit_id, seen.filed_under)
+        )
+        audit.append(
+            db, actor, audit.Action.CHANGED, f"visit:{seen.visit_id} removed from {seen.target}"
+        )
+
+
+def is_our_own(db: sqlite3.Connection, instance_uid: str) -> bool:
+    """As when the PACS sends back what we sent it."""
+    return (
+        db.execute("SELECT 1 FROM instances WHERE uid = ?", (instance_uid,)).fetchone() is not None
+    )
+
+
+def note_filing(store: Store, visit: Visit, done: bool) -> None:
+    """On the FHIR server, which may have it even if its answer is lost."""
+    with store.writing() as db:
+        db.execute(
+            f"INSERT OR {'REPLACE' if done else 'IGNORE'} INTO filed SELECT id, ?, ? FROM "
+            "visits WHERE id = ?",
+            (id_key(visit.patient.id), visit.patient.id, visit.id),
+        )
+
+
+def copies_of(store: Store, patient_id: str) -> list[tuple[Target, str]]:
+    """Each peer that has a visit of theirs, and the ID under which it has it."""
+    with store.reading() as db:
+        query = (
+            f"SELECT DISTINCT target, patient_id FROM {_COPIES} {_WHOSE} WHERE key = "
+            "? ORDER BY 1, 2"
+        )
+        return [
+            (Target(target), under) for target, under in db.execute(query, (id_key(patient_id),))
+        ]
+
+
+def note_removals(db: sqlite3.Connection, visit_id: str) -> None:
+    """Before it is erased. What stays of it here names nobody."""
+    query = "SELECT uid FROM instances WHERE visit = ? AND NOT withdrawn ORDER BY rowid"
+    found = {Target.PACS: ", ".join(uid for (uid,) in db.execute(query, (visit_id,)))}
+    if db.execute("SELECT 1 FROM filed WHERE visit = ?", (visit_id,)).fetchone():
+        found[Target.FHIR] = f"DiagnosticReport {uuid.UUID(visit_id).urn}"
+    rows = (each for each in found.items() if each[1])
+    db.executemany("INSERT INTO removals (target, identifiers) VALUES (?, ?)", rows)
+
+
+def mark_removed(store: Store, number: int, actor: str) -> None:
+    with store.writing() as db:
+        require(db, actor, Right.ADMINISTER)
+        if not db.execute("DELETE FROM removals WHERE number = ?", (number,)).rowcount:
+            raise StaleError(_("removal {number} is not on the list").format(number=number))
+        audit.append(db, actor, audit.Action.CHANGED, f"removal:{number} done")
 
 
 def state(store: Store) -> Outbox:
     with store.reading() as db:
         rows = db.execute(
-            f"""SELECT outbox.*, details, {_MAY_GO} AS may_go FROM outbox {_WHOSE}
-            WHERE waiting ORDER BY refused DESC, outbox.rowid""",
-            {"unsigned": connections.read(db).send_unsigned},
+            f"""SELECT outbox.*, details, {_MAY_GO} AS may_go, {_OVERDUE} AS overdue
+            FROM outbox {_WHOSE} WHERE waiting ORDER BY refused DESC, outbox.rowid""",
+            {"unsigned": connections.read(db).send_unsigned, "now": time.time()},
         ).fetchall()
-        strays = db.execute(
-            f"SELECT DISTINCT visit, details, patient_id FROM {_MISFILED}"
-        ).fetchall()
-    return Outbox(
-        [_unsent(row) for row in rows if row["may_go"]],
-        [Misfiled(visit, Patient.model_validate_json(who).id, old) for visit, who, old in strays],
-        len({row["visit"] for row in rows if not row["may_go"]}),
-    )
+        strays = [
+            Misfiled(visit, Patient.model_validate_json(who).id, old, Target(target))
+            for visit, who, old, target in db.execute(
+                f"SELECT visit, details, patient_id, target FROM {_MISFILED}"
+            )
+        ]
+        removals = [
+            Removal(n, Target(t), text) for n, t, text in db.execute("SELECT * FROM removals")
+        ]
+    held = {row["visit"] for row in rows if not row["may_go"]}
+    return Outbox([_unsent(row) for row in rows if row["may_go"]], strays, len(held), removals)
 
 
 def count_problems(store: Store) -> int:
-    """Of what will not mend itself: refusals, and visits under the wrong ID in the PACS."""
+    """Of all that needs a person."""
     with store.reading() as db:
         (count,) = db.execute(
-            f"""SELECT (SELECT count(*) FROM outbox WHERE waiting AND refused)
-            + count(DISTINCT visit) FROM {_MISFILED}"""
+            f"""SELECT (SELECT count(*) FROM outbox WHERE waiting AND {_MAY_GO} AND {_OVERDUE})
+            + (SELECT count(*) FROM removals) + count(DISTINCT visit) FROM {_MISFILED}""",
+            {"unsigned": connections.read(db).send_unsigned, "now": time.time()},
         ).fetchone()
     return int(count)
 
@@ -233,4 +351,6 @@ def _unsent(row: sqlite3.Row) -> Unsent:
         row["tries"],
         datetime.fromtimestamp(row["next_try"]).astimezone() if due else None,
         row["cause"],
+        bool(row["overdue"]),
+        Chart.model_validate_json(row["doubt"]) if row["doubt"] else None,
     )

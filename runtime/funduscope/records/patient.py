@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from funduscope.errors import RecordsError, one_line
 from funduscope.locale import _
-from funduscope.photo.identity import name_words
+from funduscope.photo.identity import folded, name_words
 
 
 class Sex(StrEnum):
@@ -30,8 +30,8 @@ def plain_line(text: str) -> str:
 
 
 def id_key(patient_id: str) -> str:
-    """What two IDs must share to be the same patient's. Letter case and width do not count."""
-    return unicodedata.normalize("NFKC", plain_line(patient_id)).casefold()
+    """What two IDs must share to be the same patient's. Only what can be seen counts."""
+    return folded(plain_line(patient_id))
 
 
 def searchable(text: str) -> str:
@@ -88,7 +88,7 @@ def new_patient(**details: Any) -> Patient:
         if any(fault["loc"] == ("name",) for fault in error.errors()):
             raise RecordsError(_("a name takes at most 100 characters")) from error
         raise RecordsError(one_line(error)) from error
-    if not 0 < len(patient.id) <= MAX_ID_LENGTH:
+    if not id_key(patient.id) or len(patient.id) > MAX_ID_LENGTH:
         raise RecordsError(
             _("the patient ID needs 1 to {limit} characters").format(limit=MAX_ID_LENGTH)
         )

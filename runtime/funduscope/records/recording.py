@@ -16,6 +16,7 @@ from funduscope.photo.camera import camera_in_exif
 from funduscope.photo.dicom_header import tags_of
 from funduscope.photo.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.source import PhotoFile
+from funduscope.records import rules
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order, order_in
 from funduscope.records.patient import Patient
@@ -62,8 +63,9 @@ def record_visit(
     }
     tagged = (tags_of(PhotoFile("", data)) for own in (originals or {}).values() for data in own)
     orders = [*map(order_in, filter(None, tagged)), *filter(None, [order])]
+    conditions = tuple(c for c in Condition if c in (*result.screened_for, *result.unassessed))
     screening = Screening(
-        screened_for=result.screened_for,
+        screened_for=conditions,
         outcome=result.outcome,
         advice=result.advice,
         interval=result.interval,
@@ -79,11 +81,14 @@ def record_visit(
         photographed=result.photographed,
         vision=result.vision,
         known=result.known,
+        of_child=any(photo.of_child for photo in result.photos),
+        booked=order,
         order=reduce(Order.completed_from, orders) if orders else None,
-        one_side=shows_one_side(result.eyes, result.screened_for)
+        one_side=shows_one_side(result.eyes, conditions)
         or any(_rests_on_a_copy(eyes[eye], eyes[eye.fellow]) for eye in Eye),
     )
-    return Visit(id=visit_id or new_id(), patient=patient, time=now(), screening=screening), files
+    visit = Visit(id=visit_id or new_id(), patient=patient, time=now(), screening=screening)
+    return visit if rules.is_current(visit, ()) else rules.afresh(visit, ()), files
 
 
 def _rests_on_a_copy(eye: EyeRecord, fellow: EyeRecord) -> bool:

@@ -17,6 +17,8 @@ class Stage(StrEnum):
     SEEN = "seen"
     MISSED = "missed"
     DECLINED = "declined"
+    CANCELLED = "cancelled"  # the appointment is
+    KEPT = "kept"  # the appointment is, although the visit no longer refers
     UNDER_CARE = "under_care"  # an eye clinic knew of every finding already
     NOT_RECORDED = "not_recorded"  # it was made before the records kept follow-up
 
@@ -28,6 +30,8 @@ class Stage(StrEnum):
             Stage.SEEN: _("Seen"),
             Stage.MISSED: _("Missed"),
             Stage.DECLINED: _("Declined"),
+            Stage.CANCELLED: _("Appointment cancelled"),
+            Stage.KEPT: _("Appointment kept"),
             Stage.UNDER_CARE: _("Known to the eye clinic"),
             Stage.NOT_RECORDED: _("Not recorded"),
         }[self]

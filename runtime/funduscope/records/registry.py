@@ -1,13 +1,12 @@
-"""Find, register, correct and erase patients."""
+"""Find and register patients."""
 
 import sqlite3
 
 from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
-from funduscope.records import audit, outbox
+from funduscope.records import audit
 from funduscope.records.audit import Action
 from funduscope.records.patient import Patient, id_key, new_patient, search_text
-from funduscope.records.roles import Right, require
 from funduscope.records.store import Store
 from funduscope.records.visit import new_id
 
@@ -27,7 +26,7 @@ def read(db: sqlite3.Connection, patient_id: str) -> Patient | None:
 
 def opaque_id(store: Store, patient_id: str) -> str:
     with store.reading() as db:
-        return _existing(db, patient_id)
+        return existing(db, patient_id)
 
 
 def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
@@ -45,49 +44,8 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
             _("patient {id}: the records hold other details under this ID").format(id=patient.id)
         )
     if completed != stored:
-        _update(db, row["id"], completed, actor)
+        update(db, row["id"], completed, actor)
     return str(row["id"])
-
-
-def correct(
-    store: Store, patient_id: str, corrected: Patient, actor: str, seen: Patient | None = None
-) -> None:
-    """Replace a patient's details, the ID included."""
-    corrected = new_patient(**dict(corrected))
-    with store.writing() as db:
-        require(db, actor, Right.CORRECT)
-        opaque = _existing(db, patient_id, seen)
-        if (other := _row(db, corrected.id)) and other["id"] != opaque:
-            raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
-        _update(db, opaque, corrected, actor)
-        outbox.resend_patient(db, opaque)
-
-
-def erase(store: Store, patient_id: str, actor: str, seen: Patient | None = None) -> int:
-    """Remove a patient with their visits and files, and return how many visits that was."""
-    with store.writing() as db:
-        require(db, actor, Right.ADMINISTER)
-        opaque = _existing(db, patient_id, seen)
-        for table in ("arrivals", "drafts"):
-            db.execute(f"DELETE FROM {table} WHERE key = ?", (id_key(patient_id),))
-        visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
-        for (visit,) in visits:
-            store.mark(visit)
-            audit.append(db, actor, Action.ERASED, f"visit:{visit}")
-        db.execute("DELETE FROM patients WHERE id = ?", (opaque,))
-        audit.append(db, actor, Action.ERASED, f"patient:{opaque}")
-    store.settle()
-    store.remove_snapshots()
-    try:
-        with store.connection() as db:
-            db.execute("VACUUM")  # a page that was split earlier may still hold an old copy
-    except RecordsError as error:
-        raise RecordsError(
-            _("the patient is erased, but the database was not compacted: {error}").format(
-                error=error
-            )
-        ) from error
-    return len(visits)
 
 
 def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:
@@ -96,7 +54,7 @@ def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:
     return row
 
 
-def _existing(db: sqlite3.Connection, patient_id: str, seen: Patient | None = None) -> str:
+def existing(db: sqlite3.Connection, patient_id: str, seen: Patient | None = None) -> str:
     if seen and seen != read(db, patient_id):
         raise StaleError(
             _("someone else has just changed this patient; open the visit again to see")
@@ -106,7 +64,7 @@ def _existing(db: sqlite3.Connection, patient_id: str, seen: Patient | None = No
     return str(row["id"])
 
 
-def _update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) -> None:
+def update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) -> None:
     (details,) = db.execute("SELECT details FROM patients WHERE id = ?", (opaque,)).fetchone()
     before = Patient.model_validate_json(details)
     changed = ", ".join(

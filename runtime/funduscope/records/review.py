@@ -47,7 +47,7 @@ def sign(
             (review.outcome, _agreed(seen, review), seen.id),
         )
         sightings.note_review(db, seen.id, signed.screening, review)
-        told.refresh(db, seen.id)
+        told.refresh(db, signed)
         outbox.enqueue(db, seen.id)
         audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
     return signed
@@ -58,7 +58,7 @@ def mark_told(store: Store, visit_id: str, actor: str, seen: Visit | None = None
     with store.writing() as db:
         if seen:
             archive.check_current(db, seen)
-        told.record(db, visit_id, actor, len(archive.read(db, visit_id).reviews))
+        told.record(db, archive.read(db, visit_id), actor)
         audit.append(db, actor, Action.TOLD, f"visit:{visit_id}")
 
 
@@ -71,7 +71,7 @@ def _review(
     urgent: bool,
 ) -> Review:
     screening = seen.screening
-    conditions, eyes = screening.screened_for, screening.eyes
+    conditions, eyes = screening.conditions, screening.eyes
     photographed = [eye for eye in Eye if eyes[eye].photos]
     if set(given) != set(photographed):
         raise RecordsError(
@@ -89,6 +89,8 @@ def _review(
     changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
     if not note and (changed or refer_anyway):
         raise RecordsError(_("add a note that says why you changed the model's answer"))
+    if not note and seen.review and (seen.review.answers != answers or seen.review.refer_anyway):
+        raise RecordsError(_("add a note that says why you changed the signed answer"))
     return Review(
         signed_by=signed_by,
         time=now(),
@@ -105,7 +107,7 @@ def _agreed(visit: Visit, review: Review) -> bool | None:
     model, clinician = visit.screening.outcome, review.outcome
     if visit.screening.vision or visit.screening.known:
         alone, own = rules.photographs_alone(visit), (review.refer_anyway, review.urgent)
-        model = rules.of_model(alone).outcome
+        model = rules.of_model(alone, visit.screening.awaited).outcome
         clinician = rules.of_clinician(alone, review.answers, *own).outcome
     # An inconclusive model gave no answer to agree with.
     return None if model is Outcome.INCONCLUSIVE else clinician is model

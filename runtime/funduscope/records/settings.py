@@ -26,10 +26,14 @@ class Settings(Record):
     idle_minutes: Annotated[float, Field(gt=0, le=480)] = 10.0  # before a login locks
     language: Language = "en"  # of the kiosk and the report
     acuity_scale: Scale = Scale.METRES
+    clinic_phone: Annotated[Line, Field(max_length=40)] = ""
+    referral_hospital: Annotated[Line, Field(max_length=160)] = ""  # its name and where it is
 
 
 _LABELS = {
     "clinic_name": N_("Clinic name"),
+    "clinic_phone": N_("The clinic's telephone number"),
+    "referral_hospital": N_("Where referred patients go"),
     "switched_off": N_("Conditions"),
     "intervals": N_("Intervals"),
     "camera_folder": N_("The camera's export folder"),

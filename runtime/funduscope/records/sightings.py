@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from funduscope.clinical import Eye
-from funduscope.gate.problems import Problem
+from funduscope.gate.problems import NO_FIELD
 from funduscope.intervals import FRESH_FOR
 from funduscope.photo.signature import is_size
 from funduscope.records.camera import ANY_SIZE, START, Measure, Place
@@ -56,7 +56,7 @@ def note(
                 continue
             camera = camera_of(db, signature)
             # A screenshot or a damaged file is no sign of a new camera.
-            if camera or {Problem.NOT_FUNDUS, Problem.UNREADABLE}.isdisjoint(photo.problems):
+            if camera or NO_FIELD.isdisjoint(photo.problems):
                 taken[camera or add_camera(db, signature)].append((eye, index))
     db.executemany(
         """INSERT INTO sightings (visit, camera, day, number, photos, referred, refused)
@@ -145,7 +145,7 @@ def _referred(screening: Screening, own: Collection[Position]) -> bool:
 def _refused(screening: Screening, own: Collection[Position]) -> bool:
     """Whether an eye that they show went unjudged for some condition."""
     answers = [screening.eyes[eye].answer for eye, _index in own]
-    return not all(answer.covers(c) for answer in answers for c in screening.screened_for)
+    return not all(answer.covers(c) for answer in answers for c in screening.conditions)
 
 
 def _overruled(screening: Screening, review: Review, own: Collection[Position]) -> bool | None:

@@ -3,6 +3,7 @@
 records.sqlite      everything but saved pictures
 visits/ab/abcd.../  one visit's original photographs and crops, which never change
 unsettled/abcd...   an empty mark for a visit whose files are being written or erased
+reserve             room that is given up when the disk is full
 before-upgrade/     the database as it was before a migration, for a while
 
 A mark is made before files are touched, and settled after the commit or after a crash: if the
@@ -18,12 +19,12 @@ import shutil
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 import platformdirs
@@ -32,16 +33,19 @@ from funduscope.errors import RecordsError, UnwritableError, one_line
 from funduscope.locale import _
 from funduscope.records import schema
 from funduscope.system.shares import is_on_share
-from funduscope.system.storage import make_private, scratch_folder
+from funduscope.system.storage import make_private, scratch_folder, sync
 
 log = logging.getLogger("funduscope")
 
 DATABASE = "records.sqlite"
 SNAPSHOT_PREFIX = ".backup-"
+RESTORING_PREFIX = ".restore-"
 BEFORE_UPGRADE = "before-upgrade"
 UPGRADE_COPY_KEPT_FOR = timedelta(days=30)
 OLDEST_SQLITE = (3, 31)  # for '$[#]' in a JSON path. Use nothing newer: RHEL 9 has only 3.34.
 _BUSY_SECONDS = 60
+_RESERVE = 2**20  # bytes
+T = TypeVar("T")
 _NO_WRITING = (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC, sqlite3.SQLITE_CANTOPEN)
 
 
@@ -80,7 +84,7 @@ def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -115,6 +119,10 @@ class Store:
         self._before_upgrade = self.folder / BEFORE_UPGRADE
         check_place(self.folder)
         lost = not self.database.is_file() or self.database.stat().st_size == 0
+        if lost and any(self.folder.glob(f"{RESTORING_PREFIX}*")):
+            raise RecordsError(
+                f"{self.folder}: a restore is unfinished; run `funduscope records restore` again"
+            )
         if lost and (self.folder / "visits").exists():  # a new one would have no accounts either
             raise RecordsError(
                 f"{self.database}: missing or empty; restore a backup into a new folder"
@@ -133,9 +141,28 @@ class Store:
             self._migrate(back_up_first)
         self._expire_upgrade_copies()
         self.settle()
+        self._fill_reserve()
+
+    def even_if_full(self, change: Callable[[], T]) -> T:
+        """For a small change that must be made, such as a login or the record of a refusal."""
+        try:
+            return change()
+        except UnwritableError:
+            (self.folder / "reserve").unlink(missing_ok=True)
+            return change()
+        finally:
+            self._fill_reserve()
+
+    def _fill_reserve(self) -> None:
+        """With as much as there is room for. Zeros might take none."""
+        with suppress(OSError), open(self.folder / "reserve", "ab", 0, opener=open_private) as file:
+            while (lacking := _RESERVE - file.tell()) > 0:
+                file.write(os.urandom(min(lacking, 2**16)))
 
     def _migrate(self, back_up_first: bool) -> None:
         """A migration changes no photograph, so the database alone is copied first."""
+        from funduscope.records.migrations import migrate  # which knows every subject
+
         copy = None
         with ExitStack() as on_failure:
             with self.writing() as db:
@@ -146,7 +173,7 @@ class Store:
                     # The old version would go on with the records, and its erasures miss the copy.
                     on_failure.callback(copy.unlink, missing_ok=True)
                     self._keep_copy(copy)
-                schema.migrate(db)
+                migrate(db)
             on_failure.pop_all()
         if copy:
             log.info(
@@ -208,7 +235,12 @@ class Store:
             ) as db,
         ):
             db.row_factory = sqlite3.Row
-            for setting in ("foreign_keys = ON", "synchronous = EXTRA", "secure_delete = ON"):
+            for setting in (
+                "foreign_keys = ON",
+                "synchronous = EXTRA",
+                "fullfsync = ON",
+                "secure_delete = ON",
+            ):
                 db.execute(f"PRAGMA {setting}")
             yield db
 
@@ -234,7 +266,7 @@ class Store:
             with open(folder / name, "wb", opener=open_private) as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
         sync_folder(folder)
 
     def settle(self) -> None:

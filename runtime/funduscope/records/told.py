@@ -3,10 +3,11 @@
 import sqlite3
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
-from funduscope.clinical import Eye, Outcome
-from funduscope.records.visit import Review, Screening, now
-from funduscope.result.answer import Answer
+from funduscope.clinical import Outcome
+from funduscope.records.patient import Record
+from funduscope.records.visit import Review, Screening, Visit, now
 
 _URGENCY = list(Outcome)  # the most urgent first
 
@@ -18,52 +19,75 @@ class Telling:
     reviews: int  # how many signatures the visit had by then
 
 
-def is_worse(standing: Review | Screening, heard: Review | Screening | None) -> bool:
-    """A more urgent outcome counts, and so do a shorter wait and a new reason to refer."""
-    if heard is None:
-        return standing.outcome is not Outcome.NO_REFERRAL
-    if _URGENCY.index(standing.outcome) < _URGENCY.index(heard.outcome):
-        return True
-    alike = (standing.outcome is Outcome.NO_REFERRAL) is (heard.outcome is Outcome.NO_REFERRAL)
-    new, old = standing.interval, heard.interval
-    sooner = new and old and new.span[1] < old.span[1]
-    return bool(alike and sooner) or not _reasons(standing) <= _reasons(heard)
+class Gist(Record):
+    """What matters to the patient in an outcome."""
+
+    outcome: Outcome
+    days: int | None  # until the appointment, or the next screening
+    findings: frozenset[str]  # that refer
+
+    @classmethod
+    def of(cls, conclusion: Review | Screening) -> Self:
+        """From the answers, since format 1 has no coded reasons."""
+        if isinstance(conclusion, Review):
+            answers, anyway = conclusion.answers, conclusion.refer_anyway
+        else:
+            answers, anyway = {eye: each.answer for eye, each in conclusion.eyes.items()}, False
+        found = [
+            f"{condition}:{eye}"
+            for eye, answer in answers.items()
+            for condition, value in answer.values.items()
+            if condition.definition.refers(value)
+        ]
+        days = conclusion.interval.span[1] if conclusion.interval else None
+        findings = frozenset([*found, *["clinician"] * anyway])
+        return cls(outcome=conclusion.outcome, days=days, findings=findings)
+
+    def is_worse_than(self, other: "Gist") -> bool:
+        """A more urgent outcome counts, and so do a shorter wait and a new reason to refer."""
+        if _URGENCY.index(self.outcome) < _URGENCY.index(other.outcome):
+            return True
+        alike = (self.outcome is Outcome.NO_REFERRAL) is (other.outcome is Outcome.NO_REFERRAL)
+        sooner = self.days is not None and other.days is not None and self.days < other.days
+        return (alike and sooner) or not self.findings <= other.findings
 
 
-def _reasons(conclusion: Review | Screening) -> set[object]:
-    """From the answers, since format 1 has no coded reasons."""
-    answers: dict[Eye, Answer]
-    if isinstance(conclusion, Review):
-        answers, anyway = conclusion.answers, conclusion.refer_anyway
-    else:
-        answers, anyway = {eye: each.answer for eye, each in conclusion.eyes.items()}, False
-    found: set[object] = {
-        (eye, condition)
-        for eye, answer in answers.items()
-        for condition, value in answer.values.items()
-        if condition.definition.refers(value)
-    }
-    return found | ({"clinician"} if anyway else set())
+def at_the_desk(db: sqlite3.Connection, visit: Visit) -> None:
+    """The patient hears the outcome as the visit is saved."""
+    query = "UPDATE visits SET heard = ?, to_tell = 0 WHERE id = ?"
+    db.execute(query, (Gist.of(visit.standing).model_dump_json(), visit.id))
 
 
-def record(db: sqlite3.Connection, visit_id: str, actor: str, reviews: int | None) -> None:
-    """The patient has heard the outcome after that many reviews, or, with None, nothing."""
-    row = (visit_id, reviews, actor, now().isoformat())
+def record(db: sqlite3.Connection, visit: Visit, actor: str) -> None:
+    """The patient has heard what now stands."""
+    _log(db, visit, len(visit.reviews), actor)
+    at_the_desk(db, visit)
+
+
+def forget(db: sqlite3.Connection, visit: Visit, actor: str) -> None:
+    """The patient has heard nothing of this visit."""
+    _log(db, visit, None, actor)
+    db.execute("UPDATE visits SET heard = NULL WHERE id = ?", (visit.id,))
+    refresh(db, visit)
+
+
+def _log(db: sqlite3.Connection, visit: Visit, reviews: int | None, actor: str) -> None:
+    row = (visit.id, reviews, actor, now().isoformat())
     db.execute("INSERT INTO tellings (visit, reviews, actor, time) VALUES (?, ?, ?, ?)", row)
-    refresh(db, visit_id)
 
 
-def refresh(db: sqlite3.Connection, visit_id: str) -> None:
-    """Work `visits.to_tell` out afresh. It is only an index, and nothing else sets it."""
-    own = (visit_id,)
-    (screening,) = db.execute("SELECT record FROM screenings WHERE visit = ?", own).fetchone()
-    reviews = db.execute("SELECT record FROM reviews WHERE visit = ? ORDER BY number", own)
-    stages: list[Review | Screening] = [Screening.model_validate_json(screening)]
-    stages += [Review.model_validate_json(text) for (text,) in reviews]
-    last = db.execute("SELECT reviews FROM tellings WHERE visit = ? ORDER BY number DESC", own)
-    (heard,) = last.fetchone() or (0,)  # at the desk, the model's outcome
-    due = is_worse(stages[-1], None if heard is None else stages[heard])
-    db.execute("UPDATE visits SET to_tell = ? WHERE id = ?", (due, visit_id))
+def refresh(db: sqlite3.Connection, visit: Visit) -> None:
+    """Work `visits.to_tell` out afresh. Any change counts, unless events have overtaken it."""
+    query = "SELECT heard, latest FROM visits WHERE id = ?"
+    (text, latest), stands = db.execute(query, (visit.id,)).fetchone(), Gist.of(visit.standing)
+    if text is None:
+        due = stands.outcome is not Outcome.NO_REFERRAL
+    else:
+        heard = Gist.model_validate_json(text)
+        referred = heard.outcome in (Outcome.REFER, Outcome.REFER_URGENT)
+        overtaken = visit.seen or not (latest or referred)
+        due = stands.is_worse_than(heard) if overtaken else stands != heard
+    db.execute("UPDATE visits SET to_tell = ? WHERE id = ?", (due, visit.id))
 
 
 def tellings(db: sqlite3.Connection, visit_id: str) -> list[Telling]:

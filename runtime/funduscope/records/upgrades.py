@@ -8,7 +8,6 @@ from contextlib import suppress
 from datetime import date
 
 from funduscope.intervals import Interval
-from funduscope.records import told
 from funduscope.records.patient import search_text
 from funduscope.records.referral import Stage, Step
 from funduscope.records.visit import now
@@ -41,9 +40,6 @@ def recover_tellings(db: sqlite3.Connection) -> None:
             db.execute(
                 "INSERT INTO tellings (visit, reviews, actor, time) VALUES (?, ?, ?, ?)", row
             )
-    for visit in signed:
-        with suppress(ValueError, IndexError):  # a damaged visit keeps its flag
-            told.refresh(db, visit)
 
 
 def enter_referrals(db: sqlite3.Connection) -> None:

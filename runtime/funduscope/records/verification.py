@@ -1,5 +1,6 @@
 """Check that a store is whole."""
 
+import sqlite3
 from collections.abc import Iterator
 
 from funduscope.errors import RecordsError
@@ -23,6 +24,7 @@ def verify(store: Store) -> list[str]:
         ]
         faults += audit.broken_links(db)
         faults += camera_register.faults(db)
+        faults += _doubles(db)
     known = history.matching_ids(store, history.Query())
     for visit_id in track(known, "Verifying", len(known)):
         faults += _visit_faults(store, visit_id)
@@ -36,6 +38,23 @@ def verify(store: Store) -> list[str]:
             and not db.execute("SELECT 1 FROM visits WHERE id = ?", (folder.name,)).fetchone()
         ]
     return faults
+
+
+def _doubles(db: sqlite3.Connection) -> Iterator[str]:
+    """Visits with the same photographs. One that was saved at the desk may be a retake."""
+    rows = db.execute(
+        """SELECT group_concat(visit, ' and ') FROM (
+            SELECT visit, group_concat(sha256) AS photographs FROM (
+                SELECT visit, sha256 FROM files WHERE name NOT GLOB '*-*-*'  -- not crops
+                AND visit IN (SELECT visit FROM tellings WHERE reviews IS NULL)
+                AND visit NOT IN (
+                    SELECT substr(subject, 7, 32) FROM audit
+                    WHERE subject GLOB 'visit:* to patient:*'
+                ) ORDER BY visit, sha256
+            ) GROUP BY visit
+        ) GROUP BY photographs HAVING count(*) > 1"""
+    )
+    return (f"visits {both}: the same photographs were stored twice" for (both,) in rows)
 
 
 def _visit_faults(store: Store, visit_id: str) -> Iterator[str]:

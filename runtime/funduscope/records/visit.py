@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed
+from funduscope.clinical import REFERABLE, Eye, Grade, Outcome, Unphotographed, is_child
 from funduscope.conditions import Condition, disclaimer
 from funduscope.gate.problems import Caution, Problem
 from funduscope.intervals import SAME_DAY, Interval, Intervals
@@ -20,7 +20,7 @@ from funduscope.result import describe_scope
 from funduscope.result.answer import Answer, by_condition
 from funduscope.result.camera import TakenWith
 from funduscope.result.known import Known
-from funduscope.result.reasons import Reason, word_advice
+from funduscope.result.reasons import Circumstance, Reason, assessed, word_advice
 from funduscope.vision import UNMEASURED, Vision
 
 Files = Mapping[str, bytes]
@@ -114,6 +114,15 @@ class Conclusion(Record):
         return self.outcome in (Outcome.REFER, Outcome.REFER_URGENT)
 
     @property
+    def said(self) -> tuple[Reason, ...]:
+        return (*(self.reasons or ()), *self.notes)
+
+    @property
+    def awaited(self) -> tuple[str, ...]:
+        """The names of the outstanding files that it took into account."""
+        return tuple(name for reason in self.said if reason.awaited for name in reason.files)
+
+    @property
     def worded(self) -> str:
         """The advice to show: from its codes, in the reader's language."""
         if self.reasons is None:
@@ -122,9 +131,11 @@ class Conclusion(Record):
 
 
 class Screening(Conclusion):
-    """The model's answer. Only a late photograph replaces it, and never once it is signed."""
+    """The model's answer. Once it is signed, its photographs and findings never change."""
 
-    screened_for: tuple[Condition, ...]
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    conditions: tuple[Condition, ...] = Field(alias="screened_for")  # that were asked for
     intervals: Intervals  # the clinic's at the time, which a review applies too
     eyes: dict[Eye, EyeRecord]
     bundle_name: str
@@ -138,6 +149,13 @@ class Screening(Conclusion):
     revised: tuple[datetime, ...] = ()  # each time that it was replaced
     vision: Vision = UNMEASURED
     known: tuple[Known, ...] = ()  # to an eye clinic at the time, which a review applies too
+    of_child: bool = False  # by the photographs' tags, for a patient with no birth date
+    booked: Order | None = None  # the worklist's entry, whatever the photographs' tags say
+
+    @property
+    def screened_for(self) -> tuple[Condition, ...]:
+        """Those that its outcome covers."""
+        return assessed(self.conditions, self.notes)
 
     @property
     def checksums(self) -> list[str | None]:
@@ -149,16 +167,6 @@ class Screening(Conclusion):
         photos = (photo for eye in Eye for photo in self.eyes[eye].photos)
         return list(dict.fromkeys(photo.taken_with.text for photo in photos if photo.taken_with))
 
-    @property
-    def scope(self) -> str:
-        if not self.checksums:
-            return _("No photograph was screened.")
-        return describe_scope(self.screened_for, self.calibrated)
-
-    @property
-    def disclaimer(self) -> str:
-        return disclaimer(self.screened_for)
-
 
 class Review(Conclusion):
     """A clinician's answer for each photographed eye, and the outcome that follows from it."""
@@ -169,6 +177,7 @@ class Review(Conclusion):
     refer_anyway: bool  # for a reason that the answers do not show
     note: str
     urgent: bool = False  # that referral of their own
+    revised: bool = False  # its outcome was worked out again since, from the same answers
 
 
 class Visit(Record):
@@ -186,12 +195,35 @@ class Visit(Record):
     @property
     def standing(self) -> Review | Screening:
         """Whose outcome and advice count: the clinician's once signed, until then the model's."""
-        return self.review or self.screening
+        found = self.review or self.screening
+        if not self.seen:
+            return found
+        notes = tuple(note for note in found.notes if note.code is not Circumstance.OVERDUE)
+        return found.model_copy(update={"notes": notes})
+
+    @property
+    def screened_for(self) -> tuple[Condition, ...]:
+        return assessed(self.screening.conditions, self.standing.notes)
+
+    @property
+    def scope(self) -> str:
+        if not self.screening.checksums:
+            return _("No photograph was screened.")
+        return describe_scope(self.screened_for, self.screening.calibrated)
+
+    @property
+    def disclaimer(self) -> str:
+        return disclaimer(self.screened_for)
+
+    @property
+    def of_child(self) -> bool:
+        born = self.patient.birth_date
+        return is_child(born, self.photographed) if born else self.screening.of_child
 
     @property
     def issued(self) -> datetime:
         """When what stands was concluded."""
-        return self.review.time if self.review else (self.time, *self.screening.revised)[-1]
+        return max([self.time, *self.screening.revised, *(each.time for each in self.reviews)])
 
     def answer(self, eye: Eye) -> Answer:
         if self.review:
@@ -200,7 +232,7 @@ class Visit(Record):
 
     @property
     def photographed(self) -> date:
-        """The day that intervals run from: the files' own, or else the visit's."""
+        """The day that intervals run from, and that lists go by."""
         return self.screening.photographed or self.time.date()
 
     @property
@@ -236,10 +268,11 @@ class Visit(Record):
 
     @property
     def stage(self) -> Stage | None:
-        """How far its referral has come, if it has one."""
+        """How far its referral has come, if it has one. An appointment outlasts the referral."""
+        last = self.steps[-1].stage if self.steps else Stage.REFERRED
         if not self.standing.refers:
-            return None
-        return self.steps[-1].stage if self.steps else Stage.REFERRED
+            return last if last in (Stage.BOOKED, Stage.KEPT) else None
+        return {Stage.CANCELLED: Stage.REFERRED, Stage.KEPT: Stage.BOOKED}.get(last, last)
 
     @property
     def seen(self) -> Step | None:
@@ -269,7 +302,7 @@ class Visit(Record):
 
     def file_name(self, suffix: str) -> str:
         """A name for a download, which holds nothing that a user typed."""
-        return f"funduscope-{self.time:%Y%m%d}-{self.id[:8]}.{suffix}"
+        return f"funduscope-{self.photographed:%Y%m%d}-{self.id[:8]}.{suffix}"
 
 
 def new_id() -> str:

@@ -21,6 +21,7 @@ class Need(StrEnum):
     MISSED = "missed"
     BOOK = "book"  # or the appointment is after the deadline
     CONFIRM = "confirm"  # the day of the appointment has passed
+    CANCEL = "cancel"  # or keep the appointment of a visit that no longer refers
     RETAKE = "retake"
     RECALL = "recall"
     WAITING = "waiting"
@@ -34,6 +35,7 @@ class Need(StrEnum):
             Need.MISSED: _("Missed"),
             Need.BOOK: _("To be booked"),
             Need.CONFIRM: _("Were they seen?"),
+            Need.CANCEL: _("Cancel or keep the appointment"),
             Need.RETAKE: _("Needs a retake"),
             Need.RECALL: _("Due for recall"),
             Need.WAITING: _("Booked"),
@@ -65,11 +67,13 @@ _RANKS = {need.value: rank for rank, need in enumerate(Need)}
 # A patient's line is that of their visit with the lowest `place`, which SQLite's min() picks out.
 _LINES = """CREATE TEMP TABLE lines AS
 SELECT number, need, day, min(
-    CASE WHEN need >= :retake THEN 2 WHEN deadline = substr(time, 1, 10) THEN 0
+    CASE WHEN need >= :retake THEN 2 WHEN same_day THEN 0
         WHEN outcome = :urgent THEN 1 ELSE 2 END * 1e9 + need * 1e7 + julianday(day)
 ) AS place FROM (
-    SELECT number, patient, time, outcome, deadline, CASE
+    SELECT number, patient, same_day, outcome, CASE
         WHEN to_tell THEN :tell
+        WHEN stage = 'booked' AND outcome NOT IN (:urgent, :refer) THEN :cancel
+        WHEN stage = 'kept' AND stage_day >= :today THEN :waiting
         WHEN stage IN ('referred', 'booked', 'missed') THEN CASE
             WHEN deadline < :today THEN :overdue
             WHEN stage = 'missed' THEN :missed
@@ -79,10 +83,12 @@ SELECT number, need, day, min(
         WHEN stage = 'not_recorded' THEN :not_recorded
         WHEN outcome = :inconclusive THEN :retake
         ELSE :recall END AS need,
-    CASE WHEN stage = 'booked' AND NOT to_tell AND deadline >= max(stage_day, :today) THEN stage_day
+    CASE WHEN to_tell THEN coalesce(deadline, photographed)
+        WHEN stage = 'booked' AND coalesce(deadline >= max(stage_day, :today), 1) THEN stage_day
+        WHEN stage = 'kept' AND stage_day >= :today THEN stage_day
         ELSE coalesce(due, deadline, photographed) END AS day
     FROM visits WHERE (to_tell OR latest OR stage IS NOT NULL)  -- as in visits_to_follow
-    AND (to_tell OR latest AND due <= :ahead
+    AND (to_tell OR latest AND due <= :ahead OR stage = 'kept' AND stage_day >= :today
         OR stage IN ('referred', 'booked', 'missed', 'not_recorded'))
 ) GROUP BY patient"""
 
@@ -114,7 +120,11 @@ def count(store: Store, today: date) -> dict[Need, int]:
 
 def _drawn_up(db: sqlite3.Connection, today: date) -> dict[Need, int]:
     days = {"today": today.isoformat(), "ahead": (today + RECALL_AHEAD).isoformat()}
-    outcomes = {"urgent": Outcome.REFER_URGENT, "inconclusive": Outcome.INCONCLUSIVE}
+    outcomes = {
+        "urgent": Outcome.REFER_URGENT,
+        "refer": Outcome.REFER,
+        "inconclusive": Outcome.INCONCLUSIVE,
+    }
     db.execute("PRAGMA temp_store = MEMORY")  # so that it works on a full disk
     db.execute(_LINES, {**_RANKS, **days, **outcomes})
     rows = db.execute("SELECT need, count(*) FROM lines GROUP BY need ORDER BY need")

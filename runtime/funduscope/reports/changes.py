@@ -17,7 +17,7 @@ def changes(visit: Visit, earlier: Visit, eye: Eye) -> list[str]:
         moved = _("{eye}: grade {before} to {after} since {month}.")
         text = same if now.grade == then.grade else moved
         lines.append(text.format(before=int(then.grade), after=int(now.grade), **shared))
-    elif Condition.DR in visit.screening.screened_for:
+    elif Condition.DR in visit.screening.conditions:
         lines.append(_("{eye}: the grade cannot be compared with {month}.").format(**shared))
     for condition, suspect in now.values.items():
         if condition is not Condition.DR and then.values.get(condition, suspect) != suspect:

@@ -102,7 +102,7 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
         signer.append(add("signer", "Practitioner", identifier=identifier, name=[name]))
     taken = visit.time if visit.photographed == visit.time.date() else visit.photographed
     shared = {
-        "status": ("preliminary", "final", "amended")[min(len(visit.reviews), 2)],
+        "status": _status(visit),
         "subject": subject,
         "effectiveDateTime": taken.isoformat(),
         "issued": visit.issued.isoformat(),
@@ -118,14 +118,14 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
             device=device,
             performer=signer,
         )
-        for condition in screening.screened_for
+        for condition in screening.conditions
         for eye in Eye
     ]
     standing = visit.standing
     said = [f"{standing.outcome.label}.", standing.worded, *screening.vision.lines()]
     for eye in Eye:
         said += [f"{eye.label}: {line}" for line in wording.open_warnings(visit, eye)]
-    said += [screening.scope, screening.disclaimer]
+    said += [visit.scope, visit.disclaimer]
     said += (
         [_("Clinician's note: {note}").format(note=review.note)] if review and review.note else []
     )
@@ -165,11 +165,17 @@ def fhir_bundle(visit: Visit, clinic_name: str = "", pdf: bytes = b"", system: s
     }
 
 
+def _status(visit: Visit) -> str:
+    if visit.review is None:
+        return "preliminary"
+    return "final" if len(visit.reviews) == 1 and not visit.review.revised else "amended"
+
+
 def report_codes(visit: Visit) -> list[str]:
     """In LOINC: one for diabetic eye disease, and one for anything else that was screened for."""
     codes = (
         _DIABETIC_REPORT if condition in _DIABETIC else _GENERAL_REPORT
-        for condition in visit.screening.screened_for
+        for condition in visit.screening.conditions
     )
     return sorted(set(codes), reverse=True)
 

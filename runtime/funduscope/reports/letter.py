@@ -10,11 +10,11 @@ from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.intervals import SAME_DAY
 from funduscope.locale import N_, _, current_language, long_date
-from funduscope.records.referral import Stage
+from funduscope.records.referral import OPEN, Stage
 from funduscope.records.visit import Visit
 from funduscope.reports.typesetting import as_typed, typeset
 from funduscope.reports.wording import COLOURS
-from funduscope.result.reasons import Circumstance, Reason
+from funduscope.result.reasons import Circumstance
 
 _SIGNS = (
     N_("Sudden loss of sight, or sight that gets worse quickly"),
@@ -33,13 +33,29 @@ _CIRCUMSTANCES = {
     Circumstance.PRESSURE: N_("The pressure in this eye is high."),
     Circumstance.SYMPTOMS: N_("You told us of new problems with your sight."),
     Circumstance.SUDDEN_LOSS: N_("You told us of a sudden loss of sight."),
+    Circumstance.FLASHES: N_("You told us of flashes of light or new floating spots."),
+    Circumstance.CURTAIN: N_("You told us of a shadow or curtain over your sight."),
+    Circumstance.PAINFUL_RED_EYE: N_("You told us of a painful, red eye."),
+    Circumstance.DR_WITH_REDUCED_VISION: N_("Your sight in this eye is reduced."),
+    Circumstance.PREGNANT: N_("In pregnancy, your eyes need to be checked more often."),
+    Circumstance.CHILD: N_(
+        "This screening is not made for children. It does not look for the eye disease of "
+        "babies who are born early."
+    ),
     Circumstance.CLINICIAN: N_("Our clinician wants an eye doctor to examine you."),
     Circumstance.DISCHARGED: N_("An eye doctor has already checked you for glaucoma."),
 }
-_IN_DOUBT = {Circumstance.SAME_EYE, Circumstance.LEFT_OUT}  # neither eye can be called clear
+# With any of these, neither eye can be called clear.
+_IN_DOUBT = {Circumstance.SAME_EYE, Circumstance.LEFT_OUT, Circumstance.CHILD}
 
 
-def patient_letter(visit: Visit, clinic_name: str = "", today: date | None = None) -> bytes:
+def patient_letter(
+    visit: Visit,
+    clinic_name: str = "",
+    today: date | None = None,
+    phone: str = "",
+    hospital: str = "",
+) -> bytes:
     """A one-page PDF in the current language. What it asks for is as of `today`."""
     today = today or date.today()
     headline, *steps = _next_steps(visit, today)
@@ -50,7 +66,7 @@ def patient_letter(visit: Visit, clinic_name: str = "", today: date | None = Non
         "about": _about(visit),
         "colours": COLOURS[visit.standing.outcome],
         "headline": headline,
-        "steps": steps,
+        "steps": [*steps, *_contacts(visit, phone, hospital)],
         "found": {
             "title": _("What we found"),
             "eyes": [(name, _found_in(visit, eye)) for eye, name in eyes.items()],
@@ -81,12 +97,18 @@ def _about(visit: Visit) -> list[tuple[str, str]]:
     return [(label, value) for label, value in rows.items() if value]
 
 
-def _reasons(visit: Visit) -> tuple[Reason, ...]:
-    return (*(visit.standing.reasons or ()), *visit.standing.notes)
+def _contacts(visit: Visit, phone: str, hospital: str) -> list[str]:
+    lines = []
+    if hospital and (visit.stage in OPEN or Circumstance.CHILD in _codes(visit)):
+        lines.append(_("Where to go: {hospital}").format(hospital=as_typed(hospital)))
+    if phone:
+        number = as_typed(phone, left_to_right=True)
+        lines.append(_("If you have a question, call us on {number}.").format(number=number))
+    return lines
 
 
 def _codes(visit: Visit) -> set[Condition | Circumstance]:
-    return {reason.code for reason in _reasons(visit)}
+    return {reason.code for reason in visit.standing.said}
 
 
 def _next_steps(visit: Visit, today: date) -> list[str]:
@@ -98,6 +120,8 @@ def _next_steps(visit: Visit, today: date) -> list[str]:
     known = Circumstance.UNDER_CARE in codes
     if Circumstance.BOTH_ABSENT in codes:
         return [_("We could not check your eyes"), _("If this is a mistake, please tell us.")]
+    if Circumstance.CHILD in codes:
+        return [_("You need to see an eye doctor"), _("Take this letter with you.")]
     if standing.outcome is Outcome.INCONCLUSIVE:
         return [
             _("We need to check your eyes again"),
@@ -107,7 +131,15 @@ def _next_steps(visit: Visit, today: date) -> list[str]:
     if known:
         keep = _("Keep the appointments that your eye clinic gives you.")
         return [carry_on, keep, _recall(visit, today)]
+    if visit.stage is Stage.KEPT:
+        return [_("Keep your appointment"), *_appointment(visit, today), _recall(visit, today)]
     return [_("You do not need to see an eye doctor now"), _recall(visit, today)]
+
+
+def _appointment(visit: Visit, today: date) -> list[str]:
+    if visit.stage in (Stage.BOOKED, Stage.KEPT) and (booked := visit.steps[-1].day) >= today:
+        return [_("Your appointment is on {day}.").format(day=long_date(booked))]
+    return []
 
 
 def _referral_steps(visit: Visit, today: date) -> list[str]:
@@ -126,8 +158,7 @@ def _referral_steps(visit: Visit, today: date) -> list[str]:
     elif deadline:
         line = _("Go as soon as you can, and no later than {day}.") if urgent else _("Go by {day}.")
         steps.append(line.format(day=long_date(deadline)))
-    if visit.stage is Stage.BOOKED and (booked := visit.steps[-1].day) >= today:
-        steps.append(_("Your appointment is on {day}.").format(day=long_date(booked)))
+    steps += _appointment(visit, today)
     return [*steps, _("Go even if you see well. Early treatment can protect your sight."), bring]
 
 
@@ -145,14 +176,25 @@ def _found_in(visit: Visit, eye: Eye) -> list[str]:
     """From the answers that stand, as the oldest records have no coded reasons."""
     screening, answer = visit.screening, visit.answer(eye)
     lines = [_plain_finding(c, value) for c, value in answer.values.items() if value]
-    whole = all(answer.covers(condition) for condition in screening.screened_for)
+    whole = all(answer.covers(condition) for condition in screening.conditions)
+    spared = [
+        r for r in visit.standing.notes if (r.code, r.eye) == (Circumstance.NOT_ASSESSED, eye)
+    ]
     if why := screening.eyes[eye].unphotographed:
         lines.append(_(_UNPHOTOGRAPHED[why]))
+    elif spared:
+        bright = _(
+            "We could not check this eye for glaucoma: its nerve was too bright in the photograph."
+        )
+        unclear = _(
+            "We could not check this eye for glaucoma: its nerve was not clear in the photograph."
+        )
+        lines.append(bright if spared[0].burnt_out else unclear)
     elif not whole or screening.one_side or _IN_DOUBT & _codes(visit):
         lines.append(_("We could not check this eye fully."))
     elif not lines:
         lines.append(_("The photographs showed no signs of what we looked for."))
-    own = (reason.about or reason.code for reason in _reasons(visit) if reason.eye is eye)
+    own = (reason.about or reason.code for reason in visit.standing.said if reason.eye is eye)
     return lines + [_(text) for code in own if (text := _text_of(code))]
 
 
@@ -162,7 +204,7 @@ def _plain_finding(condition: Condition, value: int) -> str:
 
 
 def _found_besides(visit: Visit) -> list[str]:
-    reasons = _reasons(visit)
+    reasons = visit.standing.said
     codes = [r.code for r in reasons if r.eye is None or r.code is Circumstance.DISCHARGED]
     lines = [_(text) for code in dict.fromkeys(codes) if (text := _text_of(code))]
     if any(reason.side_in_doubt for reason in reasons):
@@ -177,6 +219,7 @@ def _text_of(code: Condition | Circumstance) -> str | None:
 def _scope(visit: Visit) -> list[tuple[str, list[str]]]:
     screening = visit.screening
     judged = {condition for eye in Eye for condition in visit.answer(eye).values}
+    judged &= set(visit.screened_for)
     checks = {_(c.definition.plain_name or c.definition.heading): c in judged for c in Condition}
     checks |= {
         _("How well you see"): bool(screening.vision.acuity),

@@ -9,7 +9,7 @@ from funduscope.records.visit import Visit
 def dicom_name(visit: Visit) -> str:
     """As the hospital wrote it, unless the name on record is another."""
     given = visit.order.patient_name if visit.order else ""
-    if given and spoken_name(given) == visit.patient.name:
+    if given and sorted(spoken_name(given).split()) == sorted(visit.patient.name.split()):
         return given
     family, others = split(visit.patient.name.replace("^", " ").replace("=", " "))
     return f"{family}^{' '.join(others)}".rstrip("^")

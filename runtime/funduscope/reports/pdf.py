@@ -30,18 +30,17 @@ def pdf_report(visit: Visit, files: Files, clinic_name: str = "") -> bytes:
         "outcome": standing.outcome.label,
         "when": _when(visit),
         "advice": [standing.worded],
-        "scope": screening.scope if screening.checksums else "",  # or nothing was screened
+        "scope": visit.scope if screening.checksums else "",  # or nothing was screened
         "status": _status(visit),
         "vision": " ".join(screening.vision.lines()),
         "review": _review(visit),
         "eyes": [_eye(visit, eye, pictures) for eye in Eye],
-        "numbers": _numbers(visit),
         "request": request if standing.refers else "",
-        "disclaimer": screening.disclaimer,
+        "disclaimer": visit.disclaimer,
         "origin": _origin(visit),
     }
     if pictures.any_marked:
-        content["disclaimer"] = f"{_(wording.EVIDENCE_NOTE)} {screening.disclaimer}"
+        content["disclaimer"] = f"{_(wording.EVIDENCE_NOTE)} {visit.disclaimer}"
     return typeset("report", content, pictures.files, visit.issued)
 
 
@@ -89,7 +88,7 @@ def _eye(visit: Visit, eye: Eye, pictures: Pictures) -> dict[str, Any]:
         "instead": _("No picture to show") if record.photos else wording.without_photo(record),
         "answers": [
             _answer(visit, eye, condition) if record.photos else None
-            for condition in visit.screening.screened_for
+            for condition in visit.screening.conditions
         ],
         "warnings": wording.open_warnings(visit, eye),
         "close_ups": [
@@ -108,16 +107,6 @@ def _answer(visit: Visit, eye: Eye, condition: Condition) -> dict[str, Any]:
         "refers": value is not None and definition.refers(value),
         "change": wording.change_text(visit, eye, condition),
     }
-
-
-def _numbers(visit: Visit) -> dict[str, Any]:
-    eyes, rows = visit.screening.eyes, [["", *(eye.label for eye in Eye)]]
-    for condition in visit.screening.screened_for:
-        if any(found := [eyes[eye].findings.get(condition) for eye in Eye]):
-            chances = [wording.percent(each.probability) if each else "" for each in found]
-            rows.append([_(condition.definition.probability_label), *chances])
-    meaning = [_(line) for line in wording.NUMBERS_MEAN]
-    return {"title": _("The model's numbers"), "rows": rows, "meaning": meaning}
 
 
 def _origin(visit: Visit) -> str:

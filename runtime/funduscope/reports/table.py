@@ -40,6 +40,7 @@ HEADER = tuple(
             *(*_FIXED, *_ORIGIN, *condition_columns("answer", "model_answer", "probability")),
             *(f"{eye}_{column}" for eye in Eye for column in ("acuity", "logmar", "pressure")),
             *("symptoms", *_FOLLOW_UP, *condition_columns("eye_clinic")),
+            *("warning_signs", "pregnant"),
         )
     )
 )
@@ -75,7 +76,7 @@ def _row(visit: Visit) -> dict[str, Cell]:
         "outcome": standing.outcome,
         "advice": standing.worded,
         "reasons": ";".join(reason.tag for reason in standing.reasons or ()),
-        "screened_for": ";".join(screening.screened_for),
+        "screened_for": ";".join(visit.screened_for),
         "due": str(visit.due or ""),
         "model_outcome": screening.outcome,
         "bundle": screening.bundle_name,
@@ -98,7 +99,8 @@ def _row(visit: Visit) -> dict[str, Cell]:
 
 
 def _vision(vision: Vision) -> dict[str, Cell]:
-    row: dict[str, Cell] = {"symptoms": vision.symptoms}
+    row: dict[str, Cell] = {"symptoms": vision.symptoms, "warning_signs": ";".join(vision.signs)}
+    row["pregnant"] = 1 if vision.pregnant else None
     for eye in Eye:
         acuity = vision.acuity.get(eye)
         written = acuity.written if acuity else "not measured"

@@ -13,7 +13,7 @@ from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import seeded_split
 from funduscope.errors import FunduscopeError, RecordsError
-from funduscope.gate.problems import Caution, Problem
+from funduscope.gate.problems import NO_FIELD, Caution, Problem
 from funduscope.locale import _
 from funduscope.photo.lettering import has_lettering
 from funduscope.photo.retina import load_retina
@@ -27,7 +27,7 @@ from funduscope.system.storage import make_private, scratch_folder
 
 _SIZE = 1024  # enough for the disc crop too
 _HEADER = ("image", "patient", "eye", "split", *(c.definition.column for c in Condition))
-_NOT_THIS_EYE = {Problem.UNREADABLE, Problem.NOT_FUNDUS, Problem.DUPLICATE_PHOTO}
+_NOT_THIS_EYE = {*NO_FIELD, Problem.DUPLICATE_PHOTO}
 
 
 @dataclass(frozen=True)

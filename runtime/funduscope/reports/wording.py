@@ -1,6 +1,7 @@
 """A visit's findings in the words and pictures that the kiosk and the PDF share."""
 
 import io
+from datetime import date, datetime
 
 import numpy as np
 from PIL import Image
@@ -31,6 +32,11 @@ COLOURS = {  # for text, and for the panel behind it
     Outcome.INCONCLUSIVE: ("#3d4a8f", "#edeffb"),
     Outcome.NO_REFERRAL: ("#14643a", "#e7f5ec"),
 }
+
+
+def when(photographed: date, screened: datetime) -> str:
+    """The day of the photographs, with the time if they were screened on it."""
+    return f"{screened:%Y-%m-%d %H:%M}" if screened.date() == photographed else str(photographed)
 
 
 def answer_text(answer: Answer, condition: Condition) -> str:
@@ -66,9 +72,10 @@ def warnings(eye: EyeRecord) -> list[str]:
 def open_warnings(visit: Visit, eye: Eye) -> list[str]:
     """Once an eye has all its answers, no fault of a spare photograph asks for a retake."""
     record, answer = visit.screening.eyes[eye], visit.answer(eye)
-    reasons = (*(visit.standing.reasons or ()), *visit.standing.notes)
-    in_doubt = any(r.code in (Circumstance.LEFT_OUT, Circumstance.SAME_EYE) for r in reasons)
-    if in_doubt or not all(map(answer.covers, visit.screening.screened_for)):
+    in_doubt = any(
+        r.code in (Circumstance.LEFT_OUT, Circumstance.SAME_EYE) for r in visit.standing.said
+    )
+    if in_doubt or not all(map(answer.covers, visit.screening.conditions)):
         return warnings(record)
     used = [photo for photo in record.photos if photo.judged_for or visit.review]
     settled = [photo.model_copy(update={"problems": ()}) for photo in used]

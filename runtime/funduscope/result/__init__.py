@@ -46,6 +46,7 @@ class ScreeningResult:
     vision: Vision = field(default_factory=Vision)
     known: tuple[Known, ...] = ()  # to an eye clinic already
     gpu_failure: str | None = None  # why the CPU has taken over
+    unassessed: tuple[Condition, ...] = ()  # asked for too, but left out of `screened_for`
 
     @property
     def photos(self) -> list[PhotoResult]:

@@ -33,6 +33,7 @@ class PhotoResult:
     taken: date | None = None  # by the file's own account
     unseen: bool = False  # it may show disease, but is unreadable or no single field of view
     camera: TakenWith | None = None  # None if it is unreadable
+    of_child: bool = False  # by its DICOM tags
 
     @property
     def findings(self) -> dict[Condition, Finding]:

@@ -5,14 +5,22 @@ from datetime import date
 
 from funduscope.conditions import Condition
 from funduscope.result.reasons import Circumstance, Reason
+from funduscope.vision import EMERGENCY_PRESSURE
 
 # A measurement counts as worse from one line of a chart, or from 3 mmHg.
-_WORSE_BY = {Circumstance.POOR_VISION: 0.09, Circumstance.PRESSURE: 2.95}
+_WORSE_BY = {
+    Circumstance.POOR_VISION: 0.09,
+    Circumstance.OEDEMA_WITH_POOR_VISION: 0.09,
+    Circumstance.DR_WITH_REDUCED_VISION: 0.09,
+    Circumstance.PRESSURE: 2.95,
+}
 _LASTING = {*_WORSE_BY, Circumstance.VISION_NOT_MEASURABLE, Circumstance.IMPOSSIBLE}
 
 
 def can_be_known(reason: Reason, discharged: bool = False) -> bool:
     """Not an urgent grade: the model tells neither 3 from 4, nor treated disease from active."""
+    if reason.code is Circumstance.PRESSURE and reason.level >= EMERGENCY_PRESSURE:
+        return False
     if discharged:
         return reason.code in (Condition.GLAUCOMA, Circumstance.PRESSURE)
     if isinstance(reason.code, Condition):

@@ -1,6 +1,6 @@
 """Why a decision is what it is: codes to store, and their wording for when they are shown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
@@ -29,7 +29,15 @@ class Circumstance(StrEnum):
     VISION_NOT_MEASURABLE = "vision_not_measurable"
     SYMPTOMS = "symptoms"
     SUDDEN_LOSS = "sudden_loss"
+    FLASHES = "flashes"
+    CURTAIN = "curtain"
+    PAINFUL_RED_EYE = "painful_red_eye"
     PRESSURE = "pressure"
+    OEDEMA_WITH_POOR_VISION = "oedema_with_poor_vision"
+    DR_WITH_REDUCED_VISION = "dr_with_reduced_vision"
+    PREGNANT = "pregnant"
+    CHILD = "child"
+    NOT_ASSESSED = "not_assessed"
     UNDER_CARE = "under_care"
     DISCHARGED = "discharged"
 
@@ -48,14 +56,31 @@ _SENTENCES = {
     Circumstance.VISION_NOT_MEASURABLE: N_("Vision in the {eye} eye could not be measured."),
     Circumstance.SYMPTOMS: N_("The patient has new visual symptoms."),
     Circumstance.SUDDEN_LOSS: N_("The patient has had a sudden loss of vision."),
+    Circumstance.FLASHES: N_("The patient has flashes or new floaters."),
+    Circumstance.CURTAIN: N_("The patient sees a curtain or shadow."),
+    Circumstance.PAINFUL_RED_EYE: N_("The patient has a painful red eye."),
+    Circumstance.OEDEMA_WITH_POOR_VISION: N_(
+        "The {eye} eye has both suspected oedema and poor vision ({measured})."
+    ),
+    Circumstance.DR_WITH_REDUCED_VISION: N_(
+        "The {eye} eye has both retinopathy and reduced vision ({measured})."
+    ),
+    Circumstance.PREGNANT: N_("The patient is pregnant, and retinopathy can then advance quickly."),
+    Circumstance.CHILD: N_(
+        "The patient is under 12. Funduscope is not made for children, and does not look for "
+        "retinopathy of prematurity."
+    ),
+    Circumstance.NOT_ASSESSED: N_(
+        "The {eye} eye was not assessed for {conditions}, as its optic disc is not clear."
+    ),
     Circumstance.PRESSURE: N_("Pressure in the {eye} eye is high ({measured})."),
     Circumstance.UNDER_CARE: N_("Already under an eye clinic, so keep its appointments: {finding}"),
     Circumstance.DISCHARGED: N_("Already checked for glaucoma, and discharged: {finding}"),
 }
 _NAMED = 10  # files, in one sentence
 _STEPS = {
-    Outcome.REFER_URGENT: N_("Refer urgently to an ophthalmologist, to be seen in {interval}."),
-    Outcome.REFER: N_("Refer to an ophthalmologist, to be seen in {interval}."),
+    Outcome.REFER_URGENT: N_("Refer urgently to an ophthalmologist, to be seen within {time}."),
+    Outcome.REFER: N_("Refer to an ophthalmologist, to be seen within {time}."),
     Outcome.NO_REFERRAL: N_("Screen again in {interval}."),
 }
 
@@ -72,6 +97,8 @@ class Reason:
     measured: str = ""  # an acuity or a pressure, as it is written
     level: float = 0  # the same as a number: logMAR or mmHg
     about: Condition | Circumstance | None = None  # the finding that an eye clinic knows of
+    burnt_out: bool = False  # the optic disc is, which is why it was not judged
+    awaited: bool = False  # its `files` are outstanding in the clinic's records
 
     @property
     def text(self) -> str:
@@ -91,7 +118,12 @@ class Reason:
                 self.value,
             ).format(count=self.value)
         sentence = _(_SENTENCES[self.code])
-        if self.conditions:
+        if self.burnt_out:
+            sentence = _(
+                "The {eye} eye was not assessed for {conditions}, as the flash burnt out its "
+                "optic disc."
+            )
+        elif self.conditions and self.code is Circumstance.NOT_JUDGED:
             sentence = _("The {eye} eye could not be judged for {conditions}.")
         sides = {"eye": self.eye.word, "other": self.eye.fellow.word} if self.eye else {}
         missing = listed([condition.label for condition in self.conditions], either=True)
@@ -130,12 +162,26 @@ def word_advice(
         sentences[0] = now.format(day=dated[0].day, interval=interval)
     elif interval == SAME_DAY:
         sentences.insert(0, _("Refer as an emergency, to be seen by an ophthalmologist today."))
-    elif outcome is not Outcome.INCONCLUSIVE:
-        sentences.insert(0, _(_STEPS[outcome]).format(interval=interval))
+    elif interval:
+        sentences.insert(0, _(_STEPS[outcome]).format(interval=interval, time=interval.length))
+    elif Circumstance.CHILD in codes:
+        sentences.append(_("Have an eye specialist examine the child."))
     elif Circumstance.BOTH_ABSENT in codes:
         sentences.append(_("There is nothing to screen. If that is a mistake, start a new visit."))
+    elif any(reason.awaited for reason in reasons):
+        sentences.append(_("Add or discard what was not judged; it is in the inbox."))
+    elif all(reason.burnt_out for reason in reasons):
+        sentences.append(_("Take one more picture of the disc, with less flash."))
     elif Circumstance.LEFT_OUT in codes:
         sentences.append(_("Rename, export again or remove what was not judged, and screen again."))
     else:
         sentences.append(_("Retake. If that fails, dilate and retake. If that fails too, refer."))
     return " ".join(dict.fromkeys(sentences))
+
+
+def assessed(conditions: Iterable[Condition], notes: Iterable[Reason]) -> tuple[Condition, ...]:
+    """Those of the conditions that an outcome with these notes covers."""
+    spared = {
+        c for note in notes if note.code is Circumstance.NOT_ASSESSED for c in note.conditions
+    }
+    return tuple(condition for condition in conditions if condition not in spared)

@@ -118,7 +118,7 @@ class Examiner:
         field, diameter = photo.retina.field, photo.retina.diameter
         verdict = judge(reading, photo.measured, field, diameter, self.gate.limits)
         verdict = check_macula_light(verdict, reading, photo.measured_crop, photo.measured_mask)
-        return check_disc_exposure(verdict, reading, photo.measured_crop)
+        return check_disc_exposure(verdict, reading, photo.measured_crop, self.gate.limits)
 
     def _prepare(self, source: Source) -> _Prepared | PhotoResult:
         checksum = None
@@ -132,9 +132,11 @@ class Examiner:
         sizes = (self.gate.input_size, self.dr.input_size, MEASURED_SIZE)
         crops = {size: retina.crop(size) for size in set(sizes)}
         gate_crop, field_crop, measured_crop = (crops[size] for size in sizes)
-        mask = field_mask(retina.field, MEASURED_SIZE)
+        mask, picture = field_mask(retina.field, MEASURED_SIZE), retina.picture
         return _Prepared(
-            PhotoResult(file.name, checksum, crop=field_crop, taken=retina.picture.taken),
+            PhotoResult(
+                file.name, checksum, crop=field_crop, taken=picture.taken, of_child=picture.of_child
+            ),
             file,
             retina,
             gate_crop,

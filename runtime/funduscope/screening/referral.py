@@ -1,19 +1,21 @@
-"""The referral rules."""
+"""From a case to its outcome: apply the rules, and see what stands in the way of clearing."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
+from funduscope.conditions.base import Crop
 from funduscope.errors import FunduscopeError
-from funduscope.gate.problems import Caution
-from funduscope.intervals import FRESH_FOR, SAME_DAY, STANDARD, Interval, Intervals
+from funduscope.gate.problems import Caution, Problem
+from funduscope.intervals import FRESH_FOR, SAME_DAY, Interval
 from funduscope.result.answer import Answer, Answers
 from funduscope.result.eyes import EyeResult
-from funduscope.result.known import Known
 from funduscope.result.reasons import Circumstance, Reason, word_advice
-from funduscope.vision import HIGH_PRESSURE, POOR_ABOVE, UNMEASURED, Symptoms, Vision
+from funduscope.screening.rules import RULES, Case
+
+_URGENCY = list(Outcome)
 
 
 @dataclass(frozen=True)
@@ -32,32 +34,26 @@ def _decision(
     return Decision(outcome, advice, interval, tuple(reasons), tuple(notes))
 
 
-def decide(
+def case_of(
     eyes: Mapping[Eye, EyeResult | None],
     left_out: int | Sequence[str] = 0,
-    *,
     conditions: Sequence[Condition] = (Condition.DR,),
     unphotographed: Mapping[Eye, Unphotographed] | None = None,
-    intervals: Intervals = STANDARD,
     side_in_doubt: Collection[Eye] = (),
-    vision: Vision = UNMEASURED,
-    known: Sequence[Known] = (),
-) -> Decision:
-    """The outcome and next step. `left_out` names, or counts, files that may be this patient's."""
-    exchanged = {
-        eye
-        for eye, found in eyes.items()
-        if found and any(Caution.WRONG_EYE in photo.warnings for photo in found.photos)
-    }
-    return conclude(
-        answers_of(eyes, unphotographed),
-        conditions,
-        intervals,
-        shows_one_side(eyes, conditions),
+) -> Case:
+    """What the photographs say. `left_out` names, or counts, files that may be this patient's."""
+    judged = {eye: found for eye, found in eyes.items() if found}
+    photos = [(eye, photo) for eye, found in judged.items() for photo in found.photos]
+    answers: Answers = {**(unphotographed or {}), **{e: each.answer for e, each in judged.items()}}
+    exchanged = (eye for eye, photo in photos if Caution.WRONG_EYE in photo.warnings)
+    return Case(
+        answers,
+        tuple(conditions),
+        child=any(photo.of_child for _, photo in photos),
+        one_side=shows_one_side(eyes, conditions),
         side_in_doubt={*exchanged, *side_in_doubt},
-        unseen=unseen_files(eyes, left_out),
-        vision=vision,
-        known=known,
+        burnt_out={eye for eye, photo in photos if Problem.DISC_OVEREXPOSED in photo.problems},
+        unseen=tuple(unseen_files(eyes, left_out)),
     )
 
 
@@ -73,23 +69,6 @@ def unseen_files(
     return [*reasons, Reason(Circumstance.LEFT_OUT, value=counted)] if counted else reasons
 
 
-def dated(decision: Decision, photographed: date | None, today: date) -> Decision:
-    """An interval runs from the day of the photographs, which the advice names if long past."""
-    if not (photographed and decision.interval) or today - photographed <= FRESH_FOR:
-        return decision
-    if decision.interval == SAME_DAY:
-        return decision
-    late = decision.interval.deadline(photographed) < today
-    note = Reason(Circumstance.OVERDUE if late else Circumstance.TAKEN_EARLIER, day=photographed)
-    return _decision(decision.outcome, decision.interval, decision.reasons, (*decision.notes, note))
-
-
-def answers_of(
-    eyes: Mapping[Eye, EyeResult | None], unphotographed: Mapping[Eye, Unphotographed] | None
-) -> Answers:
-    return {**(unphotographed or {}), **{eye: found.answer for eye, found in eyes.items() if found}}
-
-
 def shows_one_side(eyes: Mapping[Eye, EyeResult | None], conditions: Sequence[Condition]) -> bool:
     """Whether both eyes were judged for a condition, but on photographs of the same side."""
     for condition in conditions:
@@ -99,105 +78,78 @@ def shows_one_side(eyes: Mapping[Eye, EyeResult | None], conditions: Sequence[Co
     return False
 
 
-def conclude(
-    answers: Answers,
-    conditions: Sequence[Condition],
-    intervals: Intervals = STANDARD,
-    one_side: bool = False,
-    refer_anyway: bool = False,
-    side_in_doubt: Collection[Eye] = (),
-    unseen: Sequence[Reason] = (),
-    *,
-    vision: Vision = UNMEASURED,
-    known: Sequence[Known] = (),
-    urgently: bool = False,
-) -> Decision:
+def conclude(case: Case, today: date | None = None) -> Decision:
     """Disease in either eye refers. A patient is cleared only if each eye they have was judged.
 
-    `refer_anyway` is a clinician's own referral, which they may make `urgently`.
+    An interval runs from the day of the photographs, which the advice names if long before `today`.
     """
-    if not conditions:
+    if not case.conditions:
         raise FunduscopeError("choose at least one condition to screen for")
-    judged = {eye: answer for eye in Eye if isinstance(answer := answers.get(eye), Answer)}
-    referrals: dict[Reason, Interval] = {}
-    recalls, urgent = [intervals.none], False
-    for condition in Condition:
-        rule = condition.definition
-        for eye, answer in judged.items():
-            value = answer.values.get(condition)
-            if value is None or (wait := rule.interval(value, intervals)) is None:
-                continue
-            if rule.refers(value):
-                referrals[Reason(condition, eye, int(value), (), eye in side_in_doubt)] = wait
-                urgent |= rule.is_urgent(value)
-            else:
-                recalls.append(wait)
-    notes = []
+    decision, today = _undated(case), today or case.day
+    if decision.interval in (None, SAME_DAY) or today - case.day <= FRESH_FOR:
+        return decision
+    assert decision.interval
+    late = decision.interval.deadline(case.day) < today
+    note = Reason(Circumstance.OVERDUE if late else Circumstance.TAKEN_EARLIER, day=case.day)
+    return _decision(decision.outcome, decision.interval, decision.reasons, (*decision.notes, note))
+
+
+def _undated(case: Case) -> Decision:
+    found = {reason: (rule.outcome, wait) for rule in RULES for reason, wait in rule.find(case)}
+    referrals = {r: each for r, each in found.items() if each[0] is not Outcome.NO_REFERRAL}
+    recalls = [case.intervals.none, *(w for r, (_, w) in found.items() if r not in referrals)]
+    notes = [r for r in found if r not in referrals and isinstance(r.code, Circumstance)]
     for eye in Eye:
-        if answers.get(eye) is Unphotographed.IMPOSSIBLE:
-            referrals[Reason(Circumstance.IMPOSSIBLE, eye)] = intervals.other_referral
-        elif answers.get(eye) is Unphotographed.ABSENT and eye.fellow in judged:
+        if eye not in case.eyes and isinstance(case.answers.get(eye.fellow), Answer):
             notes.append(Reason(Circumstance.ABSENT, eye))
-    if refer_anyway or urgently:
-        wait = intervals.other_referral
-        wait = min(wait, intervals.proliferative, key=_soonest) if urgently else wait
-        referrals[Reason(Circumstance.CLINICIAN)] = wait
-    referrals |= dict.fromkeys(_vision_reasons(vision, answers), intervals.vision)
-    if vision.symptoms is Symptoms.SUDDEN_LOSS:
-        referrals[Reason(Circumstance.SUDDEN_LOSS)], urgent = SAME_DAY, True
     # Anything new casts doubt on the old findings too, so then the referral names them all.
-    covered = [next((k for k in known if k.covers(reason)), None) for reason in referrals]
+    covered = [next((k for k in case.known if k.covers(reason)), None) for reason in referrals]
     if all(covered):
         for reason, each in zip(referrals, filter(None, covered), strict=True):
             notes.append(each.note(reason))
-            recalls += [] if each.discharged else [intervals.mild]
+            recalls += [] if each.discharged else [case.intervals.mild]
         referrals = {}
-    gaps = [*_gaps(answers, conditions, one_side), *unseen]
+    missing = gaps(case)
 
     if referrals:
-        reasons = sorted(referrals, key=lambda r: (*_soonest(referrals[r]), -r.value))
-        outcome = Outcome.REFER_URGENT if urgent or urgently else Outcome.REFER
+
+        def place(reason: Reason) -> tuple[date, int, int]:
+            outcome, wait = referrals[reason]
+            return wait.deadline(case.day), _URGENCY.index(outcome), -reason.value
+
+        reasons = sorted(referrals, key=place)
+        outcome = min((outcome for outcome, _ in referrals.values()), key=_URGENCY.index)
+        # Nobody waits longer for a referral than they would for their next screening.
+        wait = case.soonest(referrals[reasons[0]][1], *recalls).from_now
         # An eye that was not judged may be the worse one, so the referral says so.
-        return _decision(outcome, referrals[reasons[0]], reasons, [*notes, *gaps])
-    if gaps:
-        return _decision(Outcome.INCONCLUSIVE, None, gaps, notes)
-    return _decision(Outcome.NO_REFERRAL, min(recalls, key=_soonest), [], notes)
+        return _decision(outcome, wait, reasons, [*notes, *missing])
+    # A camera that exposes for a dark retina burns the disc out, which must not cost the rest.
+    only_discs = all(_on_the_disc(gap.conditions) for gap in missing)
+    if missing and (_on_the_disc(case.conditions) or not only_discs):
+        return _decision(Outcome.INCONCLUSIVE, None, missing, notes)
+    notes += [replace(gap, code=Circumstance.NOT_ASSESSED) for gap in missing]
+    return _decision(Outcome.NO_REFERRAL, case.soonest(*recalls), [], notes)
 
 
-def _vision_reasons(vision: Vision, answers: Answers) -> Iterator[Reason]:
-    for eye in (eye for eye in Eye if answers.get(eye) is not Unphotographed.ABSENT):
-        if acuity := vision.acuity.get(eye):
-            if acuity.logmar is None:
-                yield Reason(Circumstance.VISION_NOT_MEASURABLE, eye)
-            elif acuity.logmar > POOR_ABOVE:
-                yield Reason(
-                    Circumstance.POOR_VISION, eye, measured=acuity.written, level=acuity.logmar
-                )
-        if (pressure := vision.pressure.get(eye, 0)) >= HIGH_PRESSURE:
-            yield Reason(Circumstance.PRESSURE, eye, measured=f"{pressure:g} mmHg", level=pressure)
-    if vision.symptoms is Symptoms.NEW:
-        yield Reason(Circumstance.SYMPTOMS)
-
-
-def _soonest(interval: Interval) -> tuple[int, int]:
-    return interval.span[::-1]
-
-
-def doubts(answers: Answers, conditions: Sequence[Condition], one_side: bool) -> list[str]:
-    """A sentence for each reason that the patient cannot be cleared."""
-    return [gap.text for gap in _gaps(answers, conditions, one_side)]
-
-
-def _gaps(answers: Answers, conditions: Sequence[Condition], one_side: bool) -> list[Reason]:
-    if all(answers.get(eye) is Unphotographed.ABSENT for eye in Eye):
+def gaps(case: Case) -> list[Reason]:
+    """All that was asked for and is missing."""
+    if not case.eyes:
         return [Reason(Circumstance.BOTH_ABSENT)]
     found = []
     for eye in Eye:
-        answer = answers.get(eye)
+        answer = case.answers.get(eye)
         if answer is None:
             found.append(Reason(Circumstance.NO_PHOTOGRAPH, eye))
         elif isinstance(answer, Answer):
-            missing = tuple(Condition(c) for c in conditions if not answer.covers(c))
-            some = missing if len(missing) < len(conditions) else ()
-            found += [Reason(Circumstance.NOT_JUDGED, eye, conditions=some)] if missing else []
-    return found or ([Reason(Circumstance.SAME_EYE)] if one_side else [])
+            missing = tuple(Condition(c) for c in case.conditions if not answer.covers(c))
+            burnt = eye in case.burnt_out and _on_the_disc(missing)
+            named = missing if burnt or len(missing) < len(case.conditions) else ()
+            gap = Reason(Circumstance.NOT_JUDGED, eye, conditions=named, burnt_out=burnt)
+            found += [gap] if missing else []
+    if case.one_side and all(_on_the_disc(gap.conditions) for gap in found):
+        found.append(Reason(Circumstance.SAME_EYE))
+    return [*[Reason(Circumstance.CHILD)] * case.child, *found, *case.unseen]
+
+
+def _on_the_disc(conditions: Sequence[Condition]) -> bool:
+    return bool(conditions) and all(c.definition.crop is Crop.DISC for c in conditions)

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from funduscope import Screener
-from funduscope.backends import Precision, quantise
+from funduscope.backends import quantise
 from funduscope.backends.cpu import CpuSession, Int8Session
 from funduscope.backends.cpu_cache import open_on_cpu
 from funduscope.backends.precision import derive, to_float32
@@ -15,6 +15,7 @@ from funduscope.backends.probes import probes_for
 from funduscope.backends.session import disagreement
 from funduscope.bundle import MANIFEST, SHIPPED, open_bundle
 from funduscope.errors import BackendError
+from funduscope.system.compute import Precision
 from tests.support.pictures import retina, saved
 
 

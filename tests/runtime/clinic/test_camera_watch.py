@@ -8,7 +8,7 @@ import pytest
 from funduscope import AccessError, Clinic, Eye, Grade, Outcome, Role
 from funduscope.clinic import drift
 from funduscope.evaluation import control_chart
-from funduscope.records import archive, sightings
+from funduscope.records import saving, sightings
 from funduscope.records.camera import START, Measure
 from funduscope_bench.lens import AddedSpeck, lens_table, measure_lens
 from tests.support.cameras import (
@@ -40,7 +40,7 @@ def drifting(cameras):
 def test_a_retake_counts_once_and_next_years_visit_counts_again(store, screened):
     def add(patient, change, days_ago):
         visit, files = copied(screened, patient, days_ago)
-        archive.save(store, with_eyes(visit, change), files, "test")
+        saving.save(store, with_eyes(visit, change), files, "test")
 
     add("1", refused, 400)
     for change, days_ago in ((refused, 3), (refused, 3), (referred, 0)):

@@ -5,12 +5,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ImageFilter
 
-from funduscope import Condition, Eye, FunduscopeError, Grade, PhotoFile, Screener, Unphotographed
+from funduscope import (
+    Clinic,
+    Condition,
+    Eye,
+    FunduscopeError,
+    Grade,
+    PhotoFile,
+    Screener,
+    Unphotographed,
+)
 from funduscope.clinic.draft import Draft
-from funduscope.clinic.identity import difference
 from funduscope.errors import RecordsError
 from funduscope.intervals import LOW_RESOURCE
-from funduscope.records import archive, history, moving
+from funduscope.photo.identity import difference
+from funduscope.records import archive, history, moving, saving
 from funduscope.records.patient import Patient, id_key, new_patient, parse_birth_date
 from funduscope.records.settings import change_settings
 from funduscope.result.answer import Answer
@@ -79,9 +88,7 @@ def test_a_retake_runs_no_network_again_unless_the_conditions_changed(start, sto
 
 def test_an_old_photograph_does_not_clear_a_patient_again(start, store, screened):
     visit, files = screened
-    archive.save(
-        store, visit.model_copy(update={"time": visit.time - timedelta(15)}), files, "test"
-    )
+    saving.save(store, visit.model_copy(update={"time": visit.time - timedelta(15)}), files, "test")
     with pytest.raises(RecordsError, match=r"from the visit of .*take a new one"):
         start(left=LEFT)
     saved_visit = start(right=tagged(StudyDate="20200105", ImageLaterality="L")).save()
@@ -161,7 +168,7 @@ def test_dicom_fills_the_form_and_stops_another_patient(start, screener, store):
         PatientSex="F",
         ImageLaterality="L",
     )
-    draft = Draft.from_dicom(screener, store, file, "test")
+    draft = Clinic(store, screener).start_visit(file)
     assert draft.patient == Patient(id="7", name="Ana Quill", birth_date=BORN, sex="female")
     assert [len(draft.shots[eye]) for eye in Eye] == [0, 1]
     with pytest.raises(RecordsError, match="different ID"):

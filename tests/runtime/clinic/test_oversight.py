@@ -11,7 +11,7 @@ import pytest
 
 from funduscope import AccessError, Answer, Clinic, Eye, Grade, Patient, Query, Role
 from funduscope.errors import RecordsError
-from funduscope.records import archive, audit_search
+from funduscope.records import archive, audit_search, saving
 from funduscope.records.audit import Action
 from funduscope.records.audit_search import AuditQuery
 from funduscope.records.visit import new_id
@@ -111,7 +111,7 @@ def test_the_training_set_takes_the_latest_label_and_passes_a_missing_file(
 ):
     first = add_visit()
     files = dict(archive.StoredFiles(store, first.id))
-    retake = archive.save(store, first.model_copy(update={"id": new_id()}), files, "test")
+    retake = saving.save(store, first.model_copy(update={"id": new_id()}), files, "test")
     sign(store, retake)
     sign(store, first, "Blots", left=Answer(Grade.SEVERE, False))
     (store.visit_folder(first.id) / first.screening.eyes[Eye.RIGHT].photos[0].original).unlink()

@@ -9,11 +9,12 @@ from pydicom import uid
 from funduscope import AccessError, Clinic, Eye, FunduscopeError, Patient, Query, Role, StaleError
 from funduscope.clinic import receiving
 from funduscope.photo.source import PhotoFile
-from funduscope.records import amending, arrivals, drafts
+from funduscope.records import drafts
+from funduscope.records import outcomes as outcomes_module
 from funduscope.records.order import Appointment, Order
 from funduscope.reports import dicom
 from funduscope.reports.fhir import fhir_bundle
-from tests.support.hospital import arrive, photograph, screened
+from tests.support.hospital import arrive, photograph, screened, unsettled
 from tests.support.visits import everything_in, sign
 
 
@@ -40,7 +41,7 @@ def test_a_study_waits_until_it_is_quiet_and_is_one_visit_however_often_sent(
     assert (visit.patient.name, visit.order.accession) == ("Ana Maria de la Cruz", "A1")
     assert (visit.cameras, len(visit.screening.checksums)) == (["Lumen F45"], 2)
     assert screened(screener, store, *files) == []
-    assert (outcomes(clinic), arrivals.unsettled(store)) == ([("1", "no_referral")], [])
+    assert (outcomes(clinic), unsettled(store)) == ([("1", "no_referral")], [])
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,6 @@ def test_what_lies_in_the_inbox_keeps_its_study_from_being_cleared(
     if late:
         screened(screener, store, *both())
     screened(screener, store, photograph("left", ill=True, **{blank: ""}), *both() * (not late))
-    receiving.note_late_doubts(screener, store)
     (((held,),), (visit,)) = clinic.links.inbox(), clinic.visits(Query())
     assert visit.standing.outcome == "inconclusive"
     assert held.name in visit.standing.worded
@@ -162,7 +162,7 @@ def test_an_open_visit_is_not_cleared_past_a_file_with_no_eye(clinic, store):
     arrive(store, *both(), photograph("left", ill=True, ImageLaterality=""))
     draft.collect()
     assert draft.result().outcome == "inconclusive"
-    draft.add_arrival(Eye.LEFT, *draft.in_the_inbox())
+    draft.add_arrival(Eye.LEFT, *draft.doubtful())
     assert draft.save().screening.reasons[0].eye is Eye.LEFT
 
 
@@ -171,12 +171,12 @@ def test_a_discarded_visits_files_go_to_the_inbox(clinic, store):
     arrive(store, *both())
     draft.collect()
     draft.remove(Eye.LEFT, *draft.shots[Eye.LEFT])
-    assert [each.tags.eye for each in draft.in_the_inbox()] == [Eye.LEFT]
+    assert [each.tags.eye for each in draft.doubtful()] == [Eye.LEFT]
     draft.discard()
     causes = {each.held for study in clinic.links.inbox() for each in study}
     assert causes == {
         "it was removed from a visit",
-        "the visit that it was added to was never saved",
+        "the visit that it came for was never saved",
     }
 
 
@@ -209,14 +209,13 @@ def test_a_doubtful_file_counts_however_the_visit_came(clinic, store, screener):
     assert handed_in("1") == "no_referral"
     doubt("1"), doubt("2")
     assert handed_in("2") == "inconclusive"
-    receiving.note_late_doubts(screener, store)
     assert outcomes(clinic) == [("1", "inconclusive"), ("2", "inconclusive")]
 
 
 def test_a_revised_report_follows_the_first(store, screener, monkeypatch):
     (first,) = screened(screener, store, *both())
     later = first.time + timedelta(minutes=5)
-    monkeypatch.setattr(amending, "now", lambda: later)
+    monkeypatch.setattr(outcomes_module, "now", lambda: later)
     (second,) = screened(screener, store, photograph("left", ill=True))
     reports = [dicom.report(visit, b"%PDF") for visit in (first, second, sign(store, second))]
     assert [each.InstanceNumber for each in reports] == [1, 2, 3]

@@ -19,7 +19,7 @@ from funduscope.clinic.links import Links, Misfiled
 from funduscope.clinic.referrals import Referrals, markable
 from funduscope.clinic.viewing import Viewing
 from funduscope.errors import RecordsError
-from funduscope.records import accounts, archive, audit, moving, registry, review
+from funduscope.records import accounts, archive, audit, corrections, moving, review
 from funduscope.records.audit_search import AuditQuery
 from funduscope.records.order import Appointment, Order
 from funduscope.records.referral import Stage
@@ -195,8 +195,8 @@ def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visi
     visit, actor = add_visit(), staff[Role.OPERATOR].account.id
     for call in (
         lambda: review.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
-        lambda: registry.erase(store, "1", actor),
-        lambda: registry.correct(store, "1", Patient(id="2"), actor),
+        lambda: corrections.erase(store, "1", actor),
+        lambda: corrections.correct(store, "1", Patient(id="2"), actor),
         lambda: moving.move(store, visit.id, "2", actor),
         lambda: change_settings(store, actor, clinic_name="A"),
         lambda: accounts.change_account(store, "operator", actor, role=Role.ADMIN),

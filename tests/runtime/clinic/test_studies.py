@@ -7,7 +7,7 @@ from funduscope import Answer, Clinic, Condition, Eye, Grade, Outcome
 from funduscope.errors import AccessError, RecordsError
 from funduscope.evaluation.validation import Validation
 from funduscope.evaluation.validation_words import to_dict
-from funduscope.records import archive
+from funduscope.records import saving
 from funduscope.records.patient import Patient
 from funduscope.records.roles import Role
 from tests.support.visits import copied, sign
@@ -26,7 +26,7 @@ def add(store, screened):
         eye = visit.screening.eyes[Eye.LEFT]
         found = None if model is None else eye.dr.model_copy(update={"grade": Grade(model)})
         visit.screening.eyes[Eye.LEFT] = eye.model_copy(update={"dr": found})
-        visit = archive.save(store, visit, files, "test")
+        visit = saving.save(store, visit, files, "test")
         if signed is None:
             return visit
         return sign(store, visit, "as seen", left=Answer(Grade(signed), False))

@@ -1,4 +1,3 @@
-import itertools
 import os
 import random
 import signal
@@ -25,19 +24,6 @@ LEFT, RIGHT = (PhotoFile(f"{eye}.jpg", saved(retina(eye))) for eye in ("left", "
 @pytest.fixture
 def clinic(store, screener):
     return Clinic(store, screener)
-
-
-@pytest.fixture
-def camera(clinic, tmp_path, monkeypatch):
-    monkeypatch.setattr(time, "monotonic", itertools.count(step=2).__next__)
-    (folder := tmp_path / "camera").mkdir()
-    clinic.change_settings(camera_folder=folder)
-    return folder
-
-
-def offered(draft):
-    draft.offers()
-    return sorted(offer.name for offer in draft.offers())
 
 
 def test_a_visit_outlives_its_process_and_only_one_screen_holds_it(clinic, store, screener):
@@ -134,48 +120,6 @@ def test_a_correction_during_the_visit_is_shown_before_it_is_saved(clinic, add_v
     with pytest.raises(StaleError, match="check it"):
         draft.save()
     assert draft.save().patient.name == "Anne"
-
-
-def test_the_save_waits_for_the_cameras_photographs(clinic, camera):
-    draft = clinic.start_visit("7")
-    draft.add(Eye.LEFT, LEFT)
-    (camera / "new.jpg").write_bytes(RIGHT.data)
-    (camera / "half.jpg").write_bytes(RIGHT.data[:9000])
-    for _ in range(3):  # while they are being written, and once they are shown
-        with pytest.raises(RecordsError, match=r"add or ignore .*new\.jpg"):
-            draft.save()
-    draft = clinic.resume_visit(draft.id)
-    assert offered(draft) == ["new.jpg"]
-    draft.add(Eye.RIGHT, draft.offers()[0].take())
-    with pytest.raises(RecordsError, match=r"add or ignore half\.jpg"):
-        draft.save()
-    draft.ignore(draft.camera.unreadable())
-    assert draft.save().standing.outcome == "no_referral"
-
-
-def test_a_file_that_was_used_or_ignored_is_never_offered_again(clinic, camera):
-    draft = clinic.start_visit("7")
-    draft.add(Eye.LEFT, LEFT)
-    (camera / "stray.jpg").write_bytes(RIGHT.data)
-    assert offered(draft) == ["stray.jpg"]
-    draft.ignore([sha256(RIGHT.data)])
-    draft.save()
-    following = clinic.start_visit("8")
-    for name, data in (("a", LEFT.data), ("b", RIGHT.data), ("c", RIGHT.data + b"new")):
-        (camera / f"{name}.jpg").write_bytes(data)
-    assert offered(following) == ["c.jpg"]
-
-
-def test_a_dicom_file_brings_its_patients_other_files(clinic, camera):
-    def write(name, patient, side, day="20260105"):
-        data = dicom(retina(size=300), PatientID=patient, Laterality=side, StudyDate=day)
-        (camera / name).write_bytes(data)
-        return PhotoFile(name, data)
-
-    write("right", "7", "R"), write("other", "8", "R"), write("last year", "7", "R", "20250105")
-    draft = clinic.start_visit(write("left", "7", "L"))
-    write("next patient", "9", "R")
-    assert offered(draft) == ["right"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -10,7 +10,7 @@ from PIL import Image
 from funduscope import Answer, Clinic, Eye, Grade, Patient
 from funduscope.errors import AccessError
 from funduscope.photo.sample import SAMPLE_DISC
-from funduscope.records import archive, audit
+from funduscope.records import archive, audit, saving
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.recording import record_visit
 from funduscope.records.roles import Role
@@ -24,9 +24,9 @@ MARKS = Landmarks(disc=(-0.6, 0), fovea=(0.1, 0.1), disc_radius=0.14)
 
 
 def test_landmarks_are_stored_and_found_again_for_an_older_visit(store, screener, screened):
-    new = archive.save(store, *copied(screened), "test")
+    new = saving.save(store, *copied(screened), "test")
     visit, files = copied(screened)
-    old = archive.save(store, without_landmarks(visit), files, "test")
+    old = saving.save(store, without_landmarks(visit), files, "test")
     stored = Clinic(store).viewing.landmarks(new.id, Eye.LEFT, 0)  # with no screener to ask
     assert stored.disc == pytest.approx(SAMPLE_DISC[:2], abs=0.05)
     assert stored.fovea == pytest.approx((0, 0), abs=0.1)
@@ -85,7 +85,7 @@ def test_a_retake_is_compared_with_the_visit_before_its_first_attempt(store, scr
     for left in (dark, saved(retina("left", 600))):
         originals = {Eye.LEFT: [left], Eye.RIGHT: [right]}
         recorded = record_visit(screener.screen(left, right), Patient(id="1"), originals)
-        visit = archive.save(store, *recorded, "test")
+        visit = saving.save(store, *recorded, "test")
     assert Clinic(store).viewing.last_time(visit.id) == dict.fromkeys(Eye, last_year)
 
 

@@ -9,17 +9,15 @@ import pytest
 from pydicom import uid
 
 from funduscope import Clinic, Eye, FunduscopeError, Patient, PhotoFile
-from funduscope.clinic import receiving
 from funduscope.connect import dicom_in, dicom_out
 from funduscope.connect.delivery import deliver_next
+from funduscope.connect.receiver import Receiver
 from funduscope.connect.trials import try_connection
 from funduscope.connect.worklist import todays_appointments
-from funduscope.errors import UnwritableError
-from funduscope.records import arrivals
 from funduscope.records.connections import Connections
 from funduscope.records.outbox import Target
 from tests.support.forms import FORMS
-from tests.support.hospital import Orthanc, faults_in, photograph, screened, storescu
+from tests.support.hospital import Orthanc, faults_in, photograph, screened, storescu, unsettled
 from tests.support.pictures import retina, saved
 from tests.support.programs import certificate, free_port, program
 from tests.support.visits import sign
@@ -28,7 +26,7 @@ from tests.support.visits import sign
 @contextmanager
 def receiver(store, **settings):
     connections = Connections().changed(dicom_port=free_port(), **settings)
-    with dicom_in.listening(store, connections):
+    with dicom_in.listening(Receiver(store), connections):
         yield connections.dicom_port
 
 
@@ -53,25 +51,15 @@ def test_it_answers_and_keeps_what_dcmtk_sends(store, screener, tmp_path):
         assert storescu(tmp_path, port, [photograph("left"), scan], "-xi").returncode == 0
         compressed = photograph("right", syntax=uid.JPEGBaseline8Bit)
         assert storescu(tmp_path, port, [compressed], "-xy").returncode == 0
-    assert [each.sender for each in arrivals.unsettled(store)] == ["dicom:STORESCU@127.0.0.1"] * 2
+    assert [each.sender for each in unsettled(store)] == ["dicom:STORESCU@127.0.0.1"] * 2
     assert [visit.standing.outcome for visit in screened(screener, store)] == ["no_referral"]
-
-
-def test_a_file_that_cannot_be_kept_is_not_acknowledged(store, tmp_path, monkeypatch):
-    def full(*arguments):
-        raise UnwritableError("the disk is full")
-
-    monkeypatch.setattr(receiving.arrivals, "add", full)
-    with receiver(store) as port:
-        sent = storescu(tmp_path, port, [photograph("left")], "-v")
-    assert "OutOfResources" in sent.stderr + sent.stdout
 
 
 def test_only_listed_senders_get_in(store, tmp_path):
     with receiver(store, senders=["CAMERA@127.0.0.1", "FAR@127.0.0.2"]) as port:
         for title, admitted in (("OTHER", False), ("FAR", False), ("CAMERA", True)):
             sent = storescu(tmp_path, port, [photograph("left")], "-aet", title)
-            assert (sent.returncode == 0, len(arrivals.unsettled(store))) == (admitted, admitted)
+            assert (sent.returncode == 0, len(unsettled(store))) == (admitted, admitted)
 
 
 def test_tls_in_both_directions(store, tmp_path):
@@ -83,10 +71,10 @@ def test_tls_in_both_directions(store, tmp_path):
         sent = storescu(tmp_path, port, [photograph("left")], "+tls", key, cert, "+cf", cert)
         assert sent.returncode == 0, sent.stderr
         ours = Connections(pacs=f"FUNDUSCOPE@127.0.0.1:{port}", peer_tls=True, **tls)
-        assert "answers" in try_connection("pacs", ours, ours)
-        with pytest.raises(FunduscopeError, match="does not answer"):
-            try_connection("pacs", ours.changed(tls_ca=None), ours)
-    assert len(arrivals.unsettled(store)) == 1
+        assert "answers" in try_connection("pacs", ours)
+        with pytest.raises(FunduscopeError, match=r"certificate is not trusted: self.signed"):
+            try_connection("pacs", ours.changed(tls_ca=None))
+    assert len(unsettled(store)) == 1
 
 
 def test_the_report_joins_the_photographs_study_and_goes_again_when_signed(

@@ -21,8 +21,6 @@ from tests.support import hospital
 from tests.support.programs import free_port
 from tests.support.visits import copied, sign
 
-SYSTEM = "https://hospital.example/mrn"
-
 
 def deliver(clinic, store):
     connections = clinic.links.connections()
@@ -36,7 +34,7 @@ def deliver(clinic, store):
 def clinic(store, screener, ehr):
     opened = Clinic(store, screener)
     opened.change_settings(clinic_name="Hillside")
-    opened.links.change_connections(fhir_server=ehr.url(), identifier_system=SYSTEM)
+    opened.links.change_connections(fhir_server=ehr.url())
     return opened
 
 
@@ -48,7 +46,7 @@ def test_a_visit_is_one_report_however_often_sent_and_signing_amends_it(
     assert deliver(clinic, store).unsent == []
     FhirServer(clinic.links.connections()).send(store, visit)
     (report,), patient = ehr.about("31"), ehr.patient("31")
-    assert patient["identifier"][0]["system"] == SYSTEM
+    assert patient["identifier"][0]["system"].startswith("urn:uuid:")
     assert patient["name"][0].items() >= {"family": "de la Cruz", "given": ["Ana", "Maria"]}.items()
     assert (report["status"], report["effectiveDateTime"]) == ("preliminary", "2024-05-06")
     assert report["basedOn"][0]["identifier"]["value"] == "A31"
@@ -98,7 +96,7 @@ def test_credentials_are_used_and_never_shown(clinic, store, add_visit, ehr, cap
     (unsent,) = deliver(clinic, store).unsent
     assert (unsent.refused, unsent.cause[-30:]) == (True, "d 401: Bearer *** is not known")
     assert "lets us in" in try_connection(
-        "fhir_server", links.connections().changed(fhir_token="granted"), Connections()
+        "fhir_server", links.connections().changed(fhir_token="granted")
     )
     oauth = {"token_url": ehr.url("token"), "client_id": "clinic", "fhir_token": ""}
     links.change_connections(**oauth, client_secret="wrong-secret")
@@ -162,14 +160,16 @@ def test_a_visit_that_hangs_the_peer_holds_up_no_other_and_an_outage_is_no_fault
     assert [each.refused for each in outbox.state(store).unsent] == [False, False]
 
 
-def test_a_second_service_leaves_the_first_ones_flags(store, screener, add_visit):
+def test_a_flagged_peer_is_waited_for_until_it_is_forgotten(store, screener, add_visit, command):
     with Services(store, screener, {"fhir_server": f"http://127.0.0.1:{free_port()}"}, None):
-        with Services(store, screener, {"pacs": f"PACS@127.0.0.1:{free_port()}"}, None):
-            add_visit("1")
-        add_visit("2")
-    add_visit("3")
-    queued = sorted((each.patient_id, each.target) for each in outbox.state(store).unsent)
-    assert queued == [("1", "fhir"), ("1", "pacs"), ("2", "fhir")]
+        pass
+    add_visit("1")
+    listed = command("funduscope", "records", "outbox", "--data-dir", store.folder)
+    assert "no service has tried it yet" in listed.out
+    assert (listed.status, "Unsent: 1" in listed.out) == (0, True)
+    command("funduscope", "records", "outbox", "--forget", "fhir", "--data-dir", store.folder)
+    add_visit("2")
+    assert outbox.state(store).unsent == []
 
 
 def test_a_signature_during_sending_is_sent_too(store, add_visit):

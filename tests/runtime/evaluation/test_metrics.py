@@ -3,7 +3,7 @@ import pytest
 
 from funduscope.bundle.manifest import GradeCalibration
 from funduscope.conditions.retinopathy import calibrate, choose_grade
-from funduscope.evaluation.calibration import fit_grade_calibration, shift_grade_calibration
+from funduscope.evaluation.calibration import fit_grade_calibration, fit_shift, shifted
 from funduscope.evaluation.metrics import grading_metrics
 
 
@@ -56,7 +56,7 @@ def test_a_site_with_no_urgent_cases_cannot_make_urgency_harder_to_reach(seed):
     rng, old = np.random.default_rng(seed), GradeCalibration(urgent_threshold=0.45)
     truth = rng.choice(3, 240, p=[0.7, 0.15, 0.15])
     raw = np.array([rng.dirichlet(1 + 2 * np.eye(5)[grade]) for grade in truth])
-    new = shift_grade_calibration(old, truth, raw, 0.9)
+    new = shifted(old, fit_shift(old, truth, raw))
     assert new.bias[2] == new.bias[4] < -0.5
     eyes = rng.dirichlet(np.full(5, 0.3), 2000)
     urgent = eyes[eyes[:, 3:].sum(axis=1) >= old.urgent_threshold]

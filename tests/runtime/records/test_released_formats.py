@@ -9,7 +9,7 @@ import pytest
 
 from funduscope import Clinic, Eye, Grade
 from funduscope.clinic.referrals import markable
-from funduscope.records import archive, history, schema, work_list
+from funduscope.records import archive, history, migrations, work_list
 from funduscope.records.accounts import log_in
 from funduscope.records.referral import Stage
 from funduscope.records.settings import load_settings
@@ -25,7 +25,7 @@ def restored(version, folder, then=""):
     return Store(folder, create=False)
 
 
-@pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
+@pytest.mark.parametrize("version", range(1, len(migrations.MIGRATIONS) + 1))
 def test_it_opens_whole(version, tmp_path):
     store = restored(version, tmp_path)
     (found,) = history.to_tell(store).visits
@@ -91,7 +91,7 @@ def test_format_3_keeps_vision_follow_up_and_known_findings(tmp_path):
     store = restored(3, tmp_path)
     clinic = Clinic.as_owner(store)
     (visit,) = clinic.visits(history.Query("omar"))
-    assert "under 6 weeks. Vision in the left eye is poor (6/18)." in visit.standing.worded
+    assert "within 6 weeks. Vision in the left eye is poor (6/18)." in visit.standing.worded
     assert [step.stage for step in visit.steps] == ["booked", "seen"]
     assert (visit.seen.found[Eye.LEFT].grade, visit.patient.language) == (Grade.MILD, "ar")
     (mark,) = clinic.referrals.marks("2")

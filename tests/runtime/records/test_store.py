@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from funduscope.errors import RecordsError
-from funduscope.records import archive, history, schema
+from funduscope.records import archive, history, migrations, saving
 from funduscope.records.history import Query
 from funduscope.records.store import Store
 from funduscope.records.verification import verify
@@ -24,7 +24,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 def test_a_visit_comes_back_as_it_was_saved(store, screened):
     visit, files = screened
-    archive.save(store, visit, files, "test")
+    saving.save(store, visit, files, "test")
     again = Store(store.folder, create=False)
     assert archive.load(again, visit.id) == visit
     assert dict(archive.StoredFiles(again, visit.id)) == files
@@ -38,7 +38,7 @@ def test_only_the_owner_can_read_anything(store, add_visit):
 
 def test_a_double_click_saves_one_visit(store, screened):
     with ThreadPoolExecutor(4) as pool:
-        saved = list(pool.map(lambda _: archive.save(store, *screened, "test"), range(4)))
+        saved = list(pool.map(lambda _: saving.save(store, *screened, "test"), range(4)))
     assert saved == [screened[0]] * 4
     assert history.search(store, Query()).total == 1
     assert verify(store) == []
@@ -46,10 +46,10 @@ def test_a_double_click_saves_one_visit(store, screened):
 
 def test_a_photograph_belongs_to_one_patient(store, screened):
     visit, files = screened
-    archive.save(store, visit, files, "test")
+    saving.save(store, visit, files, "test")
     other = copied(screened, "2")[0].model_copy(update={"screening": visit.screening})
     with pytest.raises(RecordsError, match="under another patient"):
-        archive.save(store, other, files, "test")
+        saving.save(store, other, files, "test")
     assert verify(store) == []
 
 
@@ -71,10 +71,10 @@ def test_a_full_disk_saves_nothing_and_says_so(store, screened, monkeypatch, ful
             *((os, "fsync", no_space) if full_at == "a file" else (sqlite3, "connect", capped))
         )
         with pytest.raises(RecordsError, match="the disk is full, so nothing was saved"):
-            archive.save(store, visit, files, "test")
+            saving.save(store, visit, files, "test")
     assert not any(store.folder.rglob("*.jpg"))
     assert history.search(store, Query()).total == 0
-    assert archive.save(store, visit, files, "test") == visit
+    assert saving.save(store, visit, files, "test") == visit
 
 
 @posix_only
@@ -141,12 +141,12 @@ def test_a_lost_database_is_not_replaced_by_an_empty_one(store, add_visit):
 
 
 def test_migrations_apply_together_or_not_at_all(store, add_visit, monkeypatch):
-    visit, released = add_visit(), schema.MIGRATIONS
+    visit, released = add_visit(), migrations.MIGRATIONS
     next_one = ("ALTER TABLE patients ADD COLUMN phone TEXT",)
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, next_one, ("not SQL",)])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, next_one, ("not SQL",)])
     with pytest.raises(RecordsError):
         Store(store.folder)
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, next_one])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*released, next_one])
     with Store(store.folder).reading() as db:
         assert [row["phone"] for row in db.execute("SELECT * FROM patients")] == [None]
     assert archive.load(store, visit.id) == visit

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from funduscope.errors import RecordsError, UnwritableError
-from funduscope.records import archive, history, registry, schema
+from funduscope.records import archive, corrections, history, migrations
 from funduscope.records.backup import back_up, restore
 from funduscope.records.store import BEFORE_UPGRADE, DATABASE, Store
 from tests.support.visits import everything_in
@@ -56,7 +56,7 @@ def test_erasing_a_patient_removes_it_but_a_backup_does_not(old, tmp_path):
     assert copies(old)
     visit = archive.load(store, history.to_tell(store).visits[0].visit_id)
     assert b"Sample" in everything_in(old / BEFORE_UPGRADE)
-    registry.erase(store, visit.patient.id, "ada")
+    corrections.erase(store, visit.patient.id, "ada")
     assert b"Sample" not in everything_in(old)
 
 
@@ -87,7 +87,7 @@ def test_with_no_room_for_it_nothing_is_upgraded(old, monkeypatch):
 
 
 def test_a_failed_migration_leaves_no_copy_for_the_old_version_to_miss(old, monkeypatch):
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, ("nonsense",)])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, ("nonsense",)])
     with pytest.raises(RecordsError):
         Store(old)
     assert not copies(old)

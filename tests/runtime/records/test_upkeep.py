@@ -8,7 +8,7 @@ import pytest
 from funduscope import Condition
 from funduscope.clinic import exports
 from funduscope.errors import RecordsError
-from funduscope.records import archive, audit, registry
+from funduscope.records import archive, audit, corrections
 from funduscope.records.backup import back_up, restore
 from funduscope.records.patient import Patient
 from funduscope.records.settings import Settings, change_settings, load_settings
@@ -23,13 +23,13 @@ def test_erasure_leaves_no_trace_but_opaque_ids(store, add_visit):
     kept, gone = add_visit("other"), add_visit(ANA)
     sign(store, gone, "Lives on Zebra Street")
     exports.pdf(store, gone.id, "test")
-    registry.correct(store, ANA.id, ANA.model_copy(update={"name": "Anastasia Nib"}), "test")
+    corrections.correct(store, ANA.id, ANA.model_copy(update={"name": "Anastasia Nib"}), "test")
     (store.folder / ".backup-killed").mkdir()
     shutil.copy(store.database, store.folder / ".backup-killed")
     personal = [b"-4711", b"nastasia", b"1961-04-23", b"Zebra"]
     assert all(text in everything_in(store.folder) for text in personal)
 
-    assert registry.erase(store, "id-4711", "admin") == 1
+    assert corrections.erase(store, "id-4711", "admin") == 1
     assert not any(text in everything_in(store.folder) for text in personal)
     assert not store.visit_folder(gone.id).exists()
     assert archive.load(store, kept.id) == kept
@@ -45,7 +45,7 @@ def test_a_visit_fills_blanks_but_changes_no_details(store, add_visit):
         add_visit(Patient(id=ANA.id, name="Someone Else"))
     add_visit("2")
     with pytest.raises(RecordsError, match="another patient has this ID"):
-        registry.correct(store, "2", ANA, "test")
+        corrections.correct(store, "2", ANA, "test")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from funduscope.reports.letter import patient_letter
 from funduscope.result.known import Known
 from funduscope.result.reasons import Circumstance, Reason
 from funduscope.screening.referral import conclude
+from funduscope.screening.rules import Case
 from funduscope.vision import UNMEASURED, Symptoms, entered_vision
 from tests.support.pages import words_of
 
@@ -29,7 +30,7 @@ VISION = entered_vision({Eye.LEFT: "6/24", Eye.RIGHT: "unable"}, Symptoms.NEW, {
 def signed(screened, left=CLEAR, right=CLEAR, **rules):
     """A visit whose outcome the real rules have drawn from these answers."""
     visit, answers = screened[0], {Eye.LEFT: left, Eye.RIGHT: right}
-    decision = conclude(answers, list(Condition), STANDARD, **rules)
+    decision = conclude(Case(answers, tuple(Condition), STANDARD, **rules))
     given = {eye: answer for eye, answer in answers.items() if isinstance(answer, Answer)}
     eyes = {eye: EyeRecord(unphotographed=why) for eye, why in answers.items() if eye not in given}
     review = Review(

@@ -13,7 +13,8 @@ from funduscope.gate.reading import Landmark, Reading
 from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals
 from funduscope.result.answer import Answer
 from funduscope.result.eyes import EyeResult, PhotoResult
-from funduscope.screening.referral import conclude, decide
+from funduscope.screening.referral import case_of, conclude
+from funduscope.screening.rules import Case
 
 L, R = Eye.LEFT, Eye.RIGHT
 
@@ -38,7 +39,7 @@ def eye(shots):
 
 
 def decision(left, right):
-    return decide({L: eye(left), R: eye(right)})
+    return conclude(case_of({L: eye(left), R: eye(right)}))
 
 
 @pytest.mark.parametrize(
@@ -46,8 +47,8 @@ def decision(left, right):
     [
         ([Shot(0, L)], [Shot(0, R)], "no_referral", "1 to 2 years"),
         ([Shot(1, L)], [Shot(0, R)], "no_referral", "6 to 12 months"),
-        ([Shot(0, L), Shot(2, L)], [Shot(0, R)], "refer", "3 to 6 months"),
-        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "under 1 month. The right eye shows severe"),
+        ([Shot(0, L), Shot(2, L)], [Shot(0, R)], "refer", "within 6 months"),
+        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "within 1 month. The right eye shows severe"),
         ([Shot(4, L, macula=False)], [], "refer_urgent", "(grade 4). The right eye has no"),
         ([Shot(0, L)], [], "inconclusive", "right eye has no photograph"),
         ([Shot(None, L)], [Shot(1, R)], "inconclusive", "left eye could not be judged"),
@@ -104,18 +105,18 @@ HEALTHY, BOTH = Answer(Grade.NONE, False), (Condition.DR, Condition.GLAUCOMA)
             Answer(Grade.MODERATE, True),
             HEALTHY,
             STANDARD,
-            "under 3 months. The left eye is a glauc",
+            "within 3 months. The left eye is a glauc",
         ),
-        (Answer(Grade.PROLIFERATIVE, True), HEALTHY, STANDARD, "urgently .* under 1 month"),
-        (Answer(Grade.MODERATE, False), HEALTHY, LOW_RESOURCE, "seen in 6 to 12 months"),
+        (Answer(Grade.PROLIFERATIVE, True), HEALTHY, STANDARD, "urgently .* within 1 month"),
+        (Answer(Grade.MODERATE, False), HEALTHY, LOW_RESOURCE, "seen within 1 year"),
         (Answer(Grade.MILD, False), HEALTHY, LOW_RESOURCE, "again in 1 to 2 years"),
-        (Answer(Grade.NONE), HEALTHY, STANDARD, "left eye could not be judged for glaucoma"),
+        (Answer(Grade.NONE), HEALTHY, STANDARD, "left eye was not assessed for glaucoma"),
         (Unphotographed.ABSENT, HEALTHY, STANDARD, "rests on the right eye alone"),
         (Unphotographed.IMPOSSIBLE, HEALTHY, STANDARD, "^Refer .* cannot be photographed"),
     ],
 )
 def test_advice(left, right, intervals, advice):
-    assert re.search(advice, conclude({L: left, R: right}, BOTH, intervals).advice)
+    assert re.search(advice, conclude(Case({L: left, R: right}, BOTH, intervals)).advice)
 
 
 @pytest.mark.parametrize("conditions", [BOTH, BOTH[:1], BOTH[1:]])
@@ -130,42 +131,44 @@ def test_every_combination_of_two_eyes(conditions):
     for left, right in itertools.product(states, repeat=2):
         present = [state for state in (left, right) if state is not Unphotographed.ABSENT]
         seen = [state for state in present if isinstance(state, Answer)]
-        answered = sum((s.grade is not None) + (s.suspect is not None) for s in seen)
+        answered = sum(
+            (s.grade if Condition.DR in conditions else s.suspect) is not None for s in seen
+        )
         if any(s.grade in (3, 4) for s in seen):
             expected = Outcome.REFER_URGENT
         elif any(s.grade == 2 or s.suspect for s in seen) or Unphotographed.IMPOSSIBLE in present:
             expected = Outcome.REFER
-        elif present and answered == len(present) * len(conditions):
+        elif present and answered == len(present):
             expected = Outcome.NO_REFERRAL
         else:
             expected = Outcome.INCONCLUSIVE
-        assert conclude({L: left, R: right}, conditions).outcome is expected, (left, right)
+        assert conclude(Case({L: left, R: right}, conditions)).outcome is expected, (left, right)
 
 
 def test_the_reason_that_sets_the_deadline_comes_first():
     left = Answer.of({"dr": Grade.PROLIFERATIVE, "oedema": True})
-    decided = conclude({L: left, R: Answer(Grade.MODERATE, True)}, BOTH)
+    decided = conclude(Case({L: left, R: Answer(Grade.MODERATE, True)}, BOTH))
     assert [r.tag for r in decided.reasons] == [
         "dr:left",
         "glaucoma:right",
         "oedema:left",
         "dr:right",
     ]
-    assert "under 1 month. The left eye shows proliferative" in decided.advice
+    assert "within 1 month. The left eye shows proliferative" in decided.advice
     assert [note.tag for note in decided.notes] == ["not_judged:left"]
 
 
 def test_the_headline_doubts_the_side_of_a_photograph_that_looks_exchanged():
     (photo,) = eye([Shot(4, R)]).photos
     exchanged = EyeResult((replace(photo, warnings=(Caution.WRONG_EYE,)),))
-    decided = decide({L: exchanged, R: None})
+    decided = conclude(case_of({L: exchanged, R: None}))
     assert "(grade 4). A photograph given as the left eye may show the right" in decided.advice
     assert decided.reasons[0].to_dict() == {"code": "dr", "eye": "left", "side_in_doubt": True}
 
 
 def test_grade_3_waits_no_longer_than_grade_4_whatever_the_clinic_stored():
     stored = Intervals(severe=Interval(latest=6), proliferative=Interval(latest=2))
-    assert conclude({L: Answer(Grade.SEVERE)}, BOTH, stored).interval == stored.proliferative
+    assert conclude(Case({L: Answer(Grade.SEVERE)}, BOTH, stored)).interval == stored.proliferative
 
 
 answers = st.fixed_dictionaries(
@@ -182,9 +185,14 @@ def test_every_finding_is_a_reason_and_every_gap_stops_clearing(left, right, con
         for e, given in ((L, left), (R, right))
     }
     intervals = Intervals(suspects={"oedema": wait})
-    decided = conclude({e: Answer.of(v) for e, v in eyes.items()}, list(conditions), intervals)
+    decided = conclude(
+        Case({e: Answer.of(v) for e, v in eyes.items()}, tuple(conditions), intervals)
+    )
     ill = {(c, e) for e in Eye for c, v in eyes[e].items() if v is True or (v or 0) >= 2}
-    complete = all(value is not None for values in eyes.values() for value in values.values())
+    needed = conditions - {Condition.GLAUCOMA} or conditions
+    complete = all(
+        values[condition] is not None for values in eyes.values() for condition in needed
+    )
     assert (decided.outcome is Outcome.NO_REFERRAL) == (complete and not ill)
     if ill:
         assert {(reason.code, reason.eye) for reason in decided.reasons} == ill
@@ -193,6 +201,6 @@ def test_every_finding_is_a_reason_and_every_gap_stops_clearing(left, right, con
 
 
 def test_two_absent_eyes_are_not_told_to_retake():
-    decision = conclude(dict.fromkeys(Eye, Unphotographed.ABSENT), [Condition.DR])
+    decision = conclude(Case(dict.fromkeys(Eye, Unphotographed.ABSENT)))
     assert decision.outcome == "inconclusive"
     assert "Retake" not in decision.advice

@@ -10,7 +10,8 @@ from funduscope import Condition, Eye, Grade, Outcome, Unphotographed
 from funduscope.intervals import SAME_DAY, STANDARD, Interval, Intervals, Unit
 from funduscope.result.answer import Answer
 from funduscope.result.known import Known
-from funduscope.screening.referral import conclude, dated
+from funduscope.screening.referral import conclude
+from funduscope.screening.rules import Case
 from funduscope.vision import Scale, Symptoms, entered_vision
 
 L, R = Eye.LEFT, Eye.RIGHT
@@ -20,7 +21,7 @@ CLEAR = Answer(Grade.NONE, False)
 
 def decided(left=CLEAR, right=CLEAR, acuity=None, symptoms=None, pressure=None, **options):
     vision = entered_vision({L: acuity}, symptoms and Symptoms(symptoms), {L: pressure})
-    return conclude({L: left, R: right}, BOTH, vision=vision, **options)
+    return conclude(Case({L: left, R: right}, BOTH, vision=vision, **options), date.today())
 
 
 def codes(decision):
@@ -54,8 +55,7 @@ def test_what_refers_a_patient_with_clear_photographs(found, expected):
 
 def test_sudden_loss_is_today_whatever_the_photographs_show():
     for left in (CLEAR, None, Answer(Grade.PROLIFERATIVE, True)):
-        decision = decided(left, symptoms="sudden_loss")
-        decision = dated(decision, date(2020, 1, 1), date(2026, 1, 1))
+        decision = decided(left, symptoms="sudden_loss", day=date(2020, 1, 1))
         assert (decision.outcome, decision.interval) == (Outcome.REFER_URGENT, SAME_DAY)
         assert decision.advice.startswith(
             "Refer as an emergency, to be seen by an ophthalmologist today. The patient has had"
@@ -66,7 +66,7 @@ def test_a_clinicians_own_referral_may_be_urgent_and_in_weeks():
     intervals = Intervals(proliferative=Interval.of(0, 2, Unit.WEEKS))
     decision = decided(Answer(Grade.MODERATE, True), intervals=intervals, urgently=True)
     assert (decision.outcome, codes(decision)[0]) == (Outcome.REFER_URGENT, "clinician")
-    assert "to be seen in under 2 weeks" in decision.advice
+    assert "to be seen within 2 weeks" in decision.advice
 
 
 MODERATE, SUSPECT = Answer(Grade.MODERATE, False), Answer(Grade.NONE, True)

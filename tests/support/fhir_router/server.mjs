@@ -12,7 +12,7 @@ for (const name of ["types", "resources"]) {
 }
 core.indexSearchParameterBundle(readJson("fhir/r4/search-parameters.json"));
 const [router, repository] = [new FhirRouter(), new MemoryRepository()];
-const client = `Basic ${btoa("clinic:open+sesame")}`;
+const client = `Basic ${btoa("clinic:open%20sesame")}`;
 
 async function answer(request) {
   const [body, { authorization }] = [await text(request), request.headers];

@@ -42,7 +42,9 @@ def outer_eye(rng: Rng, retina: Pixels) -> Pixels:
 
 def _mottle(rng: Rng, size: int, cells: int) -> Floats:
     coarse = rng.normal(size=(cells, cells)).astype(np.float32)
-    return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC))[..., None]
+    return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC), np.float32)[
+        ..., None
+    ]
 
 
 def _over(below: Floats, above: Floats, cover: Floats) -> Floats:
@@ -51,7 +53,9 @@ def _over(below: Floats, above: Floats, cover: Floats) -> Floats:
 
 def _sclera(rng: Rng, retina: Pixels) -> Floats:
     size = len(retina)
-    middle = np.rot90(retina[size // 5 : -size // 5, size // 5 : -size // 5, 1], rng.integers(4))
+    middle = np.rot90(
+        retina[size // 5 : -size // 5, size // 5 : -size // 5, 1], int(rng.integers(4))
+    )
     green = cv2.resize(middle.astype(np.float32), (size, size)) + 10
     vessels = (1 - green / cv2.GaussianBlur(green, (0, 0), size / 50)).clip(0, 1)[..., None]
     white = np.array([235, 215, 195]) - rng.uniform(0, 1) * np.array([15, 65, 80])

@@ -1,11 +1,10 @@
 """Which rows a recipe trains, validates and tests on."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from funduscope.datasets.balanced import draw_test, with_balanced_test
+from funduscope.datasets.balanced import with_balanced_test
 from funduscope.datasets.labels import Row, folder_of, read_all_labels
 from funduscope.datasets.survey import patients_across_splits
 from funduscope.errors import DataError
@@ -30,9 +29,3 @@ def select_rows(recipe: Recipe, task: Task, data: Sequence[Path]) -> list[Row]:
     if isinstance(recipe, GradingRecipe) and recipe.balanced_test:
         return with_balanced_test(rows, recipe.balanced_test)
     return rows
-
-
-def balanced_split(rows: Sequence[Row], per_grade: int) -> Iterator[Row]:
-    """Split these graded rows afresh, whatever splits they came with."""
-    counts = Counter(row.dr_grade for row in rows if row.dr_grade is not None)
-    return draw_test(rows, min(per_grade, min(counts.values(), default=0) // 2))

@@ -25,7 +25,7 @@ def joint_log_odds(teachers: Sequence[Tensor]) -> Tensor:
 
 
 def taught_losses(log_odds: Tensor, taught: Tensor) -> Tensor:
-    """Cross-entropy of each answer against the teachers', both softened, and 0 where none is given."""
+    """Each answer's cross-entropy with the teachers', both softened; 0 where none is given."""
     targets = (taught.nan_to_num() / _TEMPERATURE).sigmoid()
     losses = F.binary_cross_entropy_with_logits(log_odds / _TEMPERATURE, targets, reduction="none")
     return _TEMPERATURE**2 * losses * taught.isfinite()

@@ -28,7 +28,7 @@ class Pyramid(nn.Module):
 
     def __init__(self, recipe: BaseRecipe, pretrained: bool) -> None:
         super().__init__()
-        self.inner: Any = _from_timm(recipe, pretrained)
+        self.inner = cast(Any, _from_timm(recipe, pretrained))
         try:
             self.inner.prune_intermediate_layers(4, prune_norm=True, prune_head=True)
             with torch.no_grad():
@@ -64,7 +64,7 @@ def _from_timm(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
     for name in recipe.freeze:
         for part in _parts(backbone, name, f"freeze: {recipe.backbone}"):
             part.requires_grad_(False)
-    return backbone
+    return cast(nn.Module, backbone)
 
 
 def _parts(backbone: nn.Module, pattern: str, setting: str) -> list[nn.Module]:

@@ -7,7 +7,7 @@ such as "severe or worse" teaches what it says and no more.
 from typing import NamedTuple
 
 import torch
-from timm.layers import LayerNorm2d
+from timm.layers.norm import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 

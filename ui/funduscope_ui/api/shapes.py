@@ -15,7 +15,7 @@ from funduscope.records.patient import MAX_ID_LENGTH, Language, Line, Patient, S
 from funduscope.records.referral import Stage
 from funduscope.records.visit import EyeRecord, Visit
 from funduscope.result.answer import Answer
-from funduscope.vision import Symptoms, Vision, entered_vision
+from funduscope.vision import Symptoms, Vision, WarningSign, entered_vision
 from funduscope_ui.api.errors import Refusal
 
 Uploads = Annotated[list[UploadFile], Field(default_factory=list, max_length=MAX_PHOTOS)]
@@ -37,14 +37,18 @@ class Photographs(BaseModel):
     symptoms: Symptoms | None = None
     pressure_left: Pressure = ""
     pressure_right: Pressure = ""
+    warning_sign: Annotated[list[WarningSign], Field(default_factory=list, max_length=9)]
+    pregnant: bool = False
 
     def vision(self) -> Vision:
         acuity = {Eye.LEFT: self.acuity_left, Eye.RIGHT: self.acuity_right}
         pressure = {Eye.LEFT: self.pressure_left, Eye.RIGHT: self.pressure_right}
-        return entered_vision(acuity, self.symptoms, pressure)
+        return entered_vision(
+            acuity, self.symptoms, pressure, None, self.warning_sign, self.pregnant
+        )
 
     def files(self) -> dict[Eye, list[PhotoFile]]:
-        if not (self.left or self.right):
+        if not (self.left or self.right or self.vision().is_emergency):
             raise Refusal(422, "invalid_request", "send photographs as the files left and right")
         return {
             eye: [PhotoFile(printable(up.filename or eye)[-255:], up.file.read()) for up in uploads]
@@ -75,10 +79,13 @@ class Listed(BaseModel):
     outcome: Outcome
     signed: bool
     due: date | None
+    photographed: date
 
     @classmethod
     def of(cls, found: Summary) -> Self:
-        shared = {name: getattr(found, name) for name in ("time", "outcome", "signed", "due")}
+        shared = {
+            n: getattr(found, n) for n in ("time", "outcome", "signed", "due", "photographed")
+        }
         return cls(visit=found.visit_id, patient=found.patient.id, **shared)
 
 
@@ -120,7 +127,6 @@ class ShownVisit(Listed):
     birth_date: date | None
     sex: Sex | None
     accession: str
-    photographed: date
     advice: str
     reasons: list[dict[str, object]]
     screened_for: tuple[Condition, ...]
@@ -148,13 +154,13 @@ class ShownVisit(Listed):
             advice=standing.worded,
             reasons=[reason.to_dict() for reason in standing.reasons or ()],
             due=visit.due,
-            screened_for=screening.screened_for,
+            screened_for=visit.screened_for,
             model_outcome=screening.outcome,
             signed=review is not None,
             signed_by=review.signed_by if review else None,
             note=review.note if review else "",
             eyes={eye: ShownEye.of(screening.eyes[eye], visit.answer(eye)) for eye in Eye},
-            disclaimer=screening.disclaimer,
+            disclaimer=visit.disclaimer,
             vision=screening.vision.to_dict(),
             deadline=visit.deadline,
             referral=visit.stage,

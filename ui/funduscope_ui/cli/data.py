@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from funduscope.backends import Backend
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import Part
 from funduscope.locale import listed
+from funduscope.system.compute import Backend
 from funduscope.system.console import (
     BackendOption,
     BundleOption,

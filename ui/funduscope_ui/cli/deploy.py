@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend, Precision
-from funduscope.system.compute import Machine
+from funduscope.system.compute import Backend, Machine, Precision
 from funduscope.system.console import (
     BackendOption,
     BundleOption,

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from pydantic_core import to_jsonable_python
 
-from funduscope.backends import Backend, Precision
+from funduscope.errors import RecordsError
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
@@ -59,6 +60,8 @@ def import_folder(
         try:
             for files in track(backlog, "Importing", len(backlog)):
                 account += (_entry(file, folder) for file in files)
+                for patient, remark in {(f.patient, f.remark) for f in files if f.remark}:
+                    complain(f"patient {patient}: {remark}")
         except BaseException:
             complain("The import stopped early. Run it again to go on; nothing will be doubled.")
             raise
@@ -85,6 +88,7 @@ def _entry(file: "Imported", folder: Path) -> dict[str, str | None]:
         "outcome": visit.standing.outcome if visit else None,
         "photographed": day.isoformat() if day else None,
         "cause": file.cause or None,
+        "remark": file.remark or None,
     }
 
 
@@ -109,10 +113,10 @@ def _show_account(account: list[dict[str, str | None]], as_json: bool) -> None:
 
 
 def inbox(as_json: JsonOption = False, data_dir: DataDirOption = None) -> None:
-    """List the received photographs that wait to be assigned in the kiosk."""
+    """List the files that were refused, or that wait to be assigned in the kiosk."""
     held = [each for study in open_clinic(data_dir).links.inbox() for each in study]
     for each in held:
-        who, when = each.tags.patient_id, each.received.isoformat(timespec="seconds")
+        who, when = each.patient_id, each.received.isoformat(timespec="seconds")
         if as_json:
             show_json({"file": each.name, "received": when, "patient": who, "cause": each.held})
         else:
@@ -125,24 +129,47 @@ def outbox(
     retry: Annotated[bool, typer.Option("--retry", help="Try refused visits again.")] = False,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
+    same_patient: Annotated[
+        str | None, typer.Option(metavar="VISIT", help="The FHIR server's patient is this visit's.")
+    ] = None,
+    removed: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="This removal has been carried out.")
+    ] = None,
+    forget: Annotated[
+        Literal["pacs", "fhir"] | None, typer.Option(help="Nothing is to go there any more.")
+    ] = None,
 ) -> None:
     """List what has not reached the PACS or the FHIR server. Exit with 1 if it needs help."""
+    from funduscope.clinic.links import Target
+
     links = open_clinic(data_dir).links
+    if same_patient:
+        held = [u for u in links.outbox().unsent if u.doubt and u.visit_id == same_patient]
+        if not held:
+            raise RecordsError(f"{same_patient}: this visit is not held for its patient's details")
+        links.confirm_patient(held[0])
+    for number in removed or ():
+        links.mark_removed(number)
+    if forget:
+        links.forget_peer(Target(forget))
     if retry:
         links.try_again()
     state = links.outbox()
     if as_json:
-        unsent = [
-            asdict(each) | {"next_try": each.next_try and each.next_try.isoformat()}
-            for each in state.unsent
-        ]
-        show_json(asdict(state) | {"unsent": unsent})
+        show_json(to_jsonable_python(state))
     else:
         for each in state.unsent:
-            fate = "refused" if each.refused else "waiting"
-            show(f"{each.visit_id}  {each.target}  {fate}  {each.cause}".rstrip())
+            fate = "refused" if each.refused else "overdue" if each.overdue else "waiting"
+            cause = each.cause or "no service has tried it yet"
+            hint = f"; if that is the same person, give --same-patient {each.visit_id}"
+            show(f"{each.visit_id}  {each.target}  {fate}  {cause}{hint * bool(each.doubt)}")
         for stray in state.misfiled:
-            show(f"{stray.visit_id}  pacs  remove it there from patient {stray.filed_under}")
+            show(
+                f"{stray.visit_id}  {stray.target}  remove it there from patient "
+                f"{stray.filed_under}"
+            )
+        for gone in state.removals:
+            show(f"Removal {gone.number}  {gone.target}  of an erased patient: {gone.identifiers}")
         show(f"Unsent: {len(state.unsent)}. Awaiting a signature: {state.awaiting_signature}.")
     if links.count_outbox_problems():
         raise typer.Exit(1)

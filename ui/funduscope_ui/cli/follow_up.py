@@ -17,6 +17,8 @@ class Happened(StrEnum):
     SEEN = "seen"
     MISSED = "missed"
     DECLINED = "declined"
+    CANCELLED = "cancelled"
+    KEPT = "kept"
     REFERRED = "referred"
 
 

@@ -21,7 +21,7 @@ VisitArgument = Annotated[str, typer.Argument(help="A visit's ID, from `records 
 OutFile = Annotated[Path, typer.Argument(dir_okay=False, help="The file to write.")]
 PatientOption = Annotated[str | None, typer.Option(metavar="ID", help="Only this patient.")]
 DayOption = Annotated[
-    datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Including that day.")
+    datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Including photographs of that day.")
 ]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 OutcomeOption = Annotated[Outcome | None, typer.Option(help="Only this outcome.")]
@@ -59,7 +59,9 @@ def list_visits(
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
 ) -> None:
-    """List visits, oldest first."""
+    """List visits, with the oldest photographs first."""
+    from funduscope.reports import wording
+
     for visit in open_clinic(data_dir).visits(_query(patient, since, until, outcome)):
         found, who, signed = visit.standing.outcome, visit.patient.id, visit.review is not None
         if as_json:
@@ -76,7 +78,8 @@ def list_visits(
             )
         else:
             state = "signed" if signed else "unsigned"
-            show(f"{visit.id}  {visit.time:%Y-%m-%d %H:%M}  {found:<12}  {state:<8}  {who}")
+            when = wording.when(visit.photographed, visit.time)
+            show(f"{visit.id}  {when:<16}  {found:<12}  {state:<8}  {who}")
 
 
 @app.command()
@@ -206,9 +209,11 @@ def erase(
         raise RecordsError(f"{patient}: no patient has this ID")
     if not yes:
         typer.confirm(f"Erase patient {patient} for good?", abort=True)
+    elsewhere = clinic.links.copies_elsewhere(seen.id)
     count = clinic.erase_patient(seen)
     show(
-        f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them."
+        f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them.",
+        *elsewhere,
     )
 
 

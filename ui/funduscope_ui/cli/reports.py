@@ -47,7 +47,7 @@ def summary(result: ScreeningResult) -> Group:
     table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
     for eye in Eye:
         table.add_column(eye.label, overflow="fold")
-    for condition in result.screened_for:
+    for condition in (*result.screened_for, *result.unassessed):
         table.add_row(_(condition.definition.heading), *(_cell(result, e, condition) for e in Eye))
     photos = (found.photos if (found := result.eyes[eye]) else () for eye in Eye)
     notes = ("\n".join(line for p in own for line in (p.name, *p.advice)) for own in photos)
@@ -121,7 +121,8 @@ def write_documents(
     result: ScreeningResult, photos: Sequence[Path], pdf: Path | None, fhir: Path | None
 ) -> None:
     """The patient's details come from DICOM tags. Nothing is added to the clinic's records."""
-    from funduscope.clinic.identity import named_patient, tags_of
+    from funduscope.photo.dicom_header import tags_of
+    from funduscope.records.identity import named_patient
     from funduscope.records.patient import Patient
     from funduscope.records.recording import record_visit
     from funduscope.reports.fhir import fhir_json

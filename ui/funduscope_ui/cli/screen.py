@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from funduscope.backends import Backend, Precision
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import (
     BackendOption,
     BundleOption,
@@ -20,6 +20,7 @@ from funduscope.system.console import (
     show,
     show_json,
 )
+from funduscope.vision import Symptoms, WarningSign, entered_vision
 
 _PATIENTS_AT_ONCE = 2  # one is decoded while the networks judge the other
 
@@ -90,6 +91,10 @@ def screen(
         Path | None,
         typer.Option(metavar="DIR", help="Use these records' cameras and their calibrations."),
     ] = None,
+    warning_sign: Annotated[
+        list[WarningSign] | None, typer.Option(help="It refers the same day; may be repeated.")
+    ] = None,
+    pregnant: Annotated[bool, typer.Option("--pregnant", help="The patient is pregnant.")] = False,
 ) -> None:
     """Screen one patient, or a folder of them."""
     if (folder is not None) == bool(left or right):
@@ -104,16 +109,16 @@ def screen(
         {Eye.LEFT: left, Eye.RIGHT: right}[e] for e in unphotographed
     ):
         raise typer.BadParameter("give each eye either photographs, --absent or --impossible")
-    from funduscope.vision import Symptoms, entered_vision
-
     said = None if symptoms is None else Symptoms.NEW if symptoms else Symptoms.NONE
     vision = entered_vision(
         {Eye.LEFT: acuity_left, Eye.RIGHT: acuity_right},
         Symptoms.SUDDEN_LOSS if sudden_loss else said,
         {Eye.LEFT: pressure_left, Eye.RIGHT: pressure_right},
+        warning_signs=warning_sign or (),
+        pregnant=pregnant,
     )
     if vision and folder is not None:
-        raise typer.BadParameter("acuity, symptoms and pressure are for one patient")
+        raise typer.BadParameter("acuity, symptoms, pressure and pregnancy are for one patient")
     from funduscope.intervals import LOW_RESOURCE, STANDARD
     from funduscope.photo.pairing import FolderContents, Visit, read_folder, single_visit
     from funduscope.photo.source import printable

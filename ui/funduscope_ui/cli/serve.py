@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from funduscope.backends import Backend, Precision
 from funduscope.errors import FunduscopeError
+from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import BackendOption, BundleOption, DataDirOption, PrecisionOption
 
 _PEER = "AET@HOST:PORT"
@@ -58,6 +58,17 @@ def serve(
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.AUTO,
+    client_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Sign in to OAuth with this private key.")
+    ] = None,
+    key_id: Annotated[str | None, typer.Option(help="By which the server knows that key.")] = None,
+    worklist_charset: Annotated[
+        str | None, typer.Option(help='If its server names none, as in "ISO_IR 192".')
+    ] = None,
+    call_back: Annotated[
+        list[str] | None,
+        typer.Option(metavar=_PEER, help="Where a camera awaits storage commitment."),
+    ] = None,
 ) -> None:
     """Run DICOM, FHIR and HTTP without the page. A flag overrides what Settings holds."""
     from funduscope import Clinic, Screener, Store
@@ -83,6 +94,10 @@ def serve(
         client_id=client_id,
         scope=scope,
         send_unsigned=send_unsigned,
+        client_key=client_key,
+        key_id=key_id,
+        worklist_charset=worklist_charset,
+        call_back=call_back or None,
     )
     store = Store(data_dir)
     if not Clinic.as_owner(store).links.connections().changed(**overrides).any_on:
@@ -95,7 +110,7 @@ def serve(
         services = create_services(store, screener, overrides)
         services.open_ports()
         with services:
-            print(*describe(services.connections), sep="\n")
+            print(*describe(services), sep="\n")
             print(f"Records are in {store.folder}. Press Ctrl+C to stop it.", flush=True)
             while True:
                 time.sleep(1)

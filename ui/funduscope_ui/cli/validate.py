@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from funduscope.backends import Backend
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import Part
 from funduscope.errors import FunduscopeError
+from funduscope.system.compute import Backend
 from funduscope.system.console import (
     BundleOption,
     DataDirOption,

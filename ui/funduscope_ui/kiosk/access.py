@@ -48,9 +48,12 @@ def state_of(tab: Tab) -> object:
 @st.fragment(run_every=3)
 def watch() -> None:
     tab = this_tab()
-    if browser.was_active():
-        with suppress(FunduscopeError):
+    active, coming = browser.listen()
+    with suppress(FunduscopeError):
+        if active:
             tab.clinic.stay_active()
+        if coming:
+            browser.announce(tab, coming)
     if tab.unread or _collected(tab) or state_of(tab) != tab.watched:
         tab.passive = True
         st.rerun()

@@ -47,23 +47,27 @@
   function reportActivity() {
     const due = Date.now() - reported > Math.min(15000, pulse?.idleMs / 4);
     if (active && due && app("script") === "notRunning" && window.funduscopeMaySend()) {
-      window.funduscopeActive?.();
+      window.funduscopeReport?.("active", true);
       [active, reported] = [false, Date.now()];
     }
   }
 
-  // The server hears of an upload only once it is whole, so the save waits here.
+  // Streamlit tells the server of an upload only once it is whole, and drops it if the screen changes.
+  // So the page announces it, and whatever would leave the screen waits here.
+  const LEAVING = ".st-key-save, .st-key-later, .st-key-top [data-testid=stButton]";
   const waiting = panel("waiting");
   waiting.hidden = true;
   const [names, giveUp] = ["span", "button"].map((tag) => waiting.appendChild(document.createElement(tag)));
   const pending = new Map();
   const arrived = new Set();
   let visit = null;
-  let saveWanted = false;
+  let wanted = null; // the button that was tapped meanwhile
+  let unannounced = false;
   function expect(target, files) {
     const eye = target.closest?.("[data-testid=stFileUploader]")?.closest("[class*=st-key-eye-]");
     const side = eye?.className.match(/st-key-eye-(\w+)/)[1];
     for (const file of side ? files : []) pending.set(`${side}/${file.name}`, file.name);
+    unannounced = pending.size > 0;
   }
   addEventListener("change", (event) => expect(event.target, event.target.files ?? []), true);
   addEventListener("drop", (event) => expect(event.target, event.dataTransfer.files), true);
@@ -71,36 +75,43 @@
   addEventListener(
     "click",
     (event) => {
-      if (pending.size && event.target.closest?.(".st-key-save")) {
+      const button = event.target.closest?.(LEAVING);
+      if (pending.size && button) {
         event.stopPropagation();
-        saveWanted = true;
+        wanted = { text: button.textContent, saves: button.matches(".st-key-save") };
       }
     },
     true,
   );
+  function announce() {
+    if (pending.size) window.funduscopeReport?.("coming", { visit, names: [...pending.keys()], seen: [...arrived] });
+    unannounced = false;
+  }
   giveUp.onclick = () => {
+    announce();
     pending.clear();
-    saveWanted = false;
+    wanted = null;
   };
   function watchUploads() {
     const uploads = said("uploads");
     waiting.hidden = !(uploads && pending.size);
-    saveWanted &&= Boolean(uploads);
-    if (!uploads) return;
+    if (!uploads) return void (wanted = null);
     if (visit !== null && visit !== uploads.visit) giveUp.onclick();
     visit = uploads.visit;
     for (const [id, [name, kept]] of Object.entries(uploads.received)) {
       if (arrived.has(id)) continue;
       arrived.add(id);
       pending.delete(name);
-      saveWanted &&= kept;
+      if (!kept) wanted = null;
     }
-    const text = (saveWanted ? uploads.saving : uploads.waiting).split("{names}").join([...pending.values()].join(", "));
+    if (unannounced && app("script") === "notRunning" && window.funduscopeMaySend()) announce();
+    const text = uploads[wanted ? (wanted.saves ? "saving" : "leaving") : "waiting"].split("{names}").join([...pending.values()].join(", "));
     if (names.textContent !== text) [names.textContent, giveUp.textContent] = [text, uploads.giveUp];
     active ||= pending.size > 0 && Boolean(find("[data-testid=stFileChipIconSpinner]"));
-    if (saveWanted && !pending.size && app("script") === "notRunning") {
-      saveWanted = false;
-      find(".st-key-save button")?.click();
+    if (wanted && !pending.size && app("script") === "notRunning") {
+      const button = [...document.querySelectorAll(LEAVING)].find((each) => each.textContent === wanted.text);
+      wanted = null;
+      button?.querySelector("button").click();
     }
   }
 
@@ -110,6 +121,7 @@
     const button = event.target.closest?.(":is([data-testid=stButton], [data-testid=stFormSubmitButton]) button");
     if (!button || passing || event.cancelBubble) return;
     event.stopPropagation();
+    if (getComputedStyle(button).pointerEvents === "none") return; // by the keyboard neither
     setTimeout(() => {
       passing = true;
       button.click();

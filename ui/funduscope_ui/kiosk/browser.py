@@ -3,10 +3,13 @@
 import json
 import time
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
+from funduscope.clinical import Eye
 from funduscope.locale import _
+from funduscope.photo.source import printable
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
 
@@ -29,13 +32,23 @@ def pulse(idle_minutes: float) -> None:
     tell("pulse", {"count": time.monotonic(), "idleMs": 60_000 * idle_minutes, "lost": lost})
 
 
-def was_active() -> bool:
-    """Whether the page has just reported typing or touching."""
+def listen() -> tuple[bool, dict[str, Any] | None]:
+    """Whether the page has just reported typing or touching, and any uploads that it announces."""
     script = """export default ({ setTriggerValue }) => {
-        window.funduscopeActive = () => setTriggerValue("active", true);
+        window.funduscopeReport = setTriggerValue;
     }"""
     reporter = st.components.v2.component("activity", js=script)
-    return bool(reporter(key="active", on_active_change=lambda: None).active)
+    heard = reporter(key="active", on_active_change=lambda: None, on_coming_change=lambda: None)
+    return bool(heard.active), heard.coming
+
+
+def announce(tab: Tab, coming: dict[str, Any]) -> None:
+    """Some may have arrived since the page spoke."""
+    arrived = {name for key, (name, _kept) in tab.received.items() if key not in coming["seen"]}
+    if tab.draft and tab.draft.id == coming["visit"]:
+        for each in sorted(set(coming["names"]) - arrived):
+            eye, _slash, name = each.partition("/")
+            tab.draft.announce(Eye(eye), printable(name))
 
 
 def uploads(tab: Tab, visit_id: str) -> None:
@@ -43,6 +56,7 @@ def uploads(tab: Tab, visit_id: str) -> None:
     words = {
         "waiting": _("Waiting for {names} to arrive."),
         "saving": _("The visit will be saved once {names} has arrived."),
+        "leaving": _("The visit will be left once {names} has arrived."),
         "giveUp": _("Stop waiting"),
     }
     tell("uploads", {"visit": visit_id, "received": tab.received, **words})

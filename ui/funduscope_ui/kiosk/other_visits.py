@@ -48,7 +48,7 @@ def _show_list(title: str, visits: list[Visit]) -> None:
         eyes = " ".join(f"{eye.label}: {wording.brief(other.answer(eye))}." for eye in Eye)
         chip = parts.chip(other.standing.outcome)
         items.append(
-            tag("div", f"{other.time:%Y-%m-%d} ", chip, tag("span", f" {eyes}", kind="quiet"))
+            tag("div", f"{other.photographed} ", chip, tag("span", f" {eyes}", kind="quiet"))
         )
     if (more := len(visits) - _OTHER_VISITS) > 0:
         items.append(tag("div", _("{more} more in History").format(more=more), kind="quiet"))

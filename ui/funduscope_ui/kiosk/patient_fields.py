@@ -1,9 +1,11 @@
 """The optional details of a patient, as fields."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import streamlit as st
 
+from funduscope.errors import FunduscopeError
 from funduscope.locale import _
 from funduscope.records.patient import Patient, Sex, new_patient, parse_birth_date
 from funduscope_ui.kiosk.languages import patient_language
@@ -48,6 +50,14 @@ def detail_fields(
         ],
         code,
     )
+
+
+def valid_details(kept: Patient, fields: Fields) -> Patient:
+    """What was entered, with the birth date that was `kept` if the new one cannot be read."""
+    name, _born, sex, language = fields
+    with suppress(FunduscopeError):
+        return entered_patient(kept.id, fields, kept.issuer)
+    return entered_patient(kept.id, (name, str(kept.birth_date or ""), sex, language), kept.issuer)
 
 
 def entered_patient(patient_id: str, fields: Fields, issuer: str = "") -> Patient:

@@ -1,4 +1,4 @@
-"""The model's probabilities, one step away from the result, with what they mean."""
+"""The model's probabilities, for the clinician alone, with what they mean."""
 
 import streamlit as st
 from markupsafe import Markup
@@ -8,6 +8,7 @@ from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop
 from funduscope.locale import _
+from funduscope.records.roles import Right
 from funduscope.records.visit import DrRecord, Files, Screening, Visit
 from funduscope.reports import wording
 from funduscope_ui.kiosk import parts
@@ -19,12 +20,12 @@ from funduscope_ui.kiosk.tab import Tab
 def show_numbers(tab: Tab, visit: Visit, files: Files) -> None:
     screening = visit.screening
     judged = [eye for eye in Eye if screening.eyes[eye].findings]
-    if not judged:
+    if not (judged and tab.clinic.may(Right.SIGN)):
         return
     with st.popover(_("The model's numbers"), key="numbers"), parts.errors_shown():
         meaning = (tag("p", _(sentence)) for sentence in wording.NUMBERS_MEAN)
         cells = [tag("span"), *(tag("b", eye.label) for eye in Eye)]
-        for condition in screening.screened_for:
+        for condition in screening.conditions:
             cells.append(tag("b", _(condition.definition.probability_label)))
             cells += [_cell(tab, screening, files, eye, condition) for eye in Eye]
         origin = [

@@ -23,9 +23,9 @@ from funduscope_ui.kiosk.viewer import show_viewer
 
 
 def show_patient(visit: Visit) -> None:
-    days = [f"{visit.time:%Y-%m-%d %H:%M}"]
+    days = [wording.when(visit.photographed, visit.time)]
     if visit.photographed != visit.time.date():
-        days.append(_("photographed {day}").format(day=visit.photographed))
+        days.append(_("screened {day}").format(day=visit.time.date()))
     when = tag("span", ", ".join(days), kind="quiet")
     parts.show(tag("b", visit.patient.id), visit.patient.details, when, kind="patient")
 
@@ -115,7 +115,7 @@ def _show_outcome(visit: Visit) -> None:
         tag("div", sign, tag("h2", standing.outcome.label), kind="headline"),
         tag("div", next_step, kind="advice"),
     ]
-    if visit.deadline:
+    if visit.deadline and not visit.seen:
         text = _("To be seen by {day}.").format(day=long_date(visit.deadline))
         lines.append(tag("div", text, kind="deadline"))
     lines.append(tag("div", " ".join(reasons)))
@@ -123,7 +123,7 @@ def _show_outcome(visit: Visit) -> None:
         said = [_("The model's outcome: {outcome}.").format(outcome=screening.outcome.label)]
         said += [_("Note: {note}").format(note=review.note)] if review.note else []
         lines.append(tag("div", " ".join(said)))
-    lines.append(tag("div", f"{screening.scope} {wording.status_text(visit)}", kind="quiet scope"))
+    lines.append(tag("div", f"{visit.scope} {wording.status_text(visit)}", kind="quiet scope"))
     context = screening.vision.lines()
     if screening.gpu_failed:
         context.append(_("The GPU failed, so this was screened on the CPU. Status says why."))
@@ -139,7 +139,7 @@ def _answers(visit: Visit, eye: Eye) -> Markup:
     lines = [tag("b", eye.label)]
     if not record.photos:
         return tag("div", *lines, tag("div", wording.without_photo(record)))
-    for condition in visit.screening.screened_for:
+    for condition in visit.screening.conditions:
         value, definition = answer.values.get(condition), condition.definition
         text = wording.answer_text(answer, condition)
         if value is None:  # "Not judged" alone would not say what
@@ -153,5 +153,5 @@ def _answers(visit: Visit, eye: Eye) -> Markup:
 
 
 def _show_disclaimer(visit: Visit) -> None:
-    if visit.screening.screened_for != shared_screener().conditions:  # or the page's foot says it
-        parts.show(visit.screening.disclaimer, kind="quiet")
+    if visit.screened_for != shared_screener().conditions:  # or the page's foot says it
+        parts.show(visit.disclaimer, kind="quiet")

@@ -104,7 +104,7 @@ def serve(
         _services = create_services(_store, _screener, overrides or {})
         with _services:
             print(f"Funduscope is at {url} (backend: {_screener.backend}).")
-            for line in describe(_services.connections):
+            for line in describe(_services):
                 print(line)
             print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
             bootstrap.load_config_options(options)

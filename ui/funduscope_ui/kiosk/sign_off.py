@@ -49,7 +49,7 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
     key, kept = tab.key("opened"), tab.clinic.kept_review(visit.id)
     # The answers carry over from the last signature, but its note is its signer's own.
     standing = {
-        eye: Answer.of({c: visit.answer(eye).values.get(c) for c in visit.screening.screened_for})
+        eye: Answer.of({c: visit.answer(eye).values.get(c) for c in visit.screening.conditions})
         for eye in Eye
         if visit.screening.eyes[eye].photos
     }
@@ -147,7 +147,7 @@ def _announce(tab: Tab, signed: Visit) -> None:
 
 def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
     chosen: dict[Condition, Value | None] = {}
-    for condition in visit.screening.screened_for:
+    for condition in visit.screening.conditions:
         options = {**condition.definition.choices(), _("Cannot judge"): None}
         default = next(
             name for name, value in options.items() if value == start.values.get(condition)

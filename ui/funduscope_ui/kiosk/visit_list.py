@@ -7,6 +7,7 @@ import streamlit as st
 
 from funduscope.locale import _, ngettext
 from funduscope.records.history import PAGE_SIZE, Page
+from funduscope.reports import wording
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
@@ -29,7 +30,7 @@ def show_visits(tab: Tab, name: str, fetch: Callable[[int], Page]) -> int:
         with parts.row(key=f"row-{name}-{visit.visit_id}"):
             state = _("Signed") if visit.signed else _("Unsigned")
             parts.show(
-                tag("span", f"{visit.time:%Y-%m-%d %H:%M}", kind="quiet"),
+                tag("span", wording.when(visit.photographed, visit.time), kind="quiet"),
                 tag("span", tag("b", visit.patient.id), f" {visit.patient.details}"),
                 tag("span", parts.chip(visit.outcome)),
                 tag("span", state, kind="quiet"),

@@ -18,12 +18,13 @@ from funduscope.photo.names import (
 )
 
 _TIME = r"(?:[01]\d|2[0-3]){0}[0-5]\d(?:{0}[0-5]\d(?:[._]?\d{{3}})?){1}"
-_THEN_TIME = rf"(?:[ _T-]+|(?=\d{{6}}))(?P<time>{_TIME.format('[-_.:h]?', '?')})"
+_BEFORE_TIME = r"(?:[ _T@#~+=,;.(\[-]|(?i:at))+"
+_THEN_TIME = rf"(?:{_BEFORE_TIME}|(?=\d{{6}}))(?P<time>{_TIME.format('[-_.:h]?', '?')})"
 # With the year last, the order is unknown. It still tells days apart, if a time shows it is a date.
-_YEAR_LAST = rf"[0-3]\d[-_.]?[0-3]\d[-_.]?20\d\d(?=[ _T-]{_TIME.format('[-_.:h]?', '')})"
+_YEAR_LAST = rf"[0-3]\d[-_.]?[0-3]\d[-_.]?20\d\d(?={_BEFORE_TIME}{_TIME.format('[-_.:h]?', '')})"
 _MOMENT = re.compile(rf"(?<!\d)(?P<date>{DAY}|{_YEAR_LAST})(?:{_THEN_TIME})?(?!\d)", re.ASCII)
-_CLOCK = re.compile(rf"(?<=[ _/])(?P<time>{_TIME.format('[-.:]', '')})(?![\d.-])", re.ASCII)
-_BARE_TIME = re.compile(rf"(.+)[ _-]({_TIME.format('', '')})", re.ASCII)
+_CLOCK = re.compile(rf"(?<=[ _/@])(?P<time>{_TIME.format('[-.:]', '')})(?![\d.-])", re.ASCII)
+_BARE_TIME = re.compile(rf"(.+)[ _@-]({_TIME.format('', '')})", re.ASCII)
 _NUMBER = re.compile(r"(?:(.*)[ _.(\[-])?(?:f[ _-]?)?(\d+)", re.ASCII | re.IGNORECASE)
 _ID = re.compile(r"(?:(?:patient|pat|pt|p|id|mrn|case)[ _-]?)?\d+|.*\d{5}.*|.+\^.+", re.IGNORECASE)
 _SHARED_FOLDER = any_word(
@@ -127,7 +128,10 @@ def _read_name(name: ParsedName, clues: Clues) -> Clues:
     moment = moments[-1] if moments else _CLOCK.search(whole)
     if moment and not (moment[0] == before and before.isdigit() and len(before) == 8):  # or an ID
         clues = replace(clues, date=moment.groupdict().get("date", ""), time=moment["time"] or "")
-        head, tail = whole[: moment.start()].rstrip(FILLER), whole[moment.end() :].strip(FILLER)
+        head, tail = (
+            whole[: moment.start()].rstrip(f"{FILLER}@#~+=;"),
+            whole[moment.end() :].strip(FILLER),
+        )
         before, after = (part.strip(FILLER) for part in f"{head}_{tail}".split("/"))
         if ParsedName(before, None, "").anonymous and (leading := head.partition("/")[2]):
             before, after = leading.strip(FILLER), tail  # OD_1001_20260105

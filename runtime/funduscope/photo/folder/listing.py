@@ -11,6 +11,7 @@ from PIL import Image
 
 from funduscope.clinical import Eye
 from funduscope.errors import one_line
+from funduscope.photo.containers import may_hold_photograph
 from funduscope.photo.folder.clues import Clues
 from funduscope.photo.formats import PICTURE_SUFFIXES, SNIFF_LENGTH, Format, sniff
 from funduscope.photo.names import any_word
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 NO_PHOTOGRAPH = "not a photograph"
 
+CONTAINER = "it may hold a photograph; export that as JPEG or DICOM, or move this file away"
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "dicomdir", "__macosx", "@eadir"}
 _THUMBNAIL = any_word("thumb(?:nail)?s?", "tn", "previews?")
 _LARGEST_THUMBNAIL = 400  # pixels, if its name says that it is one
@@ -79,7 +81,7 @@ def identify(path: Path, clues: Clues) -> Found:
 
     unknown = kind is None and path.suffix.lower() not in PICTURE_SUFFIXES
     if unknown and (path.suffix or not stated):
-        return refused(NO_PHOTOGRAPH, True)
+        return refused(CONTAINER) if _is_container(path) else refused(NO_PHOTOGRAPH, True)
     if tags and tags.ungraded:
         return refused(tags.ungraded.cause, tags.ungraded.harmless)
     if tags and not tags.in_colour and not stated:
@@ -97,6 +99,16 @@ def identify(path: Path, clues: Clues) -> Found:
     if len(set(stated.values())) > 1:
         return refused(" but ".join(f"its {source} says {eye}" for source, eye in stated.items()))
     return Found(path, clues, tags, next(iter(stated.values())))
+
+
+def _is_container(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return may_hold_photograph(path.name, file)
+    except OSError:
+        return True
 
 
 def _longer_side(path: Path) -> float:

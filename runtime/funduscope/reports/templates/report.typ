@@ -67,13 +67,6 @@
   )),
 )
 
-#let numbers = table(
-  columns: 3,
-  stroke: (x, y) => if y > 0 { (top: rule) },
-  inset: (x, y) => (x: 1.5mm, y: 1.2mm),
-  ..data.numbers.rows.flatten(),
-)
-
 #let below(close-up) = stack(
   spacing: gap,
   by-eye(
@@ -85,13 +78,6 @@
     (by-eye(..data.eyes.map(eye => text(8pt, quiet, paragraphs(eye.warnings)))),)
   },
   by-eye(..data.eyes.map(eye => close-ups(eye, close-up))),
-  ..if data.numbers.rows.len() > 1 {
-    (block(fill: luma(246), inset: 2.5mm, width: 100%, text(7.5pt, grid(
-      columns: (auto, 1fr),
-      column-gutter: 4mm,
-      numbers, { par(bold(data.numbers.title)); paragraphs(data.numbers.meaning) },
-    ))),)
-  },
   ..if data.request != "" { (block(bold(data.request)),) },
   block(text(7.5pt, { par(data.disclaimer); text(quiet, par(data.origin)) })),
 )

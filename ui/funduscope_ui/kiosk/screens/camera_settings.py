@@ -30,8 +30,6 @@ def show_cameras(tab: Tab) -> None:
             with st.container(key=f"editing-camera-{camera.number}"):
                 if (seen := tab.held.get("camera")) and seen.number == camera.number:
                     _show_change(tab, seen, [each for each in known if each is not camera])
-                    for calibration in cameras.calibrations(seen):
-                        _show_calibration(tab, seen, calibration)
 
 
 def _about(tab: Tab, camera: Camera) -> str:
@@ -77,6 +75,13 @@ def _show_change(tab: Tab, seen: Camera, others: Sequence[Camera]) -> None:
         with st.container(horizontal=True):
             saving = st.form_submit_button(_("Save"), type="primary")
             closing = st.form_submit_button(_("Cancel"))
+
+        def as_typed() -> Camera:
+            unchanged = (name.strip(), turns) == (seen.name, seen.turns)
+            return seen if unchanged else cameras.change(seen, name.strip() or None, turns)
+
+        for calibration in cameras.calibrations(seen):
+            _show_calibration(tab, seen, calibration, as_typed)
     if saving and same is not None:
         _act(tab, lambda: cameras.merge(seen, listed[same]))
     elif saving:
@@ -86,7 +91,10 @@ def _show_change(tab: Tab, seen: Camera, others: Sequence[Camera]) -> None:
         st.rerun()
 
 
-def _show_calibration(tab: Tab, seen: Camera, calibration: CameraCalibration) -> None:
+def _show_calibration(
+    tab: Tab, seen: Camera, calibration: CameraCalibration, as_typed: Callable[[], Camera]
+) -> None:
+    """Its buttons belong to the camera's form, and save that too."""
     cameras, number = tab.clinic.cameras, calibration.number
     title = _("Calibration {number} of {day}").format(number=number, day=calibration.saved.date())
     with parts.row(key=f"calibration-{number}", border=True):
@@ -103,9 +111,7 @@ def _show_calibration(tab: Tab, seen: Camera, calibration: CameraCalibration) ->
                 label = _("It missed its targets. Use it all the same.")
                 anyway = st.checkbox(label, key=f"anyway-{number}-{tab.key('camera')}")
         if serving:
-            if st.button(_("Withdraw"), f"withdraw-{number}"):
-                _act(tab, lambda: cameras.withdraw(seen))
-        elif applies:
-            ready = calibration.meets_targets or anyway
-            if st.button(_("Put into service"), f"use-{number}", disabled=not ready):
-                _act(tab, lambda: cameras.put_in_service(seen, number, anyway))
+            if st.form_submit_button(_("Withdraw"), key=f"withdraw-{number}"):
+                _act(tab, lambda: cameras.withdraw(as_typed()))
+        elif applies and st.form_submit_button(_("Put into service"), key=f"use-{number}"):
+            _act(tab, lambda: cameras.put_in_service(as_typed(), number, anyway))

@@ -15,12 +15,19 @@ from funduscope_ui.kiosk.server import shared_services
 from funduscope_ui.kiosk.tab import Tab
 
 _SECTIONS = {  # a section's first field switches it on
-    N_("Receive photographs"): ("dicom_port", "ae_title", "senders", "quiet_seconds", "dicom_tls"),
-    N_("Today's patients"): ("worklist", "modalities"),
+    N_("Receive photographs"): (
+        "dicom_port",
+        "ae_title",
+        "senders",
+        "call_back",
+        "quiet_seconds",
+        "dicom_tls",
+    ),
+    N_("Today's patients"): ("worklist", "modalities", "worklist_charset"),
     N_("Send to the PACS"): ("pacs", "peer_tls"),
     N_("Send to the health record"): (
         *("fhir_server", "identifier_system", "fhir_token"),
-        *("token_url", "client_id", "client_secret", "scope"),
+        *("token_url", "client_id", "client_secret", "scope", "client_key", "key_id"),
     ),
     N_("Let programs call Funduscope"): ("http_port",),
 }
@@ -29,6 +36,8 @@ _EXAMPLES = {
     "dicom_port": "11112",
     "senders": "CAMERA@10.0.0.7, PACS@10.0.0.5",
     "worklist": "RIS@10.0.0.6:104",
+    "worklist_charset": "ISO_IR 192",
+    "call_back": "CAMERA@10.0.0.7:104",
     "pacs": "PACS@10.0.0.5:104",
     "fhir_server": "https://ehr.hospital.example/fhir",
     "identifier_system": "https://hospital.example/mrn",
@@ -59,7 +68,7 @@ def show_connections(tab: Tab) -> None:
         if tried:
             with tried[1], parts.errors_shown():
                 wanted = seen.changed(**entered).changed(**services.overrides)
-                parts.notice(try_connection(tried[0], wanted, services.connections), "done")
+                parts.notice(try_connection(tried[0], wanted, services.open_port(tried[0])), "done")
         if st.form_submit_button(_("Save"), type="primary", width=170):
             _save(tab, seen, entered)
 

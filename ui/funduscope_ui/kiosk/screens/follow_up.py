@@ -48,7 +48,7 @@ def show(tab: Tab) -> None:
 
 def _show_task(tab: Tab, task: Task) -> None:
     visit, day = task.visit, long_date(task.day)
-    if task.need in (Need.WAITING, Need.CONFIRM):
+    if task.need in (Need.WAITING, Need.CONFIRM, Need.CANCEL):
         day = _("Appointment: {day}").format(day=day)
     else:
         day = _("Due {due}").format(due=day)

@@ -1,13 +1,16 @@
-"""Received photographs that could not be assigned, and those for the visit on screen."""
+"""Files that were refused or could not be assigned, and those for the visit on screen."""
 
 import streamlit as st
 from markupsafe import Markup
 
-from funduscope.clinic.identity import named_patient
+from funduscope.clinic.draft import MAX_PHOTOS
 from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinic.links import Arrival
+from funduscope.clinic.shot import eye_in_name
 from funduscope.clinical import Eye
 from funduscope.locale import _
+from funduscope.records.arrival import State
+from funduscope.records.identity import named_patient
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
@@ -25,20 +28,20 @@ def show_inbox(tab: Tab) -> None:
 
 def _show_study(tab: Tab, study: list[Arrival]) -> None:
     first, key = study[0], f"{hash(tuple(study))}"
-    who = named_patient(first.tags)
+    who = named_patient(first.tags).model_copy(update={"id": first.patient_id})
     origin = _("From {sender}, at {time:%Y-%m-%d %H:%M}.").format(
         sender=first.sender.removeprefix("dicom:"), time=first.received
     )
     parts.show(tag("b", who.id or _("No ID")), f" {who.details}", tag("div", origin, kind="quiet"))
     eyes = {}
-    for each in study:
-        with parts.row():
+    for each in study[: 2 * MAX_PHOTOS]:
+        with parts.row(key=f"file-{each.number}"):
             _describe(tab, each)
-            if not each.tags.ungraded:
+            if each.can_be_screened:
                 eyes[each] = st.segmented_control(
                     _("Eye"),
                     list(Eye),
-                    default=each.tags.eye,
+                    default=each.eye or eye_in_name(each.name),
                     format_func=lambda eye: eye.label,
                     key=f"side-{each.number}",
                     label_visibility="collapsed",
@@ -48,7 +51,7 @@ def _show_study(tab: Tab, study: list[Arrival]) -> None:
             whose = st.text_input(_("Whose are they?"), who.id, key=f"id-{key}", autocomplete="off")
             if st.button(_("Screen"), f"assign-{key}", type="primary"):
                 tab.held["assigning"] = key, {f: eye for f, eye in eyes.items() if eye}, whose
-        _offer_discarding(tab, study, key)
+        _offer_discarding(tab, study[: 2 * MAX_PHOTOS], key)
     if (asked := tab.held.get("assigning")) and asked[0] == key:
         _confirm(tab, *asked[1:])
 
@@ -70,14 +73,23 @@ def _confirm(tab: Tab, eyes: dict[Arrival, Eye], whose: str) -> None:
             st.rerun()
 
 
-def _describe(tab: Tab, arrival: Arrival) -> None:
-    name = f"preview-{arrival.number}"
+def preview(tab: Tab, arrival: Arrival, description: str) -> Markup:
+    name = f"preview-{arrival.number}-{arrival.sha256}"
     if name not in tab.held:
-        pixels = tab.clinic.links.preview(arrival)
-        tab.held[name] = Markup() if pixels is None else parts.image(pixels, arrival.name)
-    why = str(arrival.held)
+        with tab.clinic.passively():
+            pixels = tab.clinic.links.preview(arrival) if arrival.kept else None
+        tab.held[name] = Markup() if pixels is None else parts.image(pixels, description)
+    return Markup(tab.held[name])
+
+
+def _describe(tab: Tab, arrival: Arrival) -> None:
+    why = arrival.held or {
+        State.COMING: _("it has not arrived"),
+        State.WAITING: _("it is about to be screened"),
+    }.get(arrival.state, _("it is in another visit of this patient, which is not saved yet"))
     said = tag("div", f"{why[:1].upper()}{why[1:]}.", kind="doubt")
-    parts.show(tab.held[name], said, tag("div", arrival.name, kind="quiet"), kind="offer")
+    name = tag("div", arrival.name, kind="quiet")
+    parts.show(preview(tab, arrival, arrival.name), said, name, kind="offer")
 
 
 def _offer_discarding(tab: Tab, files: list[Arrival], key: str) -> None:
@@ -90,13 +102,20 @@ def _offer_discarding(tab: Tab, files: list[Arrival], key: str) -> None:
 
 
 def show_doubtful(tab: Tab, draft: KeptDraft) -> None:
-    for each in draft.in_the_inbox():
-        with parts.row(border=True):
+    for each in draft.doubtful()[: 2 * MAX_PHOTOS]:
+        with parts.row(key=f"file-{each.number}", border=True):
             _describe(tab, each)
-            for eye in () if each.tags.ungraded else Eye:
+            if each.draft not in (None, draft.id):
+                continue
+            for eye in Eye if each.can_be_screened else ():
                 label = _("Add as {eye} eye").format(eye=eye.word)
                 if st.button(label, f"arrival-{each.number}-{eye}"):
                     with parts.changing(tab, draft):
                         draft.add_arrival(eye, each)
                     st.rerun()
-            _offer_discarding(tab, [each], str(each.number))
+            if each.kept:
+                _offer_discarding(tab, [each], str(each.number))
+            elif st.button(_("Go on without it"), f"without-{each.number}"):
+                with parts.errors_kept(tab):
+                    draft.ignore([each])
+                st.rerun()

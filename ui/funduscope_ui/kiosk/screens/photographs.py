@@ -12,10 +12,11 @@ from funduscope.records.patient import Patient
 from funduscope.result.eyes import EyeResult, PhotoResult
 from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.parts import tag
-from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
+from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient, valid_details
 from funduscope_ui.kiosk.screens.camera_offers import show_offers
 from funduscope_ui.kiosk.screens.inbox import show_doubtful
-from funduscope_ui.kiosk.screens.vision_fields import show_vision
+from funduscope_ui.kiosk.screens.known_findings import show_marks
+from funduscope_ui.kiosk.screens.vision_fields import vision_fields
 from funduscope_ui.kiosk.tab import Tab
 
 _CONSEQUENCES = {
@@ -29,26 +30,11 @@ _CONSEQUENCES = {
 
 
 def show_photographs(tab: Tab, draft: KeptDraft) -> None:
-    with parts.row():
-        known = (
-            _("Returning patient: check the name and birth date")
-            if draft.on_record
-            else _("New patient")
-        )
-        parts.show(tag("b", draft.patient.id), known, kind="patient")
-        _show_leaving(tab, draft)
-    # A new key whenever DICOM tags have filled in a field.
-    fields = detail_fields(draft.patient, tab.key("details"), draft.on_record, tab.typed)
-    details_ok = False
-    with st.container(key="details-problem"), parts.errors_shown():
-        draft.patient, details_ok = (
-            entered_patient(draft.patient.id, fields, draft.patient.issuer),
-            True,
-        )
-    details_ok &= show_vision(tab, draft)
-
-    if draft.camera:
-        show_offers(tab, draft)
+    heading = parts.row()
+    details_ok = _show_entries(tab, draft)
+    with st.container(key="camera"):
+        if draft.settings.camera_folder:
+            show_offers(tab, draft)
     with st.container(key="arrivals"):
         show_doubtful(tab, draft)
     with st.container(key="swap"):
@@ -66,6 +52,13 @@ def show_photographs(tab: Tab, draft: KeptDraft) -> None:
         with column, st.container(key=f"eye-{eye}"):
             _show_eye(tab, draft, eye, result.eyes[eye])
 
+    with st.container(key="disc"):
+        if result.unassessed:
+            text = _(
+                "Take one more picture of the disc first. If you save now, glaucoma is "
+                "not assessed."
+            )
+            parts.notice(text, "caution")
     with parts.row():
         parts.show(" ".join(draft.gaps()), kind="quiet")
         if (
@@ -82,17 +75,69 @@ def show_photographs(tab: Tab, draft: KeptDraft) -> None:
                 draft.save()
             st.rerun()
     browser.uploads(tab, draft.id)
+    with heading:  # last, so that whatever came with the same tap is kept
+        known = _("Returning patient: check the name and birth date")
+        parts.show(
+            tag("b", draft.patient.id),
+            known if draft.on_record else _("New patient"),
+            kind="patient",
+        )
+        _show_id_correction(tab, draft)
+        _show_leaving(tab, draft, details_ok)
 
 
-def _show_leaving(tab: Tab, draft: KeptDraft) -> None:
-    if not draft.is_empty and st.button(_("Finish later"), type="tertiary"):
+def _show_entries(tab: Tab, draft: KeptDraft) -> bool:
+    """Each valid one is kept at once. Returns whether all are."""
+    # A new key whenever DICOM tags have filled in a field.
+    fields = detail_fields(draft.patient, tab.key("details"), draft.on_record, tab.typed)
+    whole = False
+    with st.container(key="details-problem"), parts.errors_shown():
+        draft.patient = valid_details(draft.patient, fields)
+        whole = bool(entered_patient(draft.patient.id, fields))
+    vision, faults = vision_fields(draft.vision, draft.settings.acuity_scale, tab.key("vision"))
+    with st.container(key="vision-problem"):
+        if vision.is_emergency:
+            text = _("This patient must see an ophthalmologist today. Do not wait for photographs.")
+            parts.notice(text)
+        for fault in faults:
+            parts.notice(fault)
+        with parts.errors_shown():
+            draft.vision = vision
+        show_marks(tab, draft.patient.id)
+    return whole and not faults and draft.vision == vision
+
+
+def _show_id_correction(tab: Tab, draft: KeptDraft) -> None:
+    with (
+        st.popover(_("Correct the ID"), type="tertiary", key=tab.key("details-id")),
+        st.form(tab.key("correct-id"), border=False),
+    ):
+        patient_id = st.text_input(_("The right patient's ID"), autocomplete="off")
+        if st.form_submit_button(_("Change it")):
+            with parts.changing(tab, draft):
+                draft.correct_id(patient_id)
+            tab.rounds["details-id"] += 1
+            tab.rounds["correct-id"] += 1
+            st.rerun()
+
+
+def _show_leaving(tab: Tab, draft: KeptDraft, whole: bool) -> None:
+    if st.button(_("Finish later"), "later", type="tertiary"):
+        if not whole:
+            text = _("An entry for {id} could not be read, and was not kept. The others were.")
+            tab.notices.append(("caution", text.format(id=draft.patient.id)))
         tab.begin(None)
         st.rerun()
     if draft.is_empty and draft.patient == (draft.on_record or Patient(id=draft.patient.id)):
         discard = st.button(_("Cancel visit"))
     else:
         with st.popover(_("Cancel visit")):
-            parts.show(_("This visit's photographs and details will be lost."))
+            parts.show(
+                _(
+                    "Its details and uploads will be lost. What came from the camera goes "
+                    "to the inbox."
+                )
+            )
             discard = st.button(_("Discard the visit"))
     if discard:
         with parts.errors_kept(tab):
@@ -160,7 +205,9 @@ def _shot(eye: Eye, shot: Shot, photo: PhotoResult, patient: Patient) -> Markup:
             )
         )
     lines += [tag("div", problem.advice, kind="bad") for problem in photo.problems]
-    doubts = [caution.advice for caution in photo.warnings] + shot.remarks(eye, patient)
+    doubts = [caution.advice for caution in photo.warnings] + [
+        str(r) for r in shot.coded_remarks(eye, patient)
+    ]
     lines += [tag("div", doubt, kind="doubt") for doubt in doubts]
     picture = (
         []

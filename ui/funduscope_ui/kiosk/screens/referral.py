@@ -5,9 +5,10 @@ from datetime import date
 import streamlit as st
 from markupsafe import Markup
 
-from funduscope.clinic.referrals import ENTERED, MAX_NAME_LENGTH, MAX_NOTE_LENGTH, markable
+from funduscope.clinic.referrals import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, markable
 from funduscope.clinical import Eye
 from funduscope.locale import _, long_date
+from funduscope.records.follow_up import next_stages
 from funduscope.records.referral import OPEN, Stage, Step
 from funduscope.records.roles import Right
 from funduscope.records.visit import Visit
@@ -29,9 +30,9 @@ def show_referral(tab: Tab, visit: Visit) -> None:
         parts.show(*map(_line, visit.steps), kind="earlier")
         show_marks(tab, visit.patient.id)
         options: dict[str, Stage] = {
-            each.label: each for each in ENTERED if each is not Stage.REFERRED
+            each.label: each for each in next_stages(visit) if each is not Stage.REFERRED
         }
-        if visit.stage is not Stage.REFERRED:
+        if visit.standing.refers and visit.stage is not Stage.REFERRED:
             options[_("Open it again")] = Stage.REFERRED
         if markable(visit) and tab.clinic.may(Right.SIGN):
             options[Stage.UNDER_CARE.label] = Stage.UNDER_CARE
@@ -50,7 +51,10 @@ def show_referral(tab: Tab, visit: Visit) -> None:
 def _heading(visit: Visit) -> list[str]:
     assert visit.stage
     heading = [tag("span", _("Referral: {stage}").format(stage=visit.stage.label), kind="title")]
-    if visit.deadline and visit.stage in OPEN:
+    if visit.stage is Stage.BOOKED and not visit.standing.refers:
+        text = _("This visit no longer refers. Cancel the appointment, or keep it.")
+        heading.append(tag("b", text, kind="doubt"))
+    elif visit.deadline and visit.stage in OPEN:
         day = long_date(visit.deadline)
         if visit.deadline < date.today():
             heading.append(tag("b", _("Overdue since {day}.").format(day=day), kind="bad"))
@@ -78,15 +82,19 @@ def _line(step: Step) -> Markup:
 def _entered(tab: Tab, visit: Visit, stage: Stage, key: str) -> bool:
     if stage is Stage.UNDER_CARE:
         return mark_fields(tab, visit, _name(tab, key), key)
-    booked = visit.steps[-1].day if visit.stage is Stage.BOOKED else date.today()
+    booked = visit.steps[-1].day if visit.stage in (Stage.BOOKED, Stage.KEPT) else date.today()
     likely = {Stage.BOOKED: None, Stage.SEEN: booked, Stage.MISSED: booked}.get(stage, date.today())
+    likely = booked if stage is Stage.KEPT else likely and min(likely, date.today())
     with st.form(f"step-{stage}-{key}", border=False, enter_to_submit=False):
         found = _findings(visit, key) if stage is Stage.SEEN else {}
         when, about, who = st.columns([1, 2, 1])
         day = when.date_input(
-            _("Day of the appointment") if stage in ENTERED[:3] else _("Day"),
-            likely and min(likely, date.today()),
+            _("Day of the appointment")
+            if stage in (Stage.BOOKED, Stage.SEEN, Stage.MISSED)
+            else _("Day"),
+            likely,
             format="YYYY-MM-DD",
+            disabled=stage is Stage.KEPT,
         )
         note = about.text_input(_("Note"), max_chars=MAX_NOTE_LENGTH, autocomplete="off")
         with who:
@@ -110,7 +118,7 @@ def _name(tab: Tab, key: str) -> str:
 def _findings(visit: Visit, key: str) -> dict[Eye, Answer]:
     """Nothing is filled in beforehand, or the model's answers would come back as the clinic's."""
     parts.show(_("What did the eye clinic find? Leave out what its letter does not say."))
-    found, conditions = {}, visit.screening.screened_for
+    found, conditions = {}, visit.screening.conditions
     for eye in Eye:
         values = {}
         for condition, column in zip(conditions, st.columns(len(conditions)), strict=True):

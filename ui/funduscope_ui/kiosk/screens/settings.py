@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from funduscope.clinic.service import Settings
-from funduscope.clinical import URGENT, Grade
+from funduscope.clinical import REFERABLE, URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
 from funduscope.errors import StaleError
@@ -63,6 +63,8 @@ def _show_clinic(tab: Tab) -> None:
     seen, available = tab.seen("settings", tab.clinic.settings()), shared_screener().conditions
     with st.form(tab.key("settings"), width=720):
         name = st.text_input(_("Clinic name"), seen.clinic_name, 80)
+        phone = st.text_input(_("The clinic's telephone number"), seen.clinic_phone, 40)
+        hospital = st.text_input(_("Where referred patients go"), seen.referral_hospital, 160)
         off = {
             condition
             for condition in Condition
@@ -83,6 +85,8 @@ def _show_clinic(tab: Tab) -> None:
                 tab,
                 seen,
                 clinic_name=name,
+                clinic_phone=phone,
+                referral_hospital=hospital,
                 switched_off=off,
                 camera_folder=folder or None,
                 idle_minutes=idle,
@@ -108,7 +112,9 @@ def _show_intervals(tab: Tab) -> None:
 
 def _chosen_intervals(current: Intervals) -> dict[str, Any]:
     chosen: dict[str, Any] = {
-        grade.name.lower(): _interval_fields(grade.label, current.of_grade(grade))
+        grade.name.lower(): _interval_fields(
+            grade.label, current.of_grade(grade), grade < REFERABLE
+        )
         for grade in Grade
         if grade < URGENT
     }
@@ -130,7 +136,9 @@ def _chosen_intervals(current: Intervals) -> dict[str, Any]:
     return chosen | {"suspects": suspects, "vision": vision, "other_referral": other}
 
 
-def _interval_fields(finding: str, interval: Interval) -> dict[str, object]:
+def _interval_fields(finding: str, interval: Interval, window: bool = False) -> dict[str, object]:
+    """A recall has a `window`, and a referral only a deadline."""
+
     def count(label: str, value: int) -> float:
         """A field for whole numbers would cut 1.5 down to 1 without a word."""
         return st.number_input(
@@ -144,8 +152,8 @@ def _interval_fields(finding: str, interval: Interval) -> dict[str, object]:
 
     with parts.row():
         parts.show(finding)
-        earliest = count(_("{finding}, from"), interval.counts[0])
-        parts.show(_("to"), width="content")
+        earliest = count(_("{finding}, from"), interval.counts[0]) if window else 0
+        parts.show(_("to") if window else _("within"), width="content")
         latest = count(_("{finding}, to"), interval.counts[1])
         units = {each.label: each for each in Unit}
         unit = st.selectbox(

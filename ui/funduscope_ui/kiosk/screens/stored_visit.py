@@ -1,5 +1,7 @@
 """A visit opened from History, with what can be done to it and to its patient."""
 
+from datetime import date
+
 import streamlit as st
 
 from funduscope.locale import _
@@ -9,6 +11,7 @@ from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
 from funduscope_ui.kiosk.screens.referral import show_referral
+from funduscope_ui.kiosk.screens.vision_fields import vision_fields
 from funduscope_ui.kiosk.tab import Tab
 
 
@@ -50,6 +53,13 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
     with st.container(key="referral-last"):
         if not referral_first:
             show_referral(tab, visit)
+    if tab.clinic.may(Right.SIGN):
+        box = st.expander(
+            _("Correct the vision or the day"), key=f"mend-{tab.key('opened')}", on_change="rerun"
+        )
+        with box:
+            if box.open:
+                _show_visit_correction(tab, visit)
     if tab.clinic.may(Right.CORRECT):
         with st.expander(_("Correct the patient's details")):
             _show_correction(tab, visit)
@@ -58,6 +68,28 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
     if tab.clinic.may(Right.ADMINISTER):
         with st.expander(_("Erase the patient")):
             _show_erasure(tab, visit)
+
+
+def _show_visit_correction(tab: Tab, visit: Visit) -> None:
+    key = tab.key("opened")
+    vision, faults = vision_fields(visit.screening.vision, tab.clinic.settings().acuity_scale, key)
+    label, first = _("Day of the photographs"), min(date(1990, 1, 1), visit.photographed)
+    day = st.date_input(
+        label, visit.photographed, first, key=f"day-{key}", format="YYYY-MM-DD", width=220
+    )
+    for fault in faults:
+        parts.notice(fault)
+    if st.button(_("Save the correction"), f"mended-{key}") and not faults:
+        with parts.errors_shown():
+            outcome = tab.clinic.correct_visit(visit, vision, day).standing.outcome
+            tab.open(visit.id)
+            tab.notices.append(
+                (
+                    "done",
+                    _("Corrected. The outcome is now: {outcome}.").format(outcome=outcome.label),
+                )
+            )
+            st.rerun()
 
 
 def _show_correction(tab: Tab, visit: Visit) -> None:
@@ -119,7 +151,9 @@ def _show_erasure(tab: Tab, visit: Visit) -> None:
             parts.notice(_("That is not this patient's ID, so nothing was erased."))
             return
         with parts.errors_kept(tab):
+            elsewhere = tab.clinic.links.copies_elsewhere(visit.patient.id)
             tab.clinic.erase_patient(visit.patient)
+            tab.notices += [("caution", line) for line in elsewhere]
             tab.notices.append(
                 ("done", _("The patient is erased. Earlier backups still hold them."))
             )

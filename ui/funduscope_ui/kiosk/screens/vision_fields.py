@@ -1,59 +1,91 @@
-"""The row in which a nurse records vision, and what an eye clinic already knows of the patient."""
+"""The fields in which vision, symptoms and pressure are entered."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinical import Eye
+from funduscope.errors import FunduscopeError
 from funduscope.locale import _
-from funduscope.vision import Symptoms, entered_vision, parse_acuity, word_acuity
-from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.known_findings import show_marks
-from funduscope_ui.kiosk.tab import Tab
+from funduscope.vision import (
+    Scale,
+    Symptoms,
+    Vision,
+    WarningSign,
+    parse_acuity,
+    parse_pressure,
+    word_acuity,
+)
 
 
-def show_vision(tab: Tab, draft: KeptDraft) -> bool:
-    """Returns whether all that was entered could be read, and so is kept."""
-    key, kept = tab.key("vision"), draft.vision
+def vision_fields(kept: Vision, scale: Scale, key: str) -> tuple[Vision, list[str]]:
+    """Each entry that can be read, and what is wrong with each of the others."""
     with st.container(key="vision"):
         right, left, symptom, right_pressure, left_pressure = st.columns([3, 3, 3, 2, 2])
-    acuity = {
-        Eye.RIGHT: _acuity(right, draft, Eye.RIGHT, key),
-        Eye.LEFT: _acuity(left, draft, Eye.LEFT, key),
-    }
+        with st.container(horizontal=True, key="warning-signs"):
+            signs = [
+                s
+                for s in WarningSign
+                if st.checkbox(s.label, s in kept.warning_signs, f"{s}-{key}")
+            ]
+            pregnant = st.checkbox(_("Pregnant"), kept.pregnant, f"pregnant-{key}")
+    columns = {Eye.RIGHT: (right, right_pressure), Eye.LEFT: (left, left_pressure)}
+    written = {eye: _acuity(columns[eye][0], kept, scale, eye, key) for eye in Eye}
     answers = {_("Not asked"): None} | {each.label: each for each in Symptoms}
     position = [*answers.values()].index(kept.symptoms)
     symptoms = answers[
         symptom.selectbox(_("Symptoms"), answers, position, key=f"symptoms-{key}", filter_mode=None)
     ]
-    pressure: dict[Eye, str | None] = {
-        eye: column.text_input(
-            _("Pressure, {eye}").format(eye=eye.word),
-            f"{kept.pressure[eye]:g}" if eye in kept.pressure else "",
-            key=f"pressure-{eye}-{key}",
-            placeholder="mmHg",
-            autocomplete="off",
-        )
-        for eye, column in zip(Eye, (right_pressure, left_pressure), strict=True)
-    }
-    readable = False
-    with st.container(key="vision-problem"):
-        if symptoms is Symptoms.SUDDEN_LOSS:
-            text = _("This patient must see an ophthalmologist today. Do not wait for photographs.")
-            parts.notice(text)
-        with parts.errors_shown():
-            draft.vision = entered_vision(acuity, symptoms, pressure, draft.settings.acuity_scale)
-            readable = True
-        show_marks(tab, draft.patient.id)
-    return readable
+    typed = {eye: _pressure(columns[eye][1], kept, eye, key) for eye in Eye}
+    faults: list[str] = []
+    vision = Vision(
+        acuity=_readable(written, lambda text: parse_acuity(text, scale), kept.acuity, faults),
+        symptoms=symptoms,
+        pressure=_readable(typed, parse_pressure, kept.pressure, faults),
+        warning_signs=frozenset(signs),
+        pregnant=pregnant,
+    )
+    return vision, faults
 
 
-def _acuity(column: DeltaGenerator, draft: KeptDraft, eye: Eye, key: str) -> str | None:
+T = TypeVar("T")
+
+
+def _readable(
+    typed: Mapping[Eye, str | None],
+    parse: Callable[[str], T],
+    kept: Mapping[Eye, T],
+    faults: list[str],
+) -> dict[Eye, T]:
+    found = {}
+    for eye, text in typed.items():
+        try:
+            if text and text.strip():
+                found[eye] = parse(text)
+        except FunduscopeError as error:
+            faults.append(str(error))
+            found |= {eye: kept[eye]} if eye in kept else {}
+    return found
+
+
+def _pressure(column: DeltaGenerator, kept: Vision, eye: Eye, key: str) -> str | None:
+    return column.text_input(
+        _("Pressure, {eye}").format(eye=eye.word),
+        f"{kept.pressure[eye]:g}" if eye in kept.pressure else "",
+        key=f"pressure-{eye}-{key}",
+        placeholder="mmHg",
+        autocomplete="off",
+    )
+
+
+def _acuity(column: DeltaGenerator, kept: Vision, scale: Scale, eye: Eye, key: str) -> str | None:
     """The list takes no typing, since it would drop what was typed unless Enter followed."""
-    scale, kept = draft.settings.acuity_scale, draft.vision.acuity.get(eye)
     chart = [parse_acuity(line, scale).written for line in scale.lines]
     options = {_("Not measured"): "", **{word_acuity(line): line for line in chart}}
-    written, label = kept.written if kept else "", _("Vision, {eye} eye").format(eye=eye.word)
+    written = kept.acuity[eye].written if eye in kept.acuity else ""
+    label = _("Vision, {eye} eye").format(eye=eye.word)
     chosen = column.selectbox(
         label,
         [*options, _("Another value")],

@@ -46,9 +46,7 @@ def _show_start(tab: Tab) -> None:
             if tab.clinic.links.count_outbox_problems() or _ports_closed():
                 parts.notice(_("A connection to the hospital needs attention; see Status."))
             if count := len(tab.clinic.links.inbox()):
-                text = _(
-                    "Studies that were received but not screened: {count}; see the inbox below."
-                )
+                text = _("Files that were not screened wait in the inbox below. Entries: {count}.")
                 parts.notice(text.format(count=count), "caution")
             cameras = st.container(key="cameras")
             show_visits_under_way(tab)
@@ -109,7 +107,10 @@ def _show_result(tab: Tab, draft: KeptDraft) -> None:
         visit = tab.clinic.visit(draft.id)
         with bar:
             result_view.show_patient(visit)
-            if visit.standing.outcome is Outcome.INCONCLUSIVE and st.button(_("Retake")):
+            spared = visit.screened_for != visit.screening.conditions
+            label = _("Retake the disc") if spared else _("Retake")
+            unfinished = spared or visit.standing.outcome is Outcome.INCONCLUSIVE
+            if unfinished and st.button(label, type="primary" if spared else "secondary"):
                 with parts.errors_kept(tab):
                     tab.begin(draft.again())
                 st.rerun()

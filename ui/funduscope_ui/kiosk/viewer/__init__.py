@@ -32,7 +32,7 @@ def show_viewer(tab: Tab, visit: Visit, files: Files, last_time: Mapping[Eye, Vi
         wanted = st.session_state.get(key, {}).get("wanted") or []
         delivered = {name: _made(make) for name, make in scene.offers().items() if name in wanted}
         viewer = st.components.v2.component("viewer", js=_SCRIPT, css=_STYLE, isolate_styles=False)
-        data = {**scene.described(), "id": key, "delivered": delivered}
+        data = {**scene.described(), "id": key, "form": tab.key("opened"), "delivered": delivered}
         viewer(key=key, data=data, on_wanted_change=lambda: None)
 
 

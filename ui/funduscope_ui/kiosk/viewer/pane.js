@@ -80,6 +80,12 @@ class Pane {
     });
   }
 
+  // Or else it says why there is nothing to see.
+  get isShown() {
+    const said = this.status.textContent;
+    return Boolean(this.root.dataset.picture || (said && said !== this.owner.scene.words.loading));
+  }
+
   stop() {
     this.#clear();
     this.osd?.destroy();

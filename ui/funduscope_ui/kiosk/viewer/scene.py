@@ -54,7 +54,7 @@ class Scene:
         return {
             "patient": [patient.id, patient.name],
             "day": str(self.visit.photographed),
-            "conditions": list(self.visit.screening.screened_for),
+            "conditions": list(self.visit.screening.conditions),
             "eyes": {eye.value: self._eye(eye) for eye in Eye},
             "words": _words(),
         }

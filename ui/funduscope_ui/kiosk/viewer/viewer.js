@@ -2,7 +2,7 @@
 const LIBRARY = "app/static/openseadragon-6.1.1/openseadragon.min.js";
 const EYES = ["right", "left"]; // as clinicians lay them out
 const ZOOM_STEP = 1.6;
-const MOVE_MS = 1000; // for which a viewer that Streamlit took off the page is kept, in case it only moves
+const MOVE_MS = 3000; // for which a place that is off the page is kept, in case it only moves
 
 class Viewer {
   tools = { redFree: false, enhanced: false, evidence: true, comparing: false, single: false };
@@ -14,6 +14,7 @@ class Viewer {
   #leader = null; // of two linked panes, the one being moved
   #buttons = {};
   #byKey = {};
+  #signing = element("style");
 
   constructor(scene) {
     this.scene = scene;
@@ -21,7 +22,7 @@ class Viewer {
     this.panes = [new Pane(this), new Pane(this)];
     this.keys = new Keys(this);
     this.frames = element("div", "panes", ...this.panes.map((pane) => pane.root));
-    this.root = element("div", "viewer", this.#toolbar(), this.frames, redFreeFilter(), this.keys.cursor);
+    this.root = element("div", "viewer", this.#toolbar(), this.frames, redFreeFilter(), this.keys.cursor, this.#signing);
     this.#byKey.O = () => this.#set({ single: !this.tools.single, comparing: false });
     this.#byKey.P = () => this.#nextPhotograph();
   }
@@ -61,6 +62,14 @@ class Viewer {
     this.panes.forEach((pane) => pane.stop());
     this.started = false;
     this.root.remove();
+  }
+
+  // The buttons that sign are dead, but for this rule. It is on the page only as long as the viewer is.
+  allowSigning() {
+    const buttons = ["sign", "onward"].map((name) => `.st-key-${name}-${this.scene.form} button`);
+    const shown = this.panes.every((pane) => pane.root.hidden || pane.isShown);
+    const rule = shown ? `${buttons} { pointer-events: auto !important; opacity: 1 !important }` : "";
+    if (this.#signing.textContent !== rule) this.#signing.textContent = rule;
   }
 
   toolFor(key) {
@@ -219,25 +228,39 @@ function loadLibrary() {
   }));
 }
 
-// Streamlit calls this again with each new `data`. The viewer outlives that, and so does its zoom.
+// Streamlit calls this again with each new `data`, in no sure order, and for places that it has taken
+// off the page or has yet to put on it. The viewer goes to the latest one that is there, and keeps its zoom.
+const hosts = new Map();
 let viewer = null;
-export default async ({ data, parentElement, setStateValue }) => {
-  const { delivered, ...scene } = data;
-  await loadLibrary();
+let shownIn = null;
+function place() {
+  for (const [element, host] of hosts) {
+    if (element.isConnected) host.seenAt = Date.now();
+    else if (Date.now() - host.seenAt > MOVE_MS) hosts.delete(element);
+  }
+  const [element, host] = [...hosts].findLast(([each]) => each.isConnected) ?? [];
+  if (!hosts.size) {
+    viewer?.stop(); // no picture stays in memory behind a lock
+    viewer = shownIn = null;
+  }
+  if (!host || !window.OpenSeadragon) return;
+  if (host === shownIn && viewer.root.parentNode === element) return viewer.allowSigning();
+  const { delivered, ...scene } = host.data;
   if (viewer?.scene.id !== scene.id) {
     viewer?.stop();
     viewer = new Viewer(scene);
   }
-  const shown = viewer;
-  if (shown.root.parentNode !== parentElement) parentElement.append(shown.root);
-  shown.scene = scene;
-  shown.courier.receive(delivered, (names) => setStateValue("wanted", names));
-  if (shown.started) shown.draw();
-  else shown.start();
-  return () =>
-    setTimeout(() => {
-      if (shown.root.isConnected || shown !== viewer) return;
-      shown.stop(); // no picture stays in memory behind a lock
-      viewer = null;
-    }, MOVE_MS);
+  shownIn = host;
+  if (viewer.root.parentNode !== element) element.append(viewer.root);
+  viewer.scene = scene;
+  viewer.courier.receive(delivered, (names) => host.setStateValue("wanted", names));
+  if (viewer.started) viewer.draw();
+  else viewer.start();
+}
+setInterval(place, 100);
+
+export default ({ data, parentElement, setStateValue }) => {
+  hosts.delete(parentElement);
+  hosts.set(parentElement, { data, setStateValue, seenAt: Date.now() });
+  loadLibrary().then(place);
 };

@@ -1,10 +1,8 @@
 """Whose photograph a DICOM file says it is."""
 
 from funduscope.photo import identity
-from funduscope.photo.dicom_header import DicomTags, tags_of
+from funduscope.photo.dicom_header import DicomTags
 from funduscope.records.patient import Patient, Sex
-
-__all__ = ["difference", "in_doubt", "named_patient", "tags_of"]
 
 _SEXES = {"F": Sex.FEMALE, "M": Sex.MALE, "O": Sex.OTHER}
 
