@@ -8,11 +8,11 @@ import pytest
 
 from funduscope import Eye, Screener
 from funduscope.backends import cuda
+from funduscope.clinic.visits import saving
 from funduscope.errors import BackendError
-from funduscope.records import saving
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
-from funduscope.records.store import Store
+from funduscope.store import Store
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied
 

@@ -60,8 +60,8 @@ def latency(
     """Time one patient, from two files to the result, beside the rivals that are installed."""
     files = _pair(left, right)
     from funduscope.screener import Screener
-    from funduscope_bench.latency import measure_latency
-    from funduscope_bench.latency_view import latency_pictures, latency_tables
+    from funduscope_bench.speed.latency import measure_latency
+    from funduscope_bench.speed.latency_view import latency_pictures, latency_tables
 
     with Screener(bundle, backend, precision) as screener:
         report = measure_latency(screener, files, runs, rivals)
@@ -90,8 +90,8 @@ def accuracy(
     """Score the whole pipeline against labelled photographs."""
     from funduscope.screener import Screener
     from funduscope_bench.accuracy import accuracy_report
-    from funduscope_bench.accuracy_view import accuracy_pictures, accuracy_tables
-    from funduscope_bench.predictions import choose_rows, predict, write_predictions
+    from funduscope_bench.accuracy.predictions import choose_rows, predict, write_predictions
+    from funduscope_bench.accuracy.view import accuracy_pictures, accuracy_tables
 
     with Screener(bundle, backend, precision) as screener:
         balanced = screener.bundle.manifest.tasks["dr"].provenance.recipe.get("balanced_test", 0)
@@ -139,8 +139,8 @@ def folder(
 
     from funduscope.screener import Screener
     from funduscope_bench.context import context, screen_options
-    from funduscope_bench.processes import folder_costs, folder_table
-    from funduscope_bench.stand_ins import camera_pair
+    from funduscope_bench.speed.processes import folder_costs, folder_table
+    from funduscope_bench.speed.stand_ins import camera_pair
 
     with Screener(bundle, backend, precision) as screener:
         report, options = context(screener), screen_options(screener)
@@ -172,8 +172,8 @@ def service(
 
     from funduscope.screener import Screener
     from funduscope_bench.context import context
-    from funduscope_bench.service import measure_service, service_table
-    from funduscope_bench.stand_ins import camera_pair
+    from funduscope_bench.speed.service import measure_service, service_table
+    from funduscope_bench.speed.stand_ins import camera_pair
 
     with Screener(bundle, backend, precision) as screener, TemporaryDirectory() as scratch:
         files = files or camera_pair(Path(scratch))
@@ -199,8 +199,8 @@ def kiosk(
 
     from funduscope.screener import Screener
     from funduscope_bench.context import context, screen_options
-    from funduscope_bench.kiosk import kiosk_table, measure_kiosk
-    from funduscope_bench.stand_ins import camera_pair
+    from funduscope_bench.speed.kiosk import kiosk_table, measure_kiosk
+    from funduscope_bench.speed.stand_ins import camera_pair
 
     with Screener(bundle, backend) as screener:
         report, options = context(screener), screen_options(screener)
@@ -220,7 +220,7 @@ def loader(
     page: PageOption = None,
 ) -> None:
     """Time DALI against torchvision. This needs the train extra."""
-    from funduscope_bench.loader import measure_loaders
+    from funduscope_bench.speed.loader import measure_loaders
     from funduscope_train.recipe import load_recipe
 
     report = measure_loaders(load_recipe(recipe), images)
@@ -241,7 +241,7 @@ def cache(
     page: PageOption = None,
 ) -> None:
     """Build a temporary crop cache for a growing data set, and watch memory."""
-    from funduscope_bench.loader import measure_cache
+    from funduscope_bench.speed.loader import measure_cache
 
     report = measure_cache(images or (3500, 35_000), size)
     rows = ([count, *map(str, step.values())] for count, step in report["images"].items())
@@ -262,7 +262,7 @@ def records(
 ) -> None:
     """Time searches in a large temporary store, and watch memory over many patients."""
     from funduscope.screener import Screener
-    from funduscope_bench.records import measure_records, records_table
+    from funduscope_bench.speed.records import measure_records, records_table
 
     with Screener(bundle, backend) as screener:
         report = measure_records(screener, visits, patients)

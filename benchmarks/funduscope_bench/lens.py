@@ -16,13 +16,13 @@ import numpy as np
 from PIL import Image
 from rich.table import Table
 
-from funduscope.clinic.lens_check import can_show_dirt
+from funduscope.clinic.cameras.lens_check import can_show_dirt
 from funduscope.conditions import Condition
 from funduscope.datasets.labels import folder_of, read_labels
 from funduscope.errors import DataError
 from funduscope.gate import lens
-from funduscope.photo.decode import decode
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records.recording import stored_jpeg
 from funduscope.screener import Screener
 from funduscope.system.arrays import Floats, Pixels

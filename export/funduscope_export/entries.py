@@ -11,9 +11,9 @@ from funduscope.bundle import Graph
 from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
 from funduscope.system.storage import sha256
 from funduscope_export.graph import export_graph
+from funduscope_export.int8_tuning import tuned_for_int8
 from funduscope_export.parity import ImpreciseError, check_parity
 from funduscope_export.ranges import with_int8
-from funduscope_export.tuning import tuned_for_int8
 from funduscope_train.calibrated import (
     finding_metrics,
     fit_calibration,

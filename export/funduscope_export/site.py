@@ -12,8 +12,8 @@ from funduscope.errors import BundleError
 from funduscope.evaluation.calibration import calibrated_metrics, risk_metrics
 from funduscope.evaluation.metrics import Metrics
 from funduscope.evaluation.screened import mark_of
-from funduscope.evaluation.site_tuning import Aims, photographs_in, refuse_harm, tune_for_site
-from funduscope.evaluation.tuning import Tuning, labelled_photos
+from funduscope.evaluation.thresholds.refitting import Tuning, labelled_photos
+from funduscope.evaluation.thresholds.site import Aims, photographs_in, refuse_harm, tune_for_site
 from funduscope_export.writing import files_to_replace, write_bundle
 
 __all__ = ["Aims", "Refit", "calibrate_for_site", "check_out", "write_tuned"]

@@ -10,17 +10,16 @@ from funduscope.clinical import Eye, Grade, Outcome, Unphotographed
 from funduscope.errors import AccessError, FunduscopeError, StaleError
 
 if TYPE_CHECKING:
-    from funduscope.clinic.draft import Draft
+    from funduscope.clinic.accounts.roles import Role
     from funduscope.clinic.service import Clinic
+    from funduscope.clinic.visits.draft import Draft
+    from funduscope.clinic.visits.history import Query
     from funduscope.conditions import Condition
     from funduscope.gate.problems import Caution, Problem
     from funduscope.intervals import Interval, Intervals
-    from funduscope.photo.source import PhotoFile
-    from funduscope.records.history import Query
+    from funduscope.photo.files.source import PhotoFile
     from funduscope.records.patient import Patient
     from funduscope.records.recording import record_visit
-    from funduscope.records.roles import Role
-    from funduscope.records.store import Store
     from funduscope.records.visit import Visit
     from funduscope.reports.fhir import fhir_json
     from funduscope.reports.pdf import pdf_report
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from funduscope.result.answer import Answer
     from funduscope.result.reasons import Reason
     from funduscope.screener import Screener
+    from funduscope.store import Store
     from funduscope.vision import Symptoms, Vision, WarningSign, parse_acuity
 
 __all__ = [
@@ -70,18 +70,18 @@ _MODULE_OF = {
     "Caution": "gate.problems",
     "Clinic": "clinic.service",
     "Condition": "conditions",
-    "Draft": "clinic.draft",
+    "Draft": "clinic.visits.draft",
     "Interval": "intervals",
     "Intervals": "intervals",
     "Patient": "records.patient",
-    "PhotoFile": "photo.source",
+    "PhotoFile": "photo.files.source",
     "Problem": "gate.problems",
-    "Query": "records.history",
+    "Query": "clinic.visits.history",
     "Reason": "result.reasons",
-    "Role": "records.roles",
+    "Role": "clinic.accounts.roles",
     "Screener": "screener",
     "ScreeningResult": "result",
-    "Store": "records.store",
+    "Store": "store",
     "Symptoms": "vision",
     "Vision": "vision",
     "Visit": "records.visit",

@@ -14,7 +14,7 @@ from funduscope.clinical import Eye, Unphotographed, is_child
 from funduscope.conditions import Condition
 from funduscope.errors import BundleError, FunduscopeError
 from funduscope.intervals import STANDARD, Intervals
-from funduscope.photo.source import Source
+from funduscope.photo.files.source import Source
 from funduscope.result import ScreeningResult
 from funduscope.result.known import Known
 from funduscope.result.reasons import assessed

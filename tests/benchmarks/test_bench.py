@@ -8,10 +8,10 @@ from PIL import ImageFilter
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.probes import probes_for
 from funduscope.bundle import open_bundle
-from funduscope_bench.accuracy_view import accuracy_tables
-from funduscope_bench.floor import multiply_adds
-from funduscope_bench.latency_view import latency_tables
+from funduscope_bench.accuracy.view import accuracy_tables
 from funduscope_bench.rivals.pytorch import our_network
+from funduscope_bench.speed.floor import multiply_adds
+from funduscope_bench.speed.latency_view import latency_tables
 from tests.support.pictures import retina, saved, with_spots
 
 

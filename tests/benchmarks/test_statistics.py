@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from funduscope_bench.bootstrap import auc_of, intervals, kappa_of, share_of
-from funduscope_bench.predictions import peak_on_lesion
+from funduscope_bench.accuracy.bootstrap import auc_of, intervals, kappa_of, share_of
+from funduscope_bench.accuracy.predictions import peak_on_lesion
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -11,8 +11,7 @@ import pytest
 
 from funduscope.errors import FunduscopeError
 from funduscope.system.compute import Machine
-from funduscope_export import installer
-from funduscope_export.offline import PYTHONS, pack
+from funduscope_ui.offline import PYTHONS, installer, pack
 
 CHECKOUT = Path(__file__).parents[2]
 HERE = {"python": sysconfig.get_python_version(), "platform": sysconfig.get_platform()}

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from funduscope.backends.quantise import WEIGHT_LEVELS
-from funduscope_export import tuning
+from funduscope_export import int8_tuning
 from funduscope_export.equalise import equalise
 from funduscope_export.parity import ParityError
 from funduscope_export.rounding import round_weights
@@ -110,18 +110,20 @@ def test_rounded_weights_lie_on_the_runtimes_grid_and_beat_the_nearest():
 
 def test_tuning_that_moves_an_answer_is_refused(monkeypatch):
     network, crops = Small(), smooth_crops(4, 32)
-    assert 0 < tuning.tuned_for_int8(network, crops, "run")[1] < 0.001
-    monkeypatch.setattr(tuning, "round_weights", lambda tuned, _: tuned.backbone[4].bias[0].add_(3))
+    assert 0 < int8_tuning.tuned_for_int8(network, crops, "run")[1] < 0.001
+    monkeypatch.setattr(
+        int8_tuning, "round_weights", lambda tuned, _: tuned.backbone[4].bias[0].add_(3)
+    )
     with pytest.raises(ParityError, match=r"run: tuning it for INT8 moves a probability by 0\.\d"):
-        tuning.tuned_for_int8(network, crops, "run")
+        int8_tuning.tuned_for_int8(network, crops, "run")
 
 
 def test_a_tuned_network_is_not_tuned_again_until_it_has_trained():
     crops = smooth_crops(4, 32)
-    once, moved = tuning.tuned_for_int8(Small(), crops, "run")
+    once, moved = int8_tuning.tuned_for_int8(Small(), crops, "run")
     assert moved > 0
     stored, others = once.half().float(), smooth_crops(4, 32)
-    twice, _ = tuning.tuned_for_int8(stored, others, "run")
+    twice, _ = int8_tuning.tuned_for_int8(stored, others, "run")
     torch.testing.assert_close(twice.state_dict(), stored.state_dict(), atol=0, rtol=0)
     stored.backbone[3].weight.add_(1e-3 * torch.randn(16, 16, 3, 3))
-    assert tuning.tuned_for_int8(stored, others, "run")[1] > 0
+    assert int8_tuning.tuned_for_int8(stored, others, "run")[1] > 0

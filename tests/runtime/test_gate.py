@@ -166,13 +166,16 @@ def test_a_peak_is_placed_between_cells():
     assert (disc.x, disc.y, disc.confidence) == pytest.approx((0.5, -0.75, 0.8))
 
 
-@pytest.mark.parametrize(("veil", "share"), [((0, 0, 0), 0.8), ((255, 190, 150), 0.75)])
-def test_a_black_or_washed_out_disc_is_not_clear(screener, veil, share):
-    photo = examine(screener, retina())
+@pytest.mark.parametrize(
+    ("veil", "share", "problem"),
+    [((0, 0, 0), 0.8, "disc_not_visible"), ((255, 230, 150), 0.85, "disc_overexposed")],
+)
+def test_a_black_or_washed_out_disc_is_not_clear(screener, veil, share, problem):
+    photo, limits = examine(screener, retina()), screener.bundle.manifest.models.gate.limits
     crop, passed = np.array(retina(size=224)), Verdict(None, None)
-    assert check_disc_exposure(passed, photo.reading, crop) == passed
+    assert check_disc_exposure(passed, photo.reading, crop, limits) == passed
     spoilt = (crop * (1 - share) + np.multiply(veil, share)).astype(np.uint8)
-    assert check_disc_exposure(passed, photo.reading, spoilt).disc_problem == "disc_not_visible"
+    assert check_disc_exposure(passed, photo.reading, spoilt, limits).disc_problem == problem
 
 
 @pytest.mark.parametrize("name", ["315_r2", "301_l1", "304_l2"])

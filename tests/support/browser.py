@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from funduscope.records.store import Store
+from funduscope.store import Store
 from tests.support.programs import FUNDUSCOPE, free_port, running
 
 expect.set_options(timeout=60_000)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from funduscope import Eye, Grade
 from funduscope.bundle.manifest import GradeCalibration
-from funduscope.records import archive, saving
+from funduscope.clinic.visits import archive, saving
 from funduscope.records.recording import stored_jpeg
 from funduscope_bench.lens import AddedSpeck
 from tests.support.visits import copied

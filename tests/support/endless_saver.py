@@ -4,10 +4,10 @@ import os
 import sys
 from pathlib import Path
 
-from funduscope.records import saving
+from funduscope.clinic.visits import saving
 from funduscope.records.patient import Patient
-from funduscope.records.store import Store
 from funduscope.records.visit import Visit, new_id
+from funduscope.store import Store
 
 folder, template = Path(sys.argv[1]), Visit.model_validate_json(Path(sys.argv[2]).read_text())
 
@@ -17,7 +17,8 @@ def save_until_killed():
     print("saving", os.getpid(), flush=True)
     while True:
         visit = template.model_copy(update={"id": new_id(), "patient": Patient(id=new_id())})
-        saving.save(store, visit, {f"{n}.jpg": os.urandom(50_000) for n in range(4)}, "test")
+        names = ("left-1.jpg", "right-1.jpg", "left-1-field.jpg", "right-1-field.jpg")
+        saving.save(store, visit, {name: os.urandom(50_000) for name in names}, "test")
         os.write(1, f"{visit.id}\n".encode())
 
 

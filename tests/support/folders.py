@@ -1,6 +1,6 @@
 """Folders of files that pairing can sort without decoding them."""
 
-from funduscope.photo.pairing import read_folder
+from funduscope.pairing import read_folder
 from tests.support.pictures import dicom, retina
 
 JPEG = b"\xff\xd8\xff"

@@ -13,10 +13,10 @@ import pydicom
 import pytest
 from pydicom import Dataset, uid
 
-from funduscope.clinic.receiving import receive, screen_quiet
-from funduscope.photo.source import PhotoFile
-from funduscope.records import arrivals
-from funduscope.records.arrival import Incoming, State, Way
+from funduscope.clinic.arrivals import ledger
+from funduscope.clinic.arrivals.arrival import Incoming, State, Way
+from funduscope.clinic.arrivals.receiving import receive, screen_quiet
+from funduscope.photo.files.source import PhotoFile
 from tests.support.pictures import dicom, retina, with_spots
 from tests.support.programs import free_port, program, running
 
@@ -51,7 +51,7 @@ def arrive(store, *files):
 
 def unsettled(store):
     with store.reading() as db:
-        return arrivals.in_state(db, State.WAITING, State.HELD)
+        return ledger.in_state(db, State.WAITING, State.HELD)
 
 
 def screened(screener, store, *files):
@@ -156,6 +156,15 @@ class FhirRouter:
     def all(self, kind):
         found = httpx2.get(f"{self.url()}/{kind}?_count=1000", trust_env=False).json()
         return [entry["resource"] for entry in found.get("entry", [])]
+
+    def register(self, system, patient_id, **details):
+        patient = {
+            "resourceType": "Patient",
+            "identifier": [{"system": system, "value": patient_id}],
+        }
+        httpx2.post(
+            f"{self.url()}/Patient", json=patient | details, trust_env=False
+        ).raise_for_status()
 
     def patient(self, patient_id):
         found = [p for p in self.all("Patient") if p["identifier"][0]["value"] == patient_id]

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from funduscope import Eye
-from funduscope.records import review
+from funduscope.clinic.review import signing
 from funduscope.records.patient import Patient
 from funduscope.records.visit import new_id
 from funduscope.system.storage import sha256
@@ -33,7 +33,7 @@ def copied(screened, patient="1", days_ago=0, visit_id=None, **screening):
 
 def sign(store, visit, note="", **answers):
     given = {eye: answers.get(eye, visit.screening.eyes[eye].answer) for eye in Eye}
-    return review.sign(store, visit, given, note, "Dr Okafor", "test")
+    return signing.sign(store, visit, given, note, "Dr Okafor", "test")
 
 
 def everything_in(folder):

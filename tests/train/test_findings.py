@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from funduscope.datasets.labels import Row
+from funduscope_train.data.augment.macula import Macula, find_macula
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.macula import Macula, find_macula
-from funduscope_train.data.turns import epoch_shares, whose_turn
+from funduscope_train.data.patient_rotation import epoch_shares, whose_turn
 from funduscope_train.optimiser import Updater
 from funduscope_train.recipe import RecipeError, Sampling, load_recipe
 from funduscope_train.tasks import create_task

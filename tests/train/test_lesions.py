@@ -4,11 +4,11 @@ import torch
 from PIL import Image, ImageDraw
 
 from funduscope.datasets.labels import read_labels
-from funduscope_train.data.artefacts import add_artefacts
+from funduscope_train.data.augment.artefacts import add_artefacts
+from funduscope_train.data.augment.lesions import LesionBank
+from funduscope_train.data.augment.macula import Macula
 from funduscope_train.data.cache import FieldCropper, cache_crops
-from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import batches, choose_loader
-from funduscope_train.data.macula import Macula
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.tasks import create_task
 from tests.support.pictures import retina, saved

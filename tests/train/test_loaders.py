@@ -7,8 +7,8 @@ from PIL import Image
 
 from funduscope.datasets.labels import read_labels
 from funduscope.errors import DataError
+from funduscope.photo.files.source import read
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import read
 from funduscope_train.data.cache import FieldCropper, cache_crops
 from funduscope_train.data.loader import batches, choose_loader
 from funduscope_train.data.sampler import Sampler

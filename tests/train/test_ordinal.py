@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from funduscope import Screener
 from funduscope.bundle import open_bundle
 from funduscope_export.bundling import export_bundle
-from funduscope_train.data.other_cameras import QUIRKS, as_other_cameras
+from funduscope_train.data.augment.other_cameras import QUIRKS, as_other_cameras
+from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
-from funduscope_train.data.turns import epoch_shares
 from funduscope_train.distillation import TrainedTeacher
 from funduscope_train.loop import train
 from funduscope_train.losses.distillation import joint_log_odds, taught_losses

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 
 from funduscope.datasets.splits import Split
-from funduscope_bench.predictions import select_rows as bench_rows
+from funduscope_bench.accuracy.predictions import select_rows as bench_rows
 from funduscope_train.data.selection import select_rows
 from funduscope_train.tasks import create_task
 

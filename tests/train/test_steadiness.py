@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from funduscope_train.data.augment.retakes import retake
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.retakes import retake
 from funduscope_train.losses.tsbn import disagreement
 from funduscope_train.recipe import load_recipe
 from funduscope_train.tasks import create_task

@@ -6,8 +6,8 @@ import torch
 
 from funduscope.datasets.labels import Row
 from funduscope.gate.reading import SCORES
-from funduscope_train.data import faults
 from funduscope_train.data.cache import Sample
+from funduscope_train.data.gate import faults
 from funduscope_train.data.loader import Batch
 from funduscope_train.recipe import RecipeError, load_recipe
 from funduscope_train.tasks import create_task

@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw
 from torch.overrides import TorchFunctionMode
 
 from funduscope.datasets.labels import read_labels
-from funduscope_train.data import draws
+from funduscope_train.data import seeded_threads
 from funduscope_train.data.cache import FieldCropper, cache_crops
-from funduscope_train.data.faults import uniform
+from funduscope_train.data.gate.faults import uniform
 from funduscope_train.data.loader import batches, choose_loader
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.transfer import rows, send
@@ -142,7 +142,7 @@ def test_examples_that_were_made_ahead_are_those_of_their_own_batch(samples):
 def test_each_example_has_its_own_draws_and_training_keeps_its_threads():
     def drawn():
         torch.manual_seed(0)
-        begun = draws.start_each(lambda _: (uniform(0, 1), threading.current_thread()), 20)
+        begun = seeded_threads.start_each(lambda _: (uniform(0, 1), threading.current_thread()), 20)
         return zip(*(each.result() for each in begun), strict=True)
 
     before = torch.get_num_threads()

@@ -10,8 +10,8 @@ import httpx2
 import pytest
 
 from funduscope import Clinic, FunduscopeError, Query, Role
-from funduscope.records import accounts
-from funduscope.records.connections import Connections
+from funduscope.clinic.accounts import logins
+from funduscope.clinic.settings.connections import Connections
 from funduscope_ui.api import guard
 from funduscope_ui.api.server import listening
 from tests.support.hospital import photograph
@@ -132,7 +132,7 @@ def test_every_route_is_described(api):
 
 
 def test_a_token_carries_its_accounts_rights_until_it_ends(api, store, command, monkeypatch):
-    monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 8, 1))  # for speed
+    monkeypatch.setattr(logins, "_hasher", logins.PasswordHasher(1, 8, 1))  # for speed
     owner, where = Clinic.as_owner(store), ("--data-dir", store.folder)
     for role in (Role.ADMIN, Role.OPERATOR):
         owner.add_account(role, "", role, "correct horse")

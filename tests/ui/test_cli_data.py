@@ -9,7 +9,7 @@ from PIL import Image
 
 from funduscope import Clinic, Eye, Store
 from funduscope.bundle import open_bundle
-from funduscope.photo.source import read
+from funduscope.photo.files.source import read
 from tests.support.pictures import retina, saved, with_spots
 
 

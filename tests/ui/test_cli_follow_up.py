@@ -4,9 +4,9 @@ from datetime import date
 import pytest
 
 from funduscope import Outcome
+from funduscope.clinic.follow_up.steps import ENTERED
 from funduscope.intervals import STANDARD
-from funduscope.records.follow_up import ENTERED
-from funduscope_ui.cli.follow_up import Happened
+from funduscope_ui.cli.records.follow_up import Happened
 from tests.support.pictures import retina, saved
 
 

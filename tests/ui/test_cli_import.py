@@ -6,8 +6,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from funduscope import Clinic, Query
-from funduscope.clinic import backlog
-from funduscope.clinic.patient_sheet import read_patients
+from funduscope.clinic.arrivals import backlog
+from funduscope.clinic.patients.sheet import read_patients
 from funduscope.errors import DataError
 from tests.support.hospital import photograph, screened
 from tests.support.pictures import retina, saved, with_spots
@@ -57,7 +57,7 @@ def test_a_backlog_is_stored_under_its_own_dates_and_every_file_is_accounted_for
     assert stored(store) == []
     status, account = run("--patients", sheet)
     assert (status, len(account), account["notes.txt"]["fate"]) == (0, 7, "skipped")
-    expected = [("007", "2021-05-06"), ("007", "2023-05-06"), ("8", "2019-03-04")]
+    expected = [("8", "2019-03-04"), ("007", "2021-05-06"), ("007", "2023-05-06")]
     assert stored(store) == expected
     assert Clinic(store).patient("007").details == "Zoë Quill, born 1961-04-23, female"
     assert [each.patient.id for each in Clinic(store).due_for_recall(date.today()).visits] == ["8"]
@@ -70,7 +70,7 @@ def test_a_backlog_is_stored_under_its_own_dates_and_every_file_is_accounted_for
     assert [file.read_bytes()[:4] for file in (tmp_path / "all").iterdir()] == [b"%PDF"] * 2
     command("funduscope", "records", "csv", tmp_path / "all.csv", *where)
     rows = csv.DictReader((tmp_path / "all.csv").read_text("utf-8-sig").splitlines())
-    cameras = [("Hillside", camera) for camera in ("Lumen F50", "", "Lumen F45")]
+    cameras = [("Hillside", camera) for camera in ("Lumen F45", "Lumen F50", "")]
     assert [(row["clinic"], row["camera"]) for row in rows] == cameras
 
 
@@ -122,6 +122,35 @@ def test_the_sheets_day_is_for_files_that_have_none(run, folder, store, tmp_path
     assert sorted(stored(store)) == [("7", "2022-02-02"), ("8", "2019-03-04")]
 
 
+def test_the_sheets_day_counts_before_a_cameras_clock(command, folder, store, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2012:12:29 10:00:00"
+    put(folder, "7_left.jpg", exif=exif)
+    (sheet := tmp_path / "patients.csv").write_text("id,date\n7,2022/02/02\n")
+    done = command(
+        "funduscope", "records", "import", folder, "--patients", sheet, "--data-dir", store.folder
+    )
+    assert stored(store) == [("7", "2022-02-02")]
+    assert "the sheet says 2022-02-02 but the files say 2012-12-29" in done.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ID,Patient,DOB\n7,Li Na,1961/04/03\n8,Ben,N/A",
+        "ID,Name,DOB\n7,Li Na,03/04/1961\n8,Ben,23/04/1961",
+        "ID,Name,DOB\n7,Li Na,4/3/1961 0:00\n8,Ben,4/23/1961",
+        "ID,Name,DOB (dd/mm/yyyy)\n7,Li Na,03.04.1961\n8,Ben,-",
+        "ID,Name,DOB\n(number),,mm/dd/yyyy\n7,Li Na,04/03/1961\n8,Ben,",
+        "ID,First name,Surname,DOB\n7,Li,Na,3 April 1961\n8,Ben,,Apr 23rd 1961",
+    ],
+)
+def test_what_is_unambiguous_across_a_column_is_read(tmp_path, text):
+    (sheet := tmp_path / "patients.csv").write_text(text)
+    first, second = read_patients(sheet).patients.values()
+    assert (first.id, first.details, second.name) == ("7", "Li Na, born 1961-04-03", "Ben")
+
+
 def test_a_sheets_number_and_surname_are_not_mistaken(tmp_path):
     (sheet := tmp_path / "patients.csv").write_text("Patient,MRN,Name,Surname\nx,7,Lina,Li\n")
     assert [(p.id, p.name) for p in read_patients(sheet).patients.values()] == [("7", "Lina Li")]
@@ -145,7 +174,10 @@ def test_two_people_are_not_merged(run, folder, store, tmp_path):
     ("text", "cause"),
     [
         ("name,born\nAna,1961-04-23", "no column named patient"),
-        ("id,dob\n1,03/04/1961", "row 2: write the birth date as year"),
+        ("id,dob\n1,03/04/1961", "row 2: 03/04/1961 could have the day or the month first"),
+        ("id,dob\n1,23/04/1961\n2,04/23/1961", "rows 3 and 2: 04/23/1961 has the month first"),
+        ("id,dob\n1,23/04/61", "row 2: 23/04/61 is no date"),
+        ("id,name,Name\n1,Ana,Ben", "two columns are named 'name'"),
         ("id,name\n1,Ana\n1,Ben", "row 3: an earlier row gives other details"),
         ("id,sex\n1,2", "row 2: write the sex"),
         ("id,name\n,Ana", "row 2: the patient ID needs"),

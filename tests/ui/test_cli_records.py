@@ -4,7 +4,7 @@ import json
 import pypdfium2
 import pytest
 
-from funduscope.records.accounts import log_in
+from funduscope.clinic.accounts.logins import log_in
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import sign
 

@@ -1,11 +1,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from funduscope.records import audit, saving
-from funduscope.records.accounts import add_account, change_account, list_accounts
-from funduscope.records.roles import Role
-from funduscope.records.settings import change_settings
-from funduscope.records.store import Store
+from funduscope.clinic import audit
+from funduscope.clinic.accounts.logins import add_account, change_account, list_accounts
+from funduscope.clinic.accounts.roles import Role
+from funduscope.clinic.settings import change_settings
+from funduscope.clinic.visits import saving
+from funduscope.store import Store
 from tests.support.browser import running_kiosk
 from tests.support.programs import certificate
 from tests.support.visits import copied

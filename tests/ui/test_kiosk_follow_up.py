@@ -6,8 +6,8 @@ import pypdfium2
 from playwright.sync_api import expect
 
 from funduscope import Clinic, Eye, Query
-from funduscope.records import archive
-from funduscope.records.history import Period
+from funduscope.clinic.visits import archive
+from funduscope.clinic.visits.history import Period
 from funduscope_ui.kiosk.screens.trends import chart, unbroken
 from tests.support.pictures import retina, saved
 

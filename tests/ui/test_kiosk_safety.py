@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from funduscope import Answer, Clinic, Eye, Grade, Patient, Query
-from funduscope.records import saving
+from funduscope.clinic.visits import saving
 from tests.support.browser import Tab, running_kiosk
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied, sign

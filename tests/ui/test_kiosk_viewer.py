@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from playwright.sync_api import expect
 
 from funduscope import Clinic, Eye, Grade, Outcome, Patient
-from funduscope.records import archive, saving
+from funduscope.clinic.visits import archive, saving
 from funduscope.records.recording import record_visit
 from funduscope.records.visit import EyeRecord
 from tests.support.older import without_landmarks

@@ -11,9 +11,10 @@ from PIL import ImageFilter
 from playwright.sync_api import expect
 
 from funduscope import Eye, Grade
-from funduscope.records import archive, audit, history, saving
-from funduscope.records.history import Query
-from funduscope.records.settings import change_settings
+from funduscope.clinic import audit
+from funduscope.clinic.settings import change_settings
+from funduscope.clinic.visits import archive, history, saving
+from funduscope.clinic.visits.history import Query
 from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.programs import answers

@@ -32,22 +32,22 @@ def test_from_camera_to_record_through_kills_and_outages(store, tmp_path, comman
         assert storescu(tmp_path, port, study).returncode == 0
     assert (len(unsettled(store)), clinic.search(Query()).total) == (2, 0)
     with serving(1):  # and between storing and sending
-        eventually(lambda: sum(each.tries > 0 for each in clinic.links.outbox().unsent) == 2)
+        eventually(lambda: sum(each.tries > 0 for each in clinic.outbox.state().unsent) == 2)
     listed = command("funduscope", "records", "outbox", "--json", "--data-dir", store.folder)
     assert [each["refused"] for each in json.loads(listed.out)["unsent"]] == [False, False]
     with store.writing() as db:  # as if it had died in the middle of sending
         db.execute("UPDATE outbox SET claimed = strftime('%s'), next_try = strftime('%s') + 290")
 
     with ehr.running(), serving(1) as service:
-        eventually(lambda: len(clinic.links.outbox().unsent) == 1)
+        eventually(lambda: len(clinic.outbox.state().unsent) == 1)
         with pacs.running():
             assert storescu(tmp_path, port, study).returncode == 0
-            eventually(lambda: not clinic.links.outbox().unsent)
+            eventually(lambda: not clinic.outbox.state().unsent)
         (visit,) = clinic.visits(Query())
         clinic.sign(visit, {eye: visit.answer(eye) for eye in Eye}, name="Dr Okafor")
-        eventually(lambda: [each.tries > 0 for each in clinic.links.outbox().unsent] == [True])
+        eventually(lambda: [each.tries > 0 for each in clinic.outbox.state().unsent] == [True])
         with pacs.running():
-            eventually(lambda: not clinic.links.outbox().unsent)
+            eventually(lambda: not clinic.outbox.state().unsent)
             assert [each.VerificationFlag for each in pacs.instances("1")] == [
                 "UNVERIFIED",
                 "VERIFIED",

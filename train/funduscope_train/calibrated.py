@@ -17,7 +17,7 @@ from funduscope.evaluation.calibration import (
     risk_metrics,
 )
 from funduscope.evaluation.metrics import Metrics
-from funduscope.evaluation.validation_words import disease
+from funduscope.evaluation.validation.words import disease
 from funduscope.system.arrays import Floats
 from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe, Recipe
 from funduscope_train.run import TrainedRun

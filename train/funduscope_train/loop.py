@@ -25,9 +25,9 @@ from funduscope_train.calibrated import too_few_to_calibrate
 from funduscope_train.curves import add_curves
 from funduscope_train.data.cache import Sample, cache_crops
 from funduscope_train.data.loader import Batch, Loader, choose_loader
+from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
-from funduscope_train.data.turns import epoch_shares
 from funduscope_train.distillation import TrainedTeacher
 from funduscope_train.evaluate import predict
 from funduscope_train.initial import starting_task

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from funduscope.clinic.links import Connections
+from funduscope.clinic.models import Connections
 from funduscope.clinic.service import Clinic
 from funduscope.connect.services import Services
-from funduscope.records.store import Store
 from funduscope.screener import Screener
+from funduscope.store import Store
 from funduscope.system.console import complain
 
 

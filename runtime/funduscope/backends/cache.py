@@ -13,7 +13,7 @@ def cached_path(kind: str, key: str, suffix: str) -> Path:
     return cache_dir() / kind / (re.sub(r"[^\w.]+", "-", key) + suffix)
 
 
-def read_sealed(path: Path) -> bytes | None:
+def read_checked(path: Path) -> bytes | None:
     """None if it is missing or damaged."""
     try:
         with path.open("rb") as file:
@@ -23,7 +23,7 @@ def read_sealed(path: Path) -> bytes | None:
     return content if seal == _MAGIC + sha256(content).encode() else None
 
 
-def write_sealed(path: Path, content: bytes) -> None:
+def write_checked(path: Path, content: bytes) -> None:
     store(path, _MAGIC + sha256(content).encode() + content)
 
 

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from funduscope.backends.cache import cached_path, read_sealed, write_sealed
+from funduscope.backends.cache import cached_path, read_checked, write_checked
 from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession, Int8Session
 from funduscope.backends.probes import DisagreementError, compare_with_fp32
 from funduscope.backends.session import INT8_TOLERANCE
@@ -44,12 +44,12 @@ def _open(graph: Graph, kind: type[CpuSession], rebuild: bool) -> CpuSession:
     setting = f"{_DERIVATION} {graph.model.int8_ranges} {instruction_set()} {ONNX_RUNTIME}"
     key = f"{graph.task} {graph.model.sha256[:16]} {kind.precision} {sha256(setting.encode())[:16]}"
     path = cached_path("cpu", key, ".graph")
-    if rebuild or (optimised := read_sealed(path)) is None:
+    if rebuild or (optimised := read_checked(path)) is None:
         name = kind.precision.upper()
         log.info("Preparing the %s model in %s. This happens once.", graph.task, name)
         optimised = _derive(graph, kind)
         with suppress(BackendError):  # with no cache, each start is only slower
-            write_sealed(path, optimised)
+            write_checked(path, optimised)
     if optimised.startswith(_REFUSED):
         raise BackendError(optimised.removeprefix(_REFUSED).decode())
     return kind(graph, optimised=optimised)

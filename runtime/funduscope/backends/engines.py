@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from funduscope.backends import cards
-from funduscope.backends.cache import cached_path, read_sealed, write_sealed
+from funduscope.backends.cache import cached_path, read_checked, write_checked
 from funduscope.backends.cuda import Gpu
 from funduscope.backends.session import INPUT, MAX_BATCH
 from funduscope.bundle import Graph
@@ -72,11 +72,11 @@ def get_engine(graph: Graph, trt: Any, gpu: Gpu | None, rebuild: bool = False) -
     target = f"{gpu.name} sm{gpu.capability}" if gpu else "no-gpu"
     key = f"{graph.task} {graph.model.sha256[:16]} b{MAX_BATCH} v{_BUILD} {target} {describe(trt)}"
     path = cached_path("engines", key, ".engine")
-    if not rebuild and (plan := read_sealed(path)) is not None:
+    if not rebuild and (plan := read_checked(path)) is not None:
         return Engine(path, plan, built_now=False)
     log.warning("Building the %s engine with %s. This happens once.", graph.task, describe(trt))
     plan = _build(graph, trt, gpu)
-    write_sealed(path, plan)
+    write_checked(path, plan)
     return Engine(path, plan, built_now=True)
 
 

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from funduscope.backends.cache import cached_path, read_sealed, write_sealed
+from funduscope.backends.cache import cached_path, read_checked, write_checked
 from funduscope.errors import BackendError
 from funduscope.system.storage import sha256
 
@@ -15,7 +15,7 @@ class Kernels:
 
     def __init__(self, engine: Any, plan: bytes, trt: Any) -> None:
         self._path = cached_path("engines", sha256(plan)[:32], ".kernels")
-        self._saved = read_sealed(self._path)
+        self._saved = read_checked(self._path)
         self._engine, self._config, self._cache = engine, None, None
         self._eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
 
@@ -44,7 +44,7 @@ class Kernels:
         compiled = self._cache and self._cache.serialize()
         if compiled is not None and (content := bytes(compiled)) != self._saved:
             try:
-                write_sealed(self._path, content)
+                write_checked(self._path, content)
             except BackendError as error:
                 log.warning("The GPU's kernels are not kept: %s", error)
             self._saved = content

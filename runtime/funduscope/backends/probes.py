@@ -32,7 +32,7 @@ def probes_for(graph: Graph) -> Pixels:
     else:
         crop = retina.crop(size)
         diseased = _spotted(crop)
-    last = _wasted(crop) if isinstance(model, GradingModel) and model.findings else diseased
+    last = _with_atrophy(crop) if isinstance(model, GradingModel) and model.findings else diseased
     return np.stack([crop, diseased, crop[:, ::-1] // 2, last[::-1]])
 
 
@@ -46,7 +46,7 @@ def _spotted(crop: Pixels) -> Pixels:
     return np.asarray(np.clip(crop * cv2.GaussianBlur(gain, (0, 0), size / 500), 0, 255), np.uint8)
 
 
-def _wasted(crop: Pixels) -> Pixels:
+def _with_atrophy(crop: Pixels) -> Pixels:
     """The retina's own vessels fade and pale tracks wind across it, as atrophy leaves."""
     size = len(crop)
     noise = np.random.default_rng(0).standard_normal((8, 8))

@@ -1,68 +1,59 @@
 """Every use case of the records. Each checks the right, acts, and enters it in the audit log."""
 
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from funduscope.bundle import open_bundle
-from funduscope.clinic import exports, submission
-from funduscope.clinic.access import Access
-from funduscope.clinic.backlog import Backlog
-from funduscope.clinic.camera_setups import for_clinic
-from funduscope.clinic.cameras import Cameras
-from funduscope.clinic.kept_draft import KeptDraft, id_of
-from funduscope.clinic.languages import Languages
-from funduscope.clinic.links import Links
-from funduscope.clinic.patient_sheet import PatientSheet, read_patients
-from funduscope.clinic.referrals import Referrals
-from funduscope.clinic.studies import Studies
-from funduscope.clinic.unattended import agreed_patient, conditions_for
-from funduscope.clinic.viewing import Viewing
+from funduscope.clinic import audit
+from funduscope.clinic.accounts import logins, tokens
+from funduscope.clinic.accounts.access import Access
+from funduscope.clinic.accounts.logins import Account
+from funduscope.clinic.accounts.roles import Right, Role
+from funduscope.clinic.arrivals import submission
+from funduscope.clinic.arrivals.backlog import Backlog
+from funduscope.clinic.arrivals.inbox import Inbox
+from funduscope.clinic.arrivals.unattended import conditions_for
+from funduscope.clinic.audit import Action
+from funduscope.clinic.audit import search as audit_search
+from funduscope.clinic.audit.search import AuditPage, AuditQuery
+from funduscope.clinic.cameras.setups import for_clinic
+from funduscope.clinic.cameras.use_cases import Cameras
+from funduscope.clinic.follow_up import informing
+from funduscope.clinic.follow_up.informing import Telling
+from funduscope.clinic.follow_up.referrals import Referrals
+from funduscope.clinic.outbox.use_cases import Outbox
+from funduscope.clinic.patients import corrections, moving, registry
+from funduscope.clinic.patients.moving import Move
+from funduscope.clinic.patients.sheet import PatientSheet, read_patients
+from funduscope.clinic.review import signing as review
+from funduscope.clinic.review.site_validation import SiteValidation
+from funduscope.clinic.review.viewing import Viewing
+from funduscope.clinic.settings import Settings, change_settings, connections, load_settings
+from funduscope.clinic.settings.connections import Connections
+from funduscope.clinic.settings.languages import Languages
+from funduscope.clinic.upkeep import backup, verification
+from funduscope.clinic.visits import appointments, archive, drafts, exports, history, outcomes
+from funduscope.clinic.visits.drafts import ReviewDraft, UnderWay
+from funduscope.clinic.visits.history import Page, Period, Query
+from funduscope.clinic.visits.kept_draft import KeptDraft
+from funduscope.clinic.visits.training_set import Exported
 from funduscope.clinical import Eye, Unphotographed
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
-from funduscope.photo.pairing import read_folder
-from funduscope.photo.source import PhotoFile
-from funduscope.records import (
-    accounts,
-    archive,
-    audit,
-    audit_search,
-    backup,
-    corrections,
-    drafts,
-    history,
-    moving,
-    outcomes,
-    registry,
-    review,
-    tokens,
-    told,
-    verification,
-)
-from funduscope.records.accounts import Account
-from funduscope.records.audit import Action
-from funduscope.records.audit_search import AuditPage, AuditQuery
-from funduscope.records.drafts import ReviewDraft, UnderWay
-from funduscope.records.history import Page, Period, Query
-from funduscope.records.moving import Move
+from funduscope.pairing import read_folder
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records.order import Appointment
-from funduscope.records.patient import Patient, id_key
-from funduscope.records.roles import Right, Role
-from funduscope.records.settings import Settings, change_settings, load_settings
-from funduscope.records.store import Store
-from funduscope.records.told import Telling
+from funduscope.records.patient import Patient
 from funduscope.records.visit import Files, Visit
-from funduscope.reports.training_set import Exported
 from funduscope.result import ScreeningResult
 from funduscope.result.answer import Answer
 from funduscope.screener import Screener
+from funduscope.store import Store
 from funduscope.vision import UNMEASURED, Vision
-
-__all__ = ["Action", "Clinic", "Settings"]  # front ends may not import the modules that write
 
 _SAME_LOOK = 300  # seconds, within which a page that is drawn again is not audited again
 
@@ -89,7 +80,7 @@ class Clinic:
 
     def log_in(self, login: str, password: str) -> "Clinic":
         """The clinic for that account. For its own, that is this one, unlocked, with its drafts."""
-        account = accounts.log_in(self._store, login, password)
+        account = logins.log_in(self._store, login, password)
         same = self.account is not None and self.account.id == account.id
         clinic = self if same else Clinic(self._store, self._screener)
         clinic._access = Access(self._store, account)
@@ -112,9 +103,7 @@ class Clinic:
         self.stay_active()
         if self.account is None:
             raise AccessError(_("log in first"))
-        self._access.account = accounts.change_own_password(
-            self._store, self.account.login, old, new
-        )
+        self._access.account = logins.change_own_password(self._store, self.account.login, old, new)
 
     @property
     def account(self) -> Account | None:
@@ -171,8 +160,8 @@ class Clinic:
         return Languages(self._store, self._actor)
 
     @property
-    def studies(self) -> Studies:
-        return Studies(self._store, self.cameras, self._actor)
+    def validation(self) -> SiteValidation:
+        return SiteValidation(self._store, self.cameras, self._actor)
 
     @property
     def cameras(self) -> Cameras:
@@ -182,8 +171,12 @@ class Clinic:
         )
 
     @property
-    def links(self) -> Links:
-        return Links(self._store, self._screening, self._actor, self._look)
+    def inbox(self) -> Inbox:
+        return Inbox(self._store, self._screening, self._actor, self._look)
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self._store, self._actor)
 
     @property
     def viewing(self) -> Viewing:
@@ -248,28 +241,18 @@ class Clinic:
 
     def start_appointment(self, appointment: Appointment) -> KeptDraft:
         """It is refused if it has a visit, or if the records have somebody else under that ID."""
-        self.stay_active()
-        agreed_patient(self._store, [appointment.patient])
         return self._start(appointment)
 
     def _start(self, patient: str | PhotoFile | Appointment) -> KeptDraft:
-        booked = patient.order if isinstance(patient, Appointment) else None
-        for each in self.visits_under_way():
-            another = booked and each.order and not each.order.is_same_as(booked)
-            if (
-                self.is_own(each)
-                and id_key(each.patient.id) == id_key(id_of(patient))
-                and not another
-            ):
-                draft = self.resume_visit(each.visit_id)
-                if isinstance(patient, PhotoFile):
-                    draft.add_dicom(patient)
-                elif isinstance(patient, Appointment):
-                    draft.book(patient)
-                return draft
-        return KeptDraft.begin(
-            self._screening(), self._store, patient, self._actor(), self.stay_active
+        own = filter(self.is_own, self.visits_under_way())
+        return KeptDraft.start(
+            self._screening(), self._store, patient, self._actor(), self.stay_active, own
         )
+
+    def still_to_see(self, worklist: Iterable[Appointment]) -> list[Appointment]:
+        """Without those whose visit is saved."""
+        self._look(Action.VIEWED, "worklist")
+        return appointments.still_to_see(self._store, worklist)
 
     def visits_under_way(self) -> list[UnderWay]:
         """Everybody's, the latest first."""
@@ -338,11 +321,8 @@ class Clinic:
         urgent: bool = False,
     ) -> Visit:
         """An account signs with its own name, so `name` counts only while there are none."""
-        actor, current = self._actor(Right.SIGN), archive.load(self._store, seen.id)
-        archive.check_photographs(current, seen)
-        # The caller's copy only says which patient and which signatures they saw.
-        stored = current.model_copy(update={"reviews": seen.reviews, "patient": seen.patient})
-        return review.sign(self._store, stored, answers, note, name, actor, refer_anyway, urgent)
+        actor = self._actor(Right.SIGN)
+        return review.sign(self._store, seen, answers, note, name, actor, refer_anyway, urgent)
 
     def correct_visit(
         self, seen: Visit, vision: Vision | None = None, photographed: date | None = None
@@ -360,7 +340,7 @@ class Clinic:
     def tellings(self, visit_id: str) -> list[Telling]:
         self.stay_active()
         with self._store.reading() as db:
-            return told.tellings(db, visit_id)
+            return informing.tellings(db, visit_id)
 
     # Lists
 
@@ -446,14 +426,19 @@ class Clinic:
     def change_settings(self, seen: Settings | None = None, **changes: Any) -> Settings:
         return change_settings(self._store, self._actor(Right.ADMINISTER), seen, **changes)
 
+    def connections(self) -> Connections:
+        self._actor(Right.ADMINISTER)
+        return connections.load(self._store)
+
+    def change_connections(self, seen: Connections | None = None, **changes: Any) -> Connections:
+        return connections.change(self._store, self._actor(Right.ADMINISTER), seen, **changes)
+
     def accounts(self) -> list[Account]:
         self._access.check(Right.ADMINISTER)
-        return accounts.list_accounts(self._store)
+        return logins.list_accounts(self._store)
 
     def add_account(self, login: str, name: str, role: Role, password: str) -> None:
-        accounts.add_account(
-            self._store, login, name, role, password, self._actor(Right.ADMINISTER)
-        )
+        logins.add_account(self._store, login, name, role, password, self._actor(Right.ADMINISTER))
 
     def change_account(
         self,
@@ -465,7 +450,7 @@ class Clinic:
         seen: Account | None = None,
     ) -> None:
         actor = self._actor(Right.ADMINISTER)
-        accounts.change_account(self._store, login, actor, password, role, active, name, seen)
+        logins.change_account(self._store, login, actor, password, role, active, name, seen)
 
     def issue_token(self, login: str, name: str = "") -> str:
         """It cannot be shown again."""

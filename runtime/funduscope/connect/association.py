@@ -12,11 +12,11 @@ from pynetdicom import AE, build_role, evt
 from pynetdicom.association import Association
 from pynetdicom.pdu import A_ASSOCIATE_RJ
 
+from funduscope.clinic.settings.addresses import peer
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect.tls import client_context, connection_error
 from funduscope.errors import PeerError, RefusedError, UnreachableError
 from funduscope.locale import _
-from funduscope.records.addresses import peer
-from funduscope.records.connections import Connections
 
 VERIFICATION = "1.2.840.10008.1.1"
 PLAIN = ("1.2.840.10008.1.2.1", "1.2.840.10008.1.2")  # explicit and implicit little endian

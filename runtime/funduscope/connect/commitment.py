@@ -10,13 +10,13 @@ from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
 
+from funduscope.clinic.arrivals import ledger
+from funduscope.clinic.settings.addresses import peer
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect.association import PLAIN, associated
 from funduscope.connect.receiver import sender_of
 from funduscope.errors import FunduscopeError
-from funduscope.records import arrivals
-from funduscope.records.addresses import peer
-from funduscope.records.connections import Connections
-from funduscope.records.store import Store
+from funduscope.store import Store
 
 log = logging.getLogger("funduscope")
 
@@ -62,7 +62,7 @@ def _report(store: Store, request: Dataset) -> Dataset:
             item, sequence = Dataset(), "ReferencedSOPSequence"
             item.ReferencedSOPClassUID = asked.ReferencedSOPClassUID
             item.ReferencedSOPInstanceUID = asked.ReferencedSOPInstanceUID
-            if not arrivals.has_instance(db, str(item.ReferencedSOPInstanceUID)):
+            if not ledger.has_instance(db, str(item.ReferencedSOPInstanceUID)):
                 item.FailureReason, sequence = _NO_SUCH_INSTANCE, "FailedSOPSequence"
             report.setdefault(sequence, []).value.append(item)
     return report

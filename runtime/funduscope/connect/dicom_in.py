@@ -11,12 +11,12 @@ from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.events import Event
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect import commitment
 from funduscope.connect.association import PLAIN, VERIFICATION
 from funduscope.connect.receiver import Receiver, sender_of
 from funduscope.connect.tls import server_context
 from funduscope.errors import FunduscopeError, one_line
-from funduscope.records.connections import Connections
 
 log = logging.getLogger("funduscope")
 

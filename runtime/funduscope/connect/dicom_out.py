@@ -5,16 +5,17 @@ from itertools import chain
 from pydicom import Dataset, uid
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
-from funduscope.clinic.exports import report_of
+from funduscope.clinic.outbox import copies
+from funduscope.clinic.settings.connections import Connections
+from funduscope.clinic.visits import archive
+from funduscope.clinic.visits.exports import report_of
 from funduscope.connect.association import PLAIN, Call, associated
 from funduscope.errors import PeerError, RefusedError
 from funduscope.locale import _
-from funduscope.photo.source import printable
-from funduscope.records import archive, outbox
-from funduscope.records.connections import Connections
-from funduscope.records.store import Store
+from funduscope.photo.files.source import printable
 from funduscope.records.visit import Visit
 from funduscope.reports import dicom
+from funduscope.store import Store
 
 _PHOTOGRAPH = uid.OphthalmicPhotography8BitImageStorage
 _CONTEXTS = (
@@ -35,7 +36,7 @@ def send(store: Store, connections: Connections, visit: Visit) -> None:
             for context in call.association.accepted_contexts
         )
         for data in chain([report], dicom.photographs(visit, files, clinic, as_jpeg)):
-            outbox.note_instances(store, visit.id, visit.patient.id, [data.SOPInstanceUID])
+            copies.note_instances(store, visit.id, visit.patient.id, [data.SOPInstanceUID])
             _store(call, connections.pacs, data)
 
 

@@ -17,10 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from joserfc.jwk import import_key
 
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect.tls import client_context, connection_error
 from funduscope.errors import PeerError, RefusedError, UnreachableError, one_line
 from funduscope.locale import _
-from funduscope.records.connections import Connections
 from funduscope.records.patient import plain_line
 from funduscope.reports.fhir import Json
 

@@ -4,19 +4,20 @@ import json
 import re
 from itertools import zip_longest
 
-from funduscope.clinic.exports import report_of
+from funduscope.clinic.outbox import charts, copies
+from funduscope.clinic.outbox.charts import Chart, MismatchError
+from funduscope.clinic.settings.connections import Connections, identifier_system
+from funduscope.clinic.visits import archive
+from funduscope.clinic.visits.exports import report_of
 from funduscope.connect.fhir_client import FhirClient, RejectedError
 from funduscope.errors import RefusedError
 from funduscope.locale import _
-from funduscope.photo.identity import birth_date
-from funduscope.records import archive, charts, outbox
-from funduscope.records.charts import Chart, MismatchError
-from funduscope.records.connections import Connections, identifier_system
+from funduscope.photo.files.identity import birth_date
 from funduscope.records.identity import difference, in_doubt
 from funduscope.records.patient import Patient, Sex, id_key
-from funduscope.records.store import Store
 from funduscope.records.visit import Visit
 from funduscope.reports.fhir import Json, fhir_transaction
+from funduscope.store import Store
 
 _FEW = 8  # entries; Medplum takes no more in a transaction that has conditions
 _DETAILS = ("name", "birthDate", "gender")
@@ -53,13 +54,13 @@ class FhirServer:
         else:
             cause = _("the server has no patient with this ID; register them there, or correct it")
             raise RefusedError(cause)
-        outbox.note_filing(store, visit, done=False)
+        copies.note_filing(store, visit, done=False)
         try:
             self._post(bundle, entries, known)
         except RejectedError:  # the report is last, so it is never partial
             for start in range(0, len(entries), _FEW):
                 self._post(bundle, entries[start : start + _FEW], known, in_parts=True)
-        outbox.note_filing(store, visit, done=True)
+        copies.note_filing(store, visit, done=True)
         if own_system and ours["fullUrl"] in known:
             with store.writing() as db:
                 charts.link(

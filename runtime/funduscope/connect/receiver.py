@@ -15,13 +15,13 @@ from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.events import Event
 
-from funduscope.clinic import receiving
+from funduscope.clinic.arrivals import receiving
+from funduscope.clinic.arrivals.arrival import Incoming, Way, Whose
 from funduscope.errors import RecordsError, UnwritableError
 from funduscope.locale import _
-from funduscope.photo.dicom_header import DicomTags, salvaged_tags
-from funduscope.photo.source import MAX_BYTES, PhotoFile, printable
-from funduscope.records.arrival import Incoming, Way, Whose
-from funduscope.records.store import Store
+from funduscope.photo.files.dicom_header import DicomTags, salvaged_tags
+from funduscope.photo.files.source import MAX_BYTES, PhotoFile, printable
+from funduscope.store import Store
 
 log = logging.getLogger("funduscope")
 

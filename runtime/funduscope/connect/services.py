@@ -10,20 +10,21 @@ from datetime import date
 from functools import lru_cache, partial
 from typing import Any, Self, cast
 
-from funduscope.clinic import receiving
-from funduscope.clinic.languages import adopt_language
+from funduscope.clinic.arrivals import receiving
+from funduscope.clinic.outbox import queue
+from funduscope.clinic.outbox.queue import Target
+from funduscope.clinic.settings import connections
+from funduscope.clinic.settings.connections import Connections
+from funduscope.clinic.settings.languages import adopt_language
 from funduscope.connect import dicom_in, dicom_out, worklist
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
 from funduscope.connect.receiver import Receiver
 from funduscope.errors import FunduscopeError, RecordsError, one_line
 from funduscope.locale import ENGLISH, set_default
-from funduscope.records import connections, outbox
-from funduscope.records.connections import Connections
 from funduscope.records.order import Appointment
-from funduscope.records.outbox import Target
-from funduscope.records.store import Store
 from funduscope.screener import Screener
+from funduscope.store import Store
 
 log = logging.getLogger("funduscope")
 
@@ -99,8 +100,8 @@ class Services:
         adopt_language(self._store)
         if self.connections.any_on:
             with suppress(RecordsError):  # a full disk shows in each job's fault
-                outbox.flag_targets(self._store, self._flagged)
-                outbox.wake(self._store)
+                queue.flag_targets(self._store, self._flagged)
+                queue.wake(self._store)
         jobs: dict[str, Callable[[], object]] = {
             "Settings": self._reload,
             **{name: partial(self._follow, each) for name, each in self._listeners.items()},
@@ -143,7 +144,7 @@ class Services:
     def _reload(self) -> bool:
         adopt_language(self._store)
         self.connections = connections.load(self._store).changed(**self.overrides)
-        outbox.flag_targets(self._store, self._flagged)
+        queue.flag_targets(self._store, self._flagged)
         return False
 
     def _follow(self, listener: _Listener) -> bool:

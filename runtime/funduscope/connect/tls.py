@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from funduscope.clinic.settings.connections import Connections
 from funduscope.errors import FunduscopeError, PeerError, RefusedError, UnreachableError, one_line
 from funduscope.locale import _
-from funduscope.records.connections import Connections
 
 _PASSING = (
     ssl.SSLEOFError,

@@ -3,13 +3,13 @@
 import socket
 from collections.abc import Callable
 
+from funduscope.clinic.settings.connections import LABELS, Connections
 from funduscope.connect.association import echo
 from funduscope.connect.fhir_out import FhirServer
 from funduscope.connect.tls import server_context
 from funduscope.connect.worklist import todays_appointments
 from funduscope.errors import FunduscopeError, one_line
 from funduscope.locale import _
-from funduscope.records.connections import LABELS, Connections
 
 
 def try_connection(name: str, wanted: Connections, open_port: int | None = None) -> str:

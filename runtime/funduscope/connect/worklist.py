@@ -6,11 +6,11 @@ from pydicom import Dataset
 from pydicom.charset import convert_encodings
 from pynetdicom import _config
 
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect.association import PLAIN, associated
 from funduscope.errors import RefusedError
 from funduscope.locale import _
-from funduscope.photo.dicom_header import tags_in
-from funduscope.records.connections import Connections
+from funduscope.photo.files.dicom_header import tags_in
 from funduscope.records.identity import named_patient
 from funduscope.records.order import Appointment, order_in
 

@@ -10,7 +10,7 @@ from funduscope.datasets.files import Files, in_mask_folder, is_picture
 from funduscope.datasets.published import Cells, patient_and_eye
 from funduscope.datasets.rows import GLAUCOMA_WORDS, SPLIT_WORDS, Framing, grade_in, words
 from funduscope.errors import DataError
-from funduscope.photo.names import AmbiguousEyeError
+from funduscope.pairing.names import AmbiguousEyeError
 
 log = logging.getLogger("funduscope")
 

@@ -8,7 +8,7 @@ from datetime import date
 from babel.dates import get_month_names
 
 from funduscope.errors import DataError
-from funduscope.photo.identity import folded
+from funduscope.photo.files.identity import folded
 
 _ORDERS = ("ymd", "dmy", "mdy")
 _MONTHS = [name.lower() for name in get_month_names("wide", locale="en").values()]

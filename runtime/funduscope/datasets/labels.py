@@ -16,8 +16,8 @@ from funduscope.datasets.splits import Split, seeded_split
 from funduscope.datasets.tables import NO_VALUE, SUFFIXES, Table, read_table
 from funduscope.datasets.tags import cells_in_tags
 from funduscope.errors import DataError, one_line
-from funduscope.photo.names import AmbiguousEyeError
-from funduscope.photo.pairing import patients_and_eyes
+from funduscope.pairing import patients_and_eyes
+from funduscope.pairing.names import AmbiguousEyeError
 
 __all__ = ["Framing", "Row", "folder_of", "read_all_labels", "read_labels"]
 

@@ -7,9 +7,9 @@ from PIL import Image
 
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.photo.crop import crop_field
-from funduscope.photo.decode import decode
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import PhotoFile, read
 from funduscope.photo.retina import Retina
-from funduscope.photo.source import PhotoFile, read
 from funduscope.system.arrays import Pixels
 
 

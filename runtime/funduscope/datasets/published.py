@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from funduscope.datasets import odir
-from funduscope.photo.names import parse_name
+from funduscope.pairing.names import parse_name
 
 Cells = dict[str, str]
 

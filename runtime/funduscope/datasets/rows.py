@@ -20,7 +20,7 @@ from funduscope.clinical import Eye, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
 from funduscope.datasets.splits import Split
-from funduscope.photo.names import VIEW, eye_of
+from funduscope.pairing.names import VIEW, eye_of
 
 
 class Framing(StrEnum):

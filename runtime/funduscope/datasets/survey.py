@@ -11,8 +11,8 @@ from funduscope.clinical import Eye, Grade
 from funduscope.datasets.rows import LABEL_COLUMNS, Row
 from funduscope.datasets.splits import Split
 from funduscope.errors import UnreadablePhotoError
-from funduscope.photo.decode import decode
-from funduscope.photo.source import read
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import read
 from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track
 from funduscope.system.storage import sha256

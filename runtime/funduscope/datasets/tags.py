@@ -11,7 +11,7 @@ def cells_in_tags(path: Path) -> Cells:
     """Nothing for another kind of file, or for one that cannot be read."""
     if path.suffix.lower() != ".dcm":
         return {}
-    from funduscope.photo.dicom_header import read_tags
+    from funduscope.photo.files.dicom_header import read_tags
 
     tags = None
     with suppress(OSError), path.open("rb") as file:

@@ -8,7 +8,7 @@ from funduscope.conditions import Condition
 from funduscope.conditions.base import Value
 from funduscope.datasets.chosen import Chosen
 from funduscope.datasets.rows import Row
-from funduscope.evaluation.comparison import call_for
+from funduscope.evaluation.validation.comparison import call_for
 from funduscope.result import ScreeningResult
 from funduscope.result.answer import Answer
 from funduscope.result.eyes import EyeResult, PhotoResult

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from funduscope.system.arrays import Floats, Pixels
-from funduscope.system.percentiles import percentiles
 
 MEASURED_SIZE = 224
 """The size of crop that these measurements, and the limits on them, are defined for."""
@@ -43,18 +42,18 @@ def measure(crop: Pixels, mask: Pixels) -> Measurements:
     red, green, blue = (crop[..., channel][inside].astype(np.float32) for channel in range(3))
     strongest = np.maximum(np.maximum(red, green), blue)
     weakest = np.minimum(np.minimum(red, green), blue)
-    median, bright = percentiles(strongest, 50, 90)
+    median, bright = np.percentile(strongest, (50, 90)).tolist()
     vessels, edges = (np.abs(_band(crop, *sigmas)[inside]) for sigmas in (_VESSELS, _EDGES))
-    detail, strong_vessels = percentiles(vessels, 90, 97)
+    detail, strong_vessels = np.percentile(vessels, (90, 97)).tolist()
     return Measurements(
         brightness=median,
-        green=percentiles(green, 50)[0],
+        green=float(np.median(green)),
         shadow=float((strongest < 0.3 * bright).mean()),
         chroma=float((strongest - weakest).mean() / (strongest.mean() + 1)),
         red=float(red.mean() / (strongest.mean() + 1)),
         lighting=lighting,
         detail=float(detail / (green.mean() + 10)),
-        sharpness=percentiles(edges, 97)[0] / (strong_vessels + 1e-6),
+        sharpness=float(np.percentile(edges, 97)) / (strong_vessels + 1e-6),
     )
 
 
@@ -68,10 +67,10 @@ class DiscMeasurements:
 def measure_disc(crop: Pixels, x: float, y: float, radius: float) -> DiscMeasurements:
     """The circle is measured from the crop's centre in radii, and must lie in the crop."""
     pixels = crop[_circle(len(crop), x, y, radius)].astype(np.float32)
-    low, green, high = percentiles(pixels[:, 1], 5, 50, 95)
+    low, green, high = np.percentile(pixels[:, 1], (5, 50, 95)).tolist()
     # The offset keeps a dim disc's noise from passing for contrast.
     return DiscMeasurements(
-        percentiles(pixels.max(axis=1), 50)[0], green, (high - low) / (green + 60)
+        float(np.median(pixels.max(axis=1))), green, (high - low) / (green + 60)
     )
 
 
@@ -84,7 +83,7 @@ def measure_light(crop: Pixels, mask: Pixels, x: float, y: float, radius: float)
     own = crop[..., 0].astype(np.float32) - _SCATTERED * crop[..., 2].astype(np.float32)
     if not (circle := inside & _circle(len(crop), x, y, radius)).any():
         return 0
-    return percentiles(own[circle], 50)[0] / max(1, percentiles(own[inside], 75)[0])
+    return float(np.median(own[circle]) / max(1, np.percentile(own[inside], 75)))
 
 
 def fingerprint(crop: Pixels, mask: Pixels) -> Floats:

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from funduscope.photo.crop import crop_field
-from funduscope.photo.decode import decode
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.retina import Retina
-from funduscope.photo.source import PhotoFile
 from funduscope.system.arrays import Pixels
 
 _OVERSAMPLING = 1.2  # source pixels for each of the crop's, below which a finer decode pays

@@ -7,9 +7,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from funduscope.photo.decode import decode
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import PhotoFile
 from funduscope.system.arrays import Pixels
 
 _ROUND_ENOUGH = 0.01  # radii that differ by less are taken for a circle's

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from funduscope.photo import ellipses, page
+from funduscope.photo import ellipses
+from funduscope.photo.files import page
 from funduscope.system.arrays import Floats, Pixels
-from funduscope.system.percentiles import percentiles
 
 _THUMBNAIL = 256
 _MIN_LIT_SHARE = 0.02  # of the frame
@@ -154,7 +154,7 @@ def _trace(contrast: Floats, noise: float) -> tuple[Floats | None, Floats | None
     above_floor = contrast[contrast > floor]
     if above_floor.size < _MIN_LIT_SHARE * contrast.size:
         return None, None
-    (bright,) = percentiles(above_floor, 75)
+    bright = float(np.percentile(above_floor, 75))
     best: tuple[Floats | None, Floats | None] = None, None
     best_step = -np.inf
     for level in _LIT_LEVELS:

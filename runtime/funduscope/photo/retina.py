@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from funduscope.photo.crop import crop_field
-from funduscope.photo.decode import decode
 from funduscope.photo.field import FieldOfView, find_field
-from funduscope.photo.picture import Picture
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.picture import Picture
+from funduscope.photo.files.source import PhotoFile
 from funduscope.system.arrays import Pixels
 
 # Decoding at a reduced scale is a crude filter. With the field 1.5 times the crop's size or more,

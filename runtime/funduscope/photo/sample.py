@@ -6,7 +6,7 @@ from importlib import resources
 from PIL import Image, ImageOps
 
 from funduscope.clinical import Eye
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.files.source import PhotoFile
 
 SAMPLE_DISC = (-0.71, -0.05, 0.13)
 """The left eye's disc and its radius, in the field's radii."""

@@ -1,1 +1,1 @@
-"""A clinic's visits: a SQLite database, with the photographs in files beside it."""
+"""What is stored of a visit and its patient, as models. Changing one needs a migration."""

@@ -1,7 +1,7 @@
 """Whose photograph a DICOM file says it is."""
 
-from funduscope.photo import identity
-from funduscope.photo.dicom_header import DicomTags
+from funduscope.photo.files import identity
+from funduscope.photo.files.dicom_header import DicomTags
 from funduscope.records.patient import Patient, Sex
 
 _SEXES = {"F": Sex.FEMALE, "M": Sex.MALE, "O": Sex.OTHER}

@@ -1,6 +1,6 @@
 """The hospital's own references for a visit, from its worklist or from a photograph's tags."""
 
-from funduscope.photo.dicom_header import DicomTags
+from funduscope.photo.files.dicom_header import DicomTags
 from funduscope.records.patient import Line, Patient, Record, id_key
 
 

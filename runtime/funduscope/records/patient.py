@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from funduscope.errors import RecordsError, one_line
 from funduscope.locale import _
-from funduscope.photo.identity import folded, name_words
+from funduscope.photo.files.identity import folded, name_words
 
 
 class Sex(StrEnum):

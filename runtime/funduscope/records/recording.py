@@ -12,10 +12,10 @@ from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Problem
 from funduscope.intervals import STANDARD, Intervals
-from funduscope.photo.camera import camera_in_exif
-from funduscope.photo.dicom_header import tags_of
-from funduscope.photo.formats import SNIFF_LENGTH, sniff
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.files.camera import camera_in_exif
+from funduscope.photo.files.dicom_header import tags_of
+from funduscope.photo.files.formats import SNIFF_LENGTH, sniff
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records import rules
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order, order_in

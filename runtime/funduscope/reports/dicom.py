@@ -13,10 +13,10 @@ from pydicom.encaps import encapsulate
 
 from funduscope.clinical import Eye
 from funduscope.locale import ENGLISH, _, translated
-from funduscope.photo.decode import decode
-from funduscope.photo.formats import SNIFF_LENGTH, Format, sniff
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.formats import SNIFF_LENGTH, Format, sniff
+from funduscope.photo.files.source import MAX_PIXELS, PhotoFile
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import MAX_PIXELS, PhotoFile
 from funduscope.records.order import Order
 from funduscope.records.patient import id_key
 from funduscope.records.visit import Files, PhotoRecord, Visit

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from funduscope.photo.identity import spoken_name
+from funduscope.photo.files.identity import spoken_name
 from funduscope.records.visit import Visit
 
 

@@ -9,9 +9,9 @@ from PIL import Image
 from funduscope.conditions.base import Crop
 from funduscope.errors import FunduscopeError
 from funduscope.locale import _
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.overlay import overlay
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import PhotoFile
 from funduscope.records.visit import EyeRecord, Files, FindingRecord
 from funduscope.reports import wording
 

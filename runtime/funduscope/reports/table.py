@@ -1,11 +1,11 @@
 """Visits as a spreadsheet, one to a row."""
 
 from collections.abc import Callable, Iterable
+from datetime import date
 
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.records.visit import Visit
-from funduscope.records.work_list import Task
 from funduscope.system.spreadsheet import Cell, csv_bytes
 from funduscope.vision import Vision
 
@@ -56,8 +56,8 @@ def visits_csv(visits: Iterable[Visit], clinic_of: Callable[[str], str] = lambda
     return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in rows))
 
 
-def work_list_csv(lines: Iterable[tuple[Task, Visit]]) -> bytes:
-    rows = (_row(visit) | {"need": task.need, "day": str(task.day)} for task, visit in lines)
+def work_list_csv(lines: Iterable[tuple[str, date, Visit]]) -> bytes:
+    rows = (_row(visit) | {"need": need, "day": str(day)} for need, day, visit in lines)
     return csv_bytes(_WORK_LIST, ([row.get(name) for name in _WORK_LIST] for row in rows))
 
 

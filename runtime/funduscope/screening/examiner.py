@@ -13,15 +13,15 @@ from funduscope.gate.reading import Reading, read_outputs
 from funduscope.gate.verdict import Verdict, check_disc_exposure, check_macula_light, judge
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import crop_disc
+from funduscope.photo.files.signature import signature_of
+from funduscope.photo.files.source import PhotoFile, Source, read
 from funduscope.photo.retina import Retina, load_retina
-from funduscope.photo.signature import signature_of
-from funduscope.photo.source import PhotoFile, Source, read
 from funduscope.result.eyes import PhotoResult
 from funduscope.screening.admission import admit
 from funduscope.screening.camera_setup import Setups, as_shipped
 from funduscope.screening.networks import Findings, find
 from funduscope.system.arrays import Floats, Pixels
-from funduscope.system.parallel import in_two_lanes
+from funduscope.system.parallel import map_on_two_threads
 from funduscope.system.storage import sha256
 from funduscope.system.timing import Stopwatch
 
@@ -70,7 +70,7 @@ class Examiner:
             return self._examine(sources, watch, conditions)
         # A core for each eye: neither waits for the other between stages, nor inside a layer.
         watches = [Stopwatch(), Stopwatch()]
-        examined = in_two_lanes(
+        examined = map_on_two_threads(
             lambda i: self._examine([sources[i]], watches[i % 2], conditions)[0],
             range(len(sources)),
         )
@@ -81,7 +81,7 @@ class Examiner:
         self, sources: Sequence[Source], watch: Stopwatch, conditions: Sequence[Condition]
     ) -> list[Examined]:
         with watch("prepare"):
-            loaded = in_two_lanes(self._prepare, sources)
+            loaded = map_on_two_threads(self._prepare, sources)
         photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
         with watch("gate"):
             readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))

@@ -10,7 +10,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_two_lanes(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def map_on_two_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """As `map`. A helper takes every other item, in the caller's language."""
     with ThreadPoolExecutor(1) as helper:
         theirs = [helper.submit(copy_context().run, work, item) for item in items[1::2]]

@@ -7,10 +7,10 @@ import pytest
 from pydicom import uid
 
 from funduscope import Clinic
-from funduscope.clinic import camera_folder
+from funduscope.clinic.arrivals import camera_folder
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError
-from funduscope.photo.source import PhotoFile
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records.patient import Patient
 from tests.support.pictures import dicom, retina, saved
 
@@ -143,7 +143,7 @@ def test_a_cancelled_visits_photographs_can_be_had_again(clinic, camera):
     assert offered(draft) == []
     for each in draft.strays():
         draft.add_arrival(Eye.LEFT if each.name == "l.jpg" else Eye.RIGHT, each)
-    assert (draft.save().standing.outcome, clinic.links.inbox()) == ("no_referral", [])
+    assert (draft.save().standing.outcome, clinic.inbox.entries()) == ("no_referral", [])
 
 
 def test_the_save_waits_for_the_cameras_photographs(clinic, camera):

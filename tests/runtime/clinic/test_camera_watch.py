@@ -6,10 +6,10 @@ from datetime import date
 import pytest
 
 from funduscope import AccessError, Clinic, Eye, Grade, Outcome, Role
-from funduscope.clinic import drift
+from funduscope.clinic.cameras import drift, photo_log
+from funduscope.clinic.cameras.camera import START, Measure
+from funduscope.clinic.visits import saving
 from funduscope.evaluation import control_chart
-from funduscope.records import saving, sightings
-from funduscope.records.camera import START, Measure
 from funduscope_bench.lens import AddedSpeck, lens_table, measure_lens
 from tests.support.cameras import (
     REFERS_ALL,
@@ -30,7 +30,7 @@ def cameras(store):
 
 def counted(store, measure):
     with store.reading() as db:
-        return [yes for _place, yes in sightings.patients(db, 1, measure, START, 50, 50)]
+        return [yes for _place, yes in photo_log.patients(db, 1, measure, START, 50, 50)]
 
 
 def drifting(cameras):

@@ -9,10 +9,10 @@ import pytest
 
 from funduscope import AccessError, Clinic, Eye, Grade, Patient, Query, Role, StaleError, Store
 from funduscope.bundle.manifest import RiskCalibration
+from funduscope.clinic.migrations import camera_tables
 from funduscope.errors import RecordsError
-from funduscope.photo.source import PhotoFile
-from funduscope.records import camera_tables
-from funduscope.records.store import DATABASE
+from funduscope.photo.files.source import PhotoFile
+from funduscope.store import DATABASE
 from tests.support.cameras import REFERS_ALL
 from tests.support.hospital import photograph
 from tests.support.hospital import screened as received

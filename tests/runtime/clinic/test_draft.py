@@ -15,13 +15,14 @@ from funduscope import (
     Screener,
     Unphotographed,
 )
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.patients import moving
+from funduscope.clinic.settings import change_settings
+from funduscope.clinic.visits import archive, history, saving
+from funduscope.clinic.visits.draft import Draft
 from funduscope.errors import RecordsError
 from funduscope.intervals import LOW_RESOURCE
-from funduscope.photo.identity import difference
-from funduscope.records import archive, history, moving, saving
+from funduscope.photo.files.identity import difference
 from funduscope.records.patient import Patient, id_key, new_patient, parse_birth_date
-from funduscope.records.settings import change_settings
 from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import sign

@@ -10,10 +10,10 @@ import pypdfium2
 import pytest
 
 from funduscope import AccessError, Answer, Clinic, Eye, Grade, Patient, Query, Role
+from funduscope.clinic.audit import Action, search
+from funduscope.clinic.audit.search import AuditQuery
+from funduscope.clinic.visits import archive, saving
 from funduscope.errors import RecordsError
-from funduscope.records import archive, audit_search, saving
-from funduscope.records.audit import Action
-from funduscope.records.audit_search import AuditQuery
 from funduscope.records.visit import new_id
 from tests.support.visits import sign
 
@@ -47,7 +47,7 @@ def test_the_log_says_who_changed_what(staff, add_visit, monkeypatch):
     assert actions(login="Operator") == ["locked", "changed", "logged_in", "changed"]
     assert actions(patient_id="1") == ["exported", "changed", "screened"]
     assert actions(action=Action.SCREENED) == ["screened"] * 2
-    monkeypatch.setattr(audit_search, "PAGE_SIZE", 2)
+    monkeypatch.setattr(search, "PAGE_SIZE", 2)
     assert actions(1) == [entry.action for entry in found.entries[2:4]]
 
 
@@ -128,7 +128,7 @@ def connect(*arguments, opened=sqlite3.connect, **options):
     db = opened(*arguments, **options)
     if "mode=rw" in str(arguments[0]):  # no new page fits, and each entry needs one
         db.execute("CREATE TEMP TRIGGER grow AFTER INSERT ON audit BEGIN "
-            "INSERT INTO ignored_photos VALUES (hex(zeroblob(500000))); END")
+            "INSERT INTO touched VALUES ('', hex(zeroblob(500000))); END")
         db.execute("PRAGMA max_page_count = 1")
     return db
 

@@ -7,10 +7,10 @@ import pytest
 from pydicom import uid
 
 from funduscope import AccessError, Clinic, Eye, FunduscopeError, Patient, Query, Role, StaleError
-from funduscope.clinic import receiving
-from funduscope.photo.source import PhotoFile
-from funduscope.records import drafts
-from funduscope.records import outcomes as outcomes_module
+from funduscope.clinic.arrivals import receiving
+from funduscope.clinic.visits import drafts
+from funduscope.clinic.visits import outcomes as outcomes_module
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records.order import Appointment, Order
 from funduscope.reports import dicom
 from funduscope.reports.fhir import fhir_bundle
@@ -87,7 +87,7 @@ def test_an_old_study_does_not_set_the_recall(clinic, store, screener):
 def test_a_scan_is_no_error(clinic, store, screener):
     scan = photograph("left", SOPClassUID=uid.OphthalmicTomographyImageStorage)
     screened(screener, store, scan, *both())
-    assert (outcomes(clinic), clinic.links.inbox()) == ([("1", "no_referral")], [])
+    assert (outcomes(clinic), clinic.inbox.entries()) == ([("1", "no_referral")], [])
 
 
 @pytest.mark.parametrize("late", [False, True])
@@ -98,23 +98,23 @@ def test_what_lies_in_the_inbox_keeps_its_study_from_being_cleared(
     if late:
         screened(screener, store, *both())
     screened(screener, store, photograph("left", ill=True, **{blank: ""}), *both() * (not late))
-    (((held,),), (visit,)) = clinic.links.inbox(), clinic.visits(Query())
+    (((held,),), (visit,)) = clinic.inbox.entries(), clinic.visits(Query())
     assert visit.standing.outcome == "inconclusive"
     assert held.name in visit.standing.worded
-    assigned = clinic.links.assign({held: Eye.LEFT}, "1")
+    assigned = clinic.inbox.assign({held: Eye.LEFT}, "1")
     assert (assigned.id, assigned.screening.reasons[0].eye) == (visit.id, Eye.LEFT)
     assert held.name not in assigned.standing.worded
-    assert clinic.links.inbox() == []
+    assert clinic.inbox.entries() == []
     with pytest.raises(StaleError):
-        clinic.links.discard([held])
+        clinic.inbox.discard([held])
 
 
 def test_discarding_the_doubtful_file_concludes_the_visit(clinic, store, screener):
     screened(screener, store, photograph("left", HorizontalFieldOfView=200), *both())
-    (study,) = clinic.links.inbox()
+    (study,) = clinic.inbox.entries()
     with pytest.raises(FunduscopeError, match="wide-field"):
-        clinic.links.assign({study[0]: Eye.LEFT}, "1")
-    clinic.links.discard(study)
+        clinic.inbox.assign({study[0]: Eye.LEFT}, "1")
+    clinic.inbox.discard(study)
     assert (outcomes(clinic), clinic.count_to_tell()) == ([("1", "no_referral")], 0)
 
 
@@ -128,14 +128,14 @@ def test_discarding_the_doubtful_file_concludes_the_visit(clinic, store, screene
 def test_a_conflict_waits_for_somebody_who_may_correct(staff, store, screener, tags, cause):
     screened(screener, store, *both())
     assert screened(screener, store, *both(StudyInstanceUID="1.2.9", **tags)) == []
-    (study,) = staff[Role.OPERATOR].links.inbox()
+    (study,) = staff[Role.OPERATOR].inbox.entries()
     assert [cause in each.held for each in study] == [True, True]
     eyes = {each: each.tags.eye for each in study}
     with pytest.raises(AccessError):
-        Clinic(store).links.preview(study[0])
+        Clinic(store).inbox.preview(study[0])
     with pytest.raises(AccessError):
-        staff[Role.OPERATOR].links.assign(eyes, "2")
-    assert staff[Role.CLINICIAN].links.assign(eyes, "2").order is None
+        staff[Role.OPERATOR].inbox.assign(eyes, "2")
+    assert staff[Role.CLINICIAN].inbox.assign(eyes, "2").order is None
     assert "against the tags" in staff[Role.ADMIN].audit_log(1)[0].subject
 
 
@@ -143,7 +143,7 @@ def test_the_rest_of_a_moved_study_waits(clinic, store, screener):
     (visit,) = screened(screener, store, *both())
     clinic.move_visit(clinic.plan_move(visit.id, "2"))
     assert screened(screener, store, photograph("left", ill=True)) == []
-    assert "under another patient" in clinic.links.inbox()[0][0].held
+    assert "under another patient" in clinic.inbox.entries()[0][0].held
 
 
 def test_an_open_visit_takes_its_patients_files_and_never_saves_one_unseen(clinic, store, screener):
@@ -173,7 +173,7 @@ def test_a_discarded_visits_files_go_to_the_inbox(clinic, store):
     draft.remove(Eye.LEFT, *draft.shots[Eye.LEFT])
     assert [each.tags.eye for each in draft.doubtful()] == [Eye.LEFT]
     draft.discard()
-    causes = {each.held for study in clinic.links.inbox() for each in study}
+    causes = {each.held for study in clinic.inbox.entries() for each in study}
     assert causes == {
         "it was removed from a visit",
         "the visit that it came for was never saved",
@@ -237,7 +237,7 @@ def test_the_hospitals_spelling_of_an_id_goes_back_to_it(store, screener, add_vi
 def test_an_old_study_takes_nobody_off_the_worklist(clinic, store, screener):
     screened(screener, store, *both(StudyDate="20190304", AccessionNumber=""))
     booked = [Appointment(patient=Patient(id="1"), order=Order(accession="A9"))]
-    assert clinic.links.still_to_see(booked) == booked
+    assert clinic.still_to_see(booked) == booked
 
 
 def test_a_forgotten_visit_does_not_hold_a_study_for_ever(clinic, store, screener, monkeypatch):

@@ -7,11 +7,11 @@ from datetime import date, timedelta
 import pytest
 
 from funduscope import Clinic, Eye, Grade, Outcome, Query, Role
-from funduscope.clinic.referrals import Need, markable
+from funduscope.clinic.follow_up import work_list
+from funduscope.clinic.follow_up.referrals import Need, markable
 from funduscope.errors import AccessError, RecordsError, StaleError
-from funduscope.intervals import SAME_DAY, STANDARD
-from funduscope.photo.source import PhotoFile
-from funduscope.records import work_list
+from funduscope.intervals import SAME_DAY, STANDARD, Interval
+from funduscope.photo.files.source import PhotoFile
 from funduscope.records.patient import Patient
 from funduscope.records.referral import Stage
 from funduscope.records.visit import new_id
@@ -58,7 +58,10 @@ def test_a_referral_is_open_until_the_patient_is_seen_and_then_they_are_recalled
     clinic, store, referred
 ):
     visit = referred(days_ago=30)
-    assert (visit.deadline, lines(clinic)) == (TODAY + timedelta(61), [("1", Need.BOOK)])
+    assert (visit.deadline, lines(clinic)) == (
+        Interval(latest=2).deadline(TODAY),
+        [("1", Need.BOOK)],
+    )
     for stage, days, need in [
         ("booked", 62, Need.BOOK),
         ("booked", 5, Need.WAITING),
@@ -67,7 +70,7 @@ def test_a_referral_is_open_until_the_patient_is_seen_and_then_they_are_recalled
     ]:
         visit = step(clinic, visit, stage, days)
         assert lines(clinic) == [("1", need)]
-    assert work_list.count(store, TODAY + timedelta(61)) == {Need.MISSED: 1}
+    assert work_list.count(store, Interval(latest=2).deadline(TODAY)) == {Need.MISSED: 1}
     assert work_list.count(store, TODAY + timedelta(62)) == {Need.OVERDUE: 1}
     visit = step(clinic, visit, "seen", note="Laser")
     assert (lines(clinic), clinic.visit(visit.id)) == ([], visit)
@@ -115,7 +118,11 @@ def test_a_signature_moves_the_deadline_and_a_worse_one_reopens(clinic, store, a
     visit = sign(store, visit, "Worse", left=SEVERE)
     clinic.mark_told(visit)
     (task,) = clinic.referrals.work_list().tasks
-    assert (visit.stage, task.need, task.day) == ("referred", "book", TODAY + timedelta(30))
+    assert (visit.stage, task.need, task.day) == (
+        "referred",
+        "book",
+        Interval(latest=1).deadline(TODAY),
+    )
     assert (sign(store, visit, "Dust").stage, lines(clinic)) == (None, [])
 
 
@@ -223,7 +230,7 @@ def test_vision_outlives_a_restart_and_sudden_loss_needs_no_photograph(clinic, s
     draft.vision = entered_vision({Eye.RIGHT: "HM"}, Symptoms.SUDDEN_LOSS, {})
     visit = Clinic(store, screener).resume_visit(draft.id).save()
     assert (visit.screening.vision, visit.deadline) == (draft.vision, TODAY)
-    assert visit.screening.scope == "No photograph was screened."
+    assert visit.scope == "No photograph was screened."
     assert clinic.sign(visit, {}, name="Dr Okafor").standing.interval == SAME_DAY
 
 
@@ -235,4 +242,7 @@ def test_vision_binds_a_signature_but_not_the_agreement_figure(clinic):
     clinic.sign(clinic.visit(visit.id), answers | {Eye.LEFT: MODERATE}, "Missed", name="Dr Okafor")
     assert clinic.trends(TODAY)[0].agreement == 0
     urgent = clinic.sign(clinic.visit(visit.id), answers, "A tear", name="Dr Okafor", urgent=True)
-    assert (urgent.standing.outcome, urgent.deadline) == ("refer_urgent", TODAY + timedelta(30))
+    assert (urgent.standing.outcome, urgent.deadline) == (
+        "refer_urgent",
+        Interval(latest=1).deadline(TODAY),
+    )

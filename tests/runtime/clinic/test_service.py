@@ -14,16 +14,22 @@ from funduscope import (
     Query,
     Role,
 )
-from funduscope.clinic import exports
-from funduscope.clinic.links import Links, Misfiled
-from funduscope.clinic.referrals import Referrals, markable
-from funduscope.clinic.viewing import Viewing
+from funduscope.clinic import audit
+from funduscope.clinic.accounts import logins
+from funduscope.clinic.arrivals.inbox import Inbox
+from funduscope.clinic.audit.search import AuditQuery
+from funduscope.clinic.follow_up.referrals import Referrals, markable
+from funduscope.clinic.outbox.queue import Misfiled, Target
+from funduscope.clinic.outbox.use_cases import Outbox
+from funduscope.clinic.patients import corrections, moving
+from funduscope.clinic.review import signing
+from funduscope.clinic.review.viewing import Viewing
+from funduscope.clinic.settings import change_settings
+from funduscope.clinic.visits import archive, exports
 from funduscope.errors import RecordsError
-from funduscope.records import accounts, archive, audit, corrections, moving, review
-from funduscope.records.audit_search import AuditQuery
 from funduscope.records.order import Appointment, Order
 from funduscope.records.referral import Stage
-from funduscope.records.settings import change_settings
+from funduscope.vision import Vision
 from tests.support.pictures import retina, saved
 
 PASSWORD = "correct horse"
@@ -109,25 +115,34 @@ USE_CASES = {
     "start_appointment": (
         ALL,
         "viewed",
-        lambda c, v, out: c.start_appointment(Appointment(patient=v.patient, order=Order())),
+        lambda c, v, out: c.start_appointment(
+            Appointment(patient=v.patient, order=Order(accession=out.name))
+        ),
     ),
     "backlog": (SENIOR, None, lambda c, v, out: c.backlog(out.parent)),
     "pdfs": (SENIOR, "exported", lambda c, v, out: c.pdfs(Query(), out)),
     "issue_token": (ADMIN, "changed", lambda c, v, out: c.issue_token("operator")),
     "list_tokens": (ADMIN, None, lambda c, v, out: c.list_tokens()),
     "revoke_token": (ADMIN, "changed", lambda c, v, out: c.revoke_token(new_token(c))),
-    "connections": (ADMIN, None, lambda c, v, out: c.links.connections()),
-    "change_connections": (ADMIN, "changed", lambda c, v, out: c.links.change_connections()),
-    "still_to_see": (ALL, "viewed", lambda c, v, out: c.links.still_to_see([])),
-    "inbox": (ALL, None, lambda c, v, out: c.links.inbox()),
-    "discard": (ALL, None, lambda c, v, out: c.links.discard([])),
-    "outbox": (ALL, None, lambda c, v, out: c.links.outbox()),
-    "count_outbox_problems": (ALL, None, lambda c, v, out: c.links.count_outbox_problems()),
-    "try_again": (ALL, "changed", lambda c, v, out: c.links.try_again()),
+    "connections": (ADMIN, None, lambda c, v, out: c.connections()),
+    "change_connections": (ADMIN, "changed", lambda c, v, out: c.change_connections()),
+    "still_to_see": (ALL, "viewed", lambda c, v, out: c.still_to_see([])),
+    "entries": (ALL, None, lambda c, v, out: c.inbox.entries()),
+    "discard": (ALL, None, lambda c, v, out: c.inbox.discard([])),
+    "state": (ALL, None, lambda c, v, out: c.outbox.state()),
+    "count_problems": (ALL, None, lambda c, v, out: c.outbox.count_problems()),
+    "try_again": (ALL, "changed", lambda c, v, out: c.outbox.try_again()),
     "mark_refiled": (
         SENIOR,
         "changed",
-        lambda c, v, out: c.links.mark_refiled(Misfiled(v.id, "1", "2")),
+        lambda c, v, out: c.outbox.mark_refiled(Misfiled(v.id, "1", "2", Target.PACS)),
+    ),
+    "forget_peer": (ADMIN, "changed", lambda c, v, out: c.outbox.forget_peer(Target.PACS)),
+    "copies_elsewhere": (ADMIN, None, lambda c, v, out: c.outbox.copies_elsewhere("1")),
+    "correct_visit": (
+        {Role.CLINICIAN},
+        "changed",
+        lambda c, v, out: c.correct_visit(v, Vision(pregnant=True)),
     ),
     "work_list": (ALL, "searched", lambda c, v, out: c.referrals.work_list()),
     "counts": (ALL, None, lambda c, v, out: c.referrals.counts()),
@@ -150,10 +165,16 @@ USE_CASES = {
 def test_the_table_has_every_use_case():
     access = {"as_owner", "log_in", "lock", "account", "is_open", "may", "name", "restore"}
     access |= {"log_out", "is_own", "idle_minutes", "passively", "last_change"}
-    access |= {"with_token", "links", "last_arrival"}
-    access |= {"referrals", "viewing", "cameras", "languages", "studies"}
-    parts = vars(Clinic) | vars(Links) | vars(Referrals) | vars(Viewing)
-    elsewhere = {"assign", "preview", "end_mark"}  # they need a received file, or a mark
+    access |= {"with_token", "inbox", "outbox", "last_arrival"}
+    access |= {"referrals", "viewing", "cameras", "languages", "validation"}
+    parts = vars(Clinic) | vars(Inbox) | vars(Outbox) | vars(Referrals) | vars(Viewing)
+    elsewhere = {
+        "assign",
+        "preview",
+        "end_mark",
+        "confirm_patient",
+        "mark_removed",
+    }  # they need more
     assert {name for name in parts if name[0] != "_"} == {*USE_CASES, *access, *elsewhere}
 
 
@@ -162,7 +183,7 @@ def test_it_checks_the_right_and_audits(name, staff, store, screener, add_visit,
     allowed, action, call = USE_CASES[name]
     visit = add_visit()
     answers = unchanged(visit) | {Eye.LEFT: Answer(Grade.MODERATE, False)}
-    visit = review.sign(store, visit, answers, "Exudates", "Dr Okafor", "test")
+    visit = signing.sign(store, visit, answers, "Exudates", "Dr Okafor", "test")
     locked = Clinic(store, screener).log_in(min(allowed), PASSWORD)
     locked.lock()
     before = audit.entries(store)
@@ -194,13 +215,13 @@ def test_a_forged_copy_of_a_visit_does_not_decide_the_outcome(store, add_visit):
 def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visit):
     visit, actor = add_visit(), staff[Role.OPERATOR].account.id
     for call in (
-        lambda: review.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
+        lambda: signing.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
         lambda: corrections.erase(store, "1", actor),
         lambda: corrections.correct(store, "1", Patient(id="2"), actor),
         lambda: moving.move(store, visit.id, "2", actor),
         lambda: change_settings(store, actor, clinic_name="A"),
-        lambda: accounts.change_account(store, "operator", actor, role=Role.ADMIN),
-        lambda: accounts.add_account(store, "new", "", Role.ADMIN, PASSWORD, actor),
+        lambda: logins.change_account(store, "operator", actor, role=Role.ADMIN),
+        lambda: logins.add_account(store, "new", "", Role.ADMIN, PASSWORD, actor),
         lambda: exports.csv(store, Query(), actor),
     ):
         with pytest.raises(AccessError):

@@ -74,8 +74,8 @@ def test_telling_an_older_outcome_does_not_clear_a_newer_one(clinic, store, add_
         (MODERATE, MODERATE, MODERATE, True),
         (SEVERE, Answer(Grade.NONE, True), CLEAR, True),
         (MODERATE, MODERATE, MILD, False),
-        (SEVERE, MODERATE, CLEAR, False),
-        (MODERATE, MILD, CLEAR, False),
+        (SEVERE, MODERATE, CLEAR, True),
+        (MODERATE, MILD, CLEAR, True),
     ],
 )
 def test_what_the_patient_must_hear(clinic, store, add_visit, heard, left, right, due):

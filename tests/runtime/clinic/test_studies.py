@@ -4,12 +4,12 @@ from datetime import date, timedelta
 import pytest
 
 from funduscope import Answer, Clinic, Condition, Eye, Grade, Outcome
+from funduscope.clinic.accounts.roles import Role
+from funduscope.clinic.visits import saving
 from funduscope.errors import AccessError, RecordsError
-from funduscope.evaluation.validation import Validation
-from funduscope.evaluation.validation_words import to_dict
-from funduscope.records import saving
+from funduscope.evaluation.validation.verdicts import Validation
+from funduscope.evaluation.validation.words import to_dict
 from funduscope.records.patient import Patient
-from funduscope.records.roles import Role
 from tests.support.visits import copied, sign
 
 
@@ -35,7 +35,7 @@ def add(store, screened):
 
 
 def report(store, **options):
-    study = Clinic.as_owner(store).studies.of_signed_visits(only=[Condition.DR], **options)
+    study = Clinic.as_owner(store).validation.of_signed_visits(only=[Condition.DR], **options)
     return to_dict(Validation(study))
 
 
@@ -93,8 +93,8 @@ def test_the_page_pictures_a_missed_urgent_case_and_names_nobody(command, store,
 def test_it_takes_a_signature_and_the_right_to_export(store, add):
     add(2)
     with pytest.raises(RecordsError, match="sign some"):
-        Clinic.as_owner(store).studies.of_signed_visits()
+        Clinic.as_owner(store).validation.of_signed_visits()
     for login, role in (("root", Role.ADMIN), ("nurse", Role.OPERATOR)):
         Clinic.as_owner(store).add_account(login, login, role, "a long password")
     with pytest.raises(AccessError, match="only a clinician or an admin"):
-        Clinic(store).log_in("nurse", "a long password").studies.of_signed_visits()
+        Clinic(store).log_in("nurse", "a long password").validation.of_signed_visits()

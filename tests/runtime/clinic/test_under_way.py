@@ -10,10 +10,11 @@ import pytest
 from PIL import ImageFilter
 
 from funduscope import AccessError, Answer, Clinic, Eye, Grade, Patient, PhotoFile, Role, Store
+from funduscope.clinic import audit
+from funduscope.clinic.upkeep.verification import verify
+from funduscope.clinic.visits import drafts
+from funduscope.clinic.visits.drafts import ReviewDraft
 from funduscope.errors import RecordsError, StaleError
-from funduscope.records import audit, drafts
-from funduscope.records.drafts import ReviewDraft
-from funduscope.records.verification import verify
 from funduscope.system.storage import sha256
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import everything_in

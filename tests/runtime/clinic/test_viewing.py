@@ -8,12 +8,13 @@ import pytest
 from PIL import Image
 
 from funduscope import Answer, Clinic, Eye, Grade, Patient
+from funduscope.clinic import audit
+from funduscope.clinic.accounts.roles import Role
+from funduscope.clinic.visits import archive, saving
 from funduscope.errors import AccessError
 from funduscope.photo.sample import SAMPLE_DISC
-from funduscope.records import archive, audit, saving
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.recording import record_visit
-from funduscope.records.roles import Role
 from funduscope.records.visit import new_id
 from funduscope.reports.changes import changes
 from tests.support.older import without_landmarks

@@ -9,13 +9,13 @@ import pytest
 from pydicom import uid
 
 from funduscope import Clinic, Eye, FunduscopeError, Patient, PhotoFile
+from funduscope.clinic.outbox.queue import Target
+from funduscope.clinic.settings.connections import Connections
 from funduscope.connect import dicom_in, dicom_out
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.receiver import Receiver
 from funduscope.connect.trials import try_connection
 from funduscope.connect.worklist import todays_appointments
-from funduscope.records.connections import Connections
-from funduscope.records.outbox import Target
 from tests.support.forms import FORMS
 from tests.support.hospital import Orthanc, faults_in, photograph, screened, storescu, unsettled
 from tests.support.pictures import retina, saved
@@ -31,16 +31,16 @@ def receiver(store, **settings):
 
 
 def deliver(clinic, store):
-    connections = clinic.links.connections()
+    connections = clinic.connections()
     while deliver_next(store, Target.PACS, True, partial(dicom_out.send, store, connections)):
         pass
-    return clinic.links.outbox()
+    return clinic.outbox.state()
 
 
 @pytest.fixture
 def clinic(store, screener, pacs):
     opened = Clinic(store, screener)
-    opened.links.change_connections(pacs=pacs.address, worklist=pacs.address)
+    opened.change_connections(pacs=pacs.address, worklist=pacs.address)
     return opened
 
 
@@ -82,7 +82,7 @@ def test_the_report_joins_the_photographs_study_and_goes_again_when_signed(
 ):
     (visit,) = screened(screener, store, *(photograph(eye, "11") for eye in Eye))
     assert deliver(clinic, store).unsent == []
-    dicom_out.send(store, clinic.links.connections(), visit)  # as after a lost answer
+    dicom_out.send(store, clinic.connections(), visit)  # as after a lost answer
     sign(store, visit)
     deliver(clinic, store)
     first, second = pacs.instances("11")
@@ -122,12 +122,12 @@ def _images(pacs, patient):
 def test_a_pacs_without_jpeg_gets_plain_pixels_and_a_refusal_stays(store, screener, tmp_path):
     clinic, photos = Clinic(store, screener), {Eye.LEFT: [PhotoFile("a", saved(retina()))]}
     with Orthanc(tmp_path / "pacs").running(JpegTransferSyntaxAccepted=False) as strict:
-        clinic.links.change_connections(pacs=strict.address.replace("ORTHANC", "MISTYPED"))
+        clinic.change_connections(pacs=strict.address.replace("ORTHANC", "MISTYPED"))
         clinic.store_visit(Patient(id="1"), photos)
         (unsent,) = deliver(clinic, store).unsent
-        assert (unsent.refused, clinic.links.count_outbox_problems()) == (True, 1)
+        assert (unsent.refused, clinic.outbox.count_problems()) == (True, 1)
         assert "Called AE title not recognised" in unsent.cause
-        clinic.links.change_connections(pacs=strict.address)
+        clinic.change_connections(pacs=strict.address)
         assert deliver(clinic, store).unsent == []
         assert strict.instances("1")[1].PhotometricInterpretation == "RGB"
 
@@ -140,8 +140,8 @@ def test_a_moved_visit_is_sent_afresh_and_its_old_copy_is_flagged(clinic, store,
     (report,) = pacs.instances("14")
     assert (report.AccessionNumber, stray.filed_under) == ("", "13")
     assert report.StudyInstanceUID != visit.order.study_uid
-    clinic.links.mark_refiled(stray)
-    assert clinic.links.count_outbox_problems() == 0
+    clinic.outbox.mark_refiled(stray)
+    assert clinic.outbox.count_problems() == 0
 
 
 def test_the_worklist_starts_a_visit_with_its_accession_number(clinic, store, pacs):
@@ -149,7 +149,7 @@ def test_the_worklist_starts_a_visit_with_its_accession_number(clinic, store, pa
     pacs.book("22", modality="XC")
     pacs.book("23", day="20200101")
     pacs.book("24", modality="CT")
-    booked = todays_appointments(clinic.links.connections())
+    booked = todays_appointments(clinic.connections())
     assert [(each.patient.id, each.time) for each in booked] == [("22", "09:30"), ("21", "14:00")]
     draft = clinic.resume_visit(clinic.start_appointment(booked[1]).id)
     draft.add(Eye.LEFT, PhotoFile("a", saved(retina())))
@@ -157,7 +157,7 @@ def test_the_worklist_starts_a_visit_with_its_accession_number(clinic, store, pa
     deliver(clinic, store)
     sent = {(each.StudyInstanceUID, each.AccessionNumber) for each in pacs.instances("21")}
     assert sent == {(entry.StudyInstanceUID, "W21")}
-    assert clinic.links.still_to_see(booked) == booked[:1]
+    assert clinic.still_to_see(booked) == booked[:1]
     other = booked[1].patient.model_copy(update={"birth_date": draft.save().time.date()})
     with pytest.raises(FunduscopeError, match="another birth date"):
         clinic.start_appointment(booked[1].model_copy(update={"patient": other}))

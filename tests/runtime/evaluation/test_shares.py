@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from funduscope.evaluation.shares import Count, Ratio, exact, fewest_to_meet
+from funduscope.evaluation.proportions import Count, Ratio, exact, fewest_to_meet
 
 
 def whole(count):

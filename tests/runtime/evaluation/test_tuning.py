@@ -13,11 +13,11 @@ from funduscope.conditions.retinopathy import DrFinding
 from funduscope.datasets.chosen import choose
 from funduscope.datasets.rows import Row
 from funduscope.errors import DataError
-from funduscope.evaluation.operating_point import Aim
-from funduscope.evaluation.replay import Replay, record_replays
 from funduscope.evaluation.screened import model_call, screen_patients
-from funduscope.evaluation.site_tuning import Aims, refuse_harm
-from funduscope.evaluation.tuning import Tuner
+from funduscope.evaluation.thresholds.operating_point import Aim
+from funduscope.evaluation.thresholds.refitting import Tuner
+from funduscope.evaluation.thresholds.replay import Replay, record_replays
+from funduscope.evaluation.thresholds.site import Aims, refuse_harm
 from funduscope.result.camera import TakenWith
 from funduscope.result.eyes import PhotoResult
 from funduscope.screening.camera_setup import CameraSetup

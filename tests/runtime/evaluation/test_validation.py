@@ -5,11 +5,11 @@ import pytest
 from scipy.stats import binomtest
 
 from funduscope import Answer, Condition, Eye, Grade, Outcome
-from funduscope.evaluation.comparison import Checked, Compared, Picture, call_for
-from funduscope.evaluation.study import Study
-from funduscope.evaluation.validation import Targets, Validation
-from funduscope.evaluation.validation_page import validation_page
-from funduscope.evaluation.validation_words import to_dict
+from funduscope.evaluation.validation.cohort import Study
+from funduscope.evaluation.validation.comparison import Checked, Compared, Picture, call_for
+from funduscope.evaluation.validation.page import validation_page
+from funduscope.evaluation.validation.verdicts import Targets, Validation
+from funduscope.evaluation.validation.words import to_dict
 from tests.support.visits import HOSTILE
 
 DR = Condition.DR

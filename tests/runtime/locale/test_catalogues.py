@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from funduscope import Answer, Clinic, Grade, Store
+from funduscope.clinic.accounts.roles import Role
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import ENGLISH, _, long_date, ngettext, set_default, translated
 from funduscope.locale.catalogue import CatalogueError, key_of, parse
 from funduscope.locale.extraction import messages_in
 from funduscope.locale.languages import IN_LETTER, SHIPPED, WHOLE, available, translations
 from funduscope.records.patient import Patient
-from funduscope.records.roles import Role
 from funduscope.reports import dicom
 from tests.support.pages import words_of
 from tests.support.pictures import retina, saved

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from funduscope.photo.pairing import read_folder
+from funduscope.pairing import read_folder
 from tests.support.folders import JPEG, clearable, read, tagged
 from tests.support.pictures import retina, saved
 

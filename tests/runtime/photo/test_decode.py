@@ -13,9 +13,9 @@ from pydicom import uid
 
 from funduscope import PhotoFile
 from funduscope.errors import UnreadablePhotoError
-from funduscope.photo.decode import decode
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import MAX_BYTES, read
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import MAX_BYTES, read
 from tests.support.forms import FORMS, tiff
 from tests.support.pictures import deep, dicom, retina, saved
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from funduscope.photo.display import Display
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.overlay import outlines, overlay
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import PhotoFile
 from tests.support.pictures import dicom, framed, retina, saved
 
 CROP = np.asarray(retina(size=512))

@@ -7,10 +7,10 @@ from PIL import Image, ImageDraw
 from funduscope import PhotoFile
 from funduscope.datasets.labels import read_labels
 from funduscope.photo.crop import crop_field
-from funduscope.photo.decode import decode
 from funduscope.photo.field import find_field
+from funduscope.photo.files.decode import decode
+from funduscope.photo.files.source import read
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import read
 from tests.support.pictures import framed, retina, saved
 
 TEXTURE = retina().crop((150, 150, 550, 550))

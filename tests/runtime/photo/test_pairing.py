@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from pydicom import Dataset
 
 from funduscope import Eye, FunduscopeError, PhotoFile
-from funduscope.photo.dicom_header import tags_of
-from funduscope.photo.identity import difference, spoken_name
-from funduscope.photo.names import parse_name
-from funduscope.photo.pairing import read_folder, single_visit
+from funduscope.pairing import read_folder, single_visit
+from funduscope.pairing.names import parse_name
+from funduscope.photo.files.dicom_header import tags_of
+from funduscope.photo.files.identity import difference, spoken_name
 from funduscope.records.identity import named_patient
 from tests.support.folders import JPEG, clearable, read, tagged
 

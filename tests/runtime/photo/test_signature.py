@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from funduscope.photo.signature import is_size, signature_of
+from funduscope.photo.files.signature import is_size, signature_of
 from tests.support.pictures import dicom, saved
 
 WIDE, TALL = Image.new("RGB", (60, 40), "red"), Image.new("RGB", (40, 60), "red")

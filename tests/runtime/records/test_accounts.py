@@ -2,9 +2,9 @@ import time
 
 import pytest
 
+from funduscope.clinic.accounts.logins import add_account, change_account, log_in
+from funduscope.clinic.accounts.roles import Right, Role
 from funduscope.errors import RecordsError
-from funduscope.records.accounts import add_account, change_account, log_in
-from funduscope.records.roles import Right, Role
 from tests.support.visits import everything_in
 
 PASSWORD = "correct horse"

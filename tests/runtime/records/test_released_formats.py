@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 
 from funduscope import Clinic, Eye, Grade
-from funduscope.clinic.referrals import markable
-from funduscope.records import archive, history, migrations, work_list
-from funduscope.records.accounts import log_in
+from funduscope.clinic import migrations
+from funduscope.clinic.accounts.logins import log_in
+from funduscope.clinic.follow_up import work_list
+from funduscope.clinic.follow_up.referrals import markable
+from funduscope.clinic.settings import load_settings
+from funduscope.clinic.upkeep.verification import verify
+from funduscope.clinic.visits import archive, history
 from funduscope.records.referral import Stage
-from funduscope.records.settings import load_settings
-from funduscope.records.store import DATABASE, Store
-from funduscope.records.verification import verify
 from funduscope.reports.fhir import fhir_bundle
+from funduscope.store import DATABASE, Store
 
 
 def restored(version, folder, then=""):

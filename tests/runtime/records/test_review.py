@@ -3,9 +3,11 @@ from datetime import date, timedelta
 import pytest
 
 from funduscope import Eye, Grade, Outcome
+from funduscope.clinic.patients import moving, registry
+from funduscope.clinic.review import signing
+from funduscope.clinic.visits import archive, history
+from funduscope.clinic.visits.history import Query
 from funduscope.errors import RecordsError
-from funduscope.records import archive, history, moving, registry, review
-from funduscope.records.history import Query
 from funduscope.records.patient import Patient
 from funduscope.result.answer import Answer
 from tests.support.visits import HOSTILE, sign
@@ -26,7 +28,7 @@ def test_an_override_changes_the_outcome_and_keeps_the_models(store, add_visit):
     assert ids(history.search(store, Query(outcome=Outcome.REFER_URGENT))) == ["1"]
     assert ids(history.due_for_recall(store, date.max)) == []
     assert ids(history.to_tell(store)) == ["1"]
-    review.mark_told(store, visit.id, "test")
+    signing.mark_told(store, visit.id, "test")
     sign(store, stored, "Agreed", left=SEVERE)
     assert ids(history.to_tell(store)) == []
 
@@ -36,9 +38,9 @@ def test_what_cannot_be_signed(store, add_visit):
     with pytest.raises(RecordsError, match="add a note"):
         sign(store, visit, left=SEVERE)
     with pytest.raises(RecordsError, match="your name"):
-        review.sign(store, visit, dict.fromkeys(Eye, SEVERE), "x", " ", "test")
+        signing.sign(store, visit, dict.fromkeys(Eye, SEVERE), "x", " ", "test")
     with pytest.raises(RecordsError, match="each eye"):
-        review.sign(store, visit, {Eye.LEFT: SEVERE}, "x", "A", "test")
+        signing.sign(store, visit, {Eye.LEFT: SEVERE}, "x", "A", "test")
     sign(store, visit)
     with pytest.raises(RecordsError, match="just signed"):
         sign(store, visit)
@@ -49,7 +51,7 @@ def test_a_review_follows_the_referral_rules(store, add_visit):
     assert sign(store, add_visit(one_side=True)).standing.outcome == "inconclusive"
     visit = add_visit()
     answers = {eye: visit.answer(eye) for eye in Eye}
-    signed = review.sign(store, visit, answers, "Oedema", "A", "test", refer_anyway=True)
+    signed = signing.sign(store, visit, answers, "Oedema", "A", "test", refer_anyway=True)
     assert signed.standing.outcome == "refer"
 
 

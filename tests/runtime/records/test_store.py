@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from funduscope.clinic import migrations
+from funduscope.clinic.upkeep.verification import verify
+from funduscope.clinic.visits import archive, history, saving
+from funduscope.clinic.visits.history import Query
 from funduscope.errors import RecordsError
-from funduscope.records import archive, history, migrations, saving
-from funduscope.records.history import Query
-from funduscope.records.store import Store
-from funduscope.records.verification import verify
+from funduscope.store import Store, schema
 from tests.support import visits as support
 from tests.support.visits import copied, everything_in
 
@@ -143,6 +144,7 @@ def test_a_lost_database_is_not_replaced_by_an_empty_one(store, add_visit):
 def test_migrations_apply_together_or_not_at_all(store, add_visit, monkeypatch):
     visit, released = add_visit(), migrations.MIGRATIONS
     next_one = ("ALTER TABLE patients ADD COLUMN phone TEXT",)
+    monkeypatch.setattr(schema, "FORMAT", len(released) + 1)
     monkeypatch.setattr(migrations, "MIGRATIONS", [*released, next_one, ("not SQL",)])
     with pytest.raises(RecordsError):
         Store(store.folder)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from funduscope.clinic import migrations
+from funduscope.clinic.patients import corrections
+from funduscope.clinic.upkeep.backup import back_up, restore
+from funduscope.clinic.visits import archive, history
 from funduscope.errors import RecordsError, UnwritableError
-from funduscope.records import archive, corrections, history, migrations
-from funduscope.records.backup import back_up, restore
-from funduscope.records.store import BEFORE_UPGRADE, DATABASE, Store
+from funduscope.store import BEFORE_UPGRADE, DATABASE, Store
 from tests.support.visits import everything_in
 
 
@@ -79,7 +81,7 @@ def test_with_no_room_for_it_nothing_is_upgraded(old, monkeypatch):
 
     before = dump(old / DATABASE)
     with monkeypatch.context() as patch:
-        patch.setattr("funduscope.records.store.closing", small_disk)
+        patch.setattr("funduscope.store.closing", small_disk)
         with pytest.raises(UnwritableError, match=r"no room .* unchanged; free 1 MB"):
             Store(old)
     assert (dump(old / DATABASE), list(old.iterdir())) == (before, [old / DATABASE])

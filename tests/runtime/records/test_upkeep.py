@@ -6,14 +6,15 @@ from datetime import date
 import pytest
 
 from funduscope import Condition
-from funduscope.clinic import exports
+from funduscope.clinic import audit
+from funduscope.clinic.patients import corrections
+from funduscope.clinic.settings import Settings, change_settings, load_settings
+from funduscope.clinic.upkeep.backup import back_up, restore
+from funduscope.clinic.upkeep.verification import verify
+from funduscope.clinic.visits import archive, exports
 from funduscope.errors import RecordsError
-from funduscope.records import archive, audit, corrections
-from funduscope.records.backup import back_up, restore
 from funduscope.records.patient import Patient
-from funduscope.records.settings import Settings, change_settings, load_settings
-from funduscope.records.store import Store
-from funduscope.records.verification import verify
+from funduscope.store import Store
 from tests.support.visits import everything_in, sign
 
 ANA = Patient(id="ID-4711", name="Anastasia Quill", birth_date=date(1961, 4, 23))

@@ -56,13 +56,16 @@ def test_the_pdf_keeps_to_one_page_and_says_what_it_must(store, add_visit, scree
     assert "Preliminary" in text_of(only_page(visit, screened[1]))
 
 
-def test_a_referral_has_its_deadline_before_any_number(store, add_visit, screened):
+def test_a_referral_has_its_deadline_first_and_none_of_the_models_numbers(
+    store, add_visit, screened
+):
     vision = entered_vision({Eye.LEFT: "6/9"}, None, {})
     visit = sign(store, add_visit(vision=vision), "Seen", left=Answer(Grade.MODERATE))
     page = only_page(visit, screened[1])
     text = text_of(page)
     order = ["and referral", f"To be seen by {long_date(visit.deadline)}", "The left eye shows"]
-    order += ["left eye 6/9", "%", "does not rule disease out"]
+    order += ["left eye 6/9"]
+    assert "%" not in text
     assert sorted(order, key=text.index) == order
     assert all(line in text for line in visit.screening.camera_lines)
     boxes = [each.get_bounds() for each in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])]

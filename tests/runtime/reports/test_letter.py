@@ -63,12 +63,12 @@ CASES = {
     ),
     "referred": (
         {"left": MODERATE},
-        ["You need to see", "Go by 30 August 2025", "Left eye Signs of damage"],
+        ["You need to see", "Go by 1 September 2025", "Left eye Signs of damage"],
         [NO_NEED],
     ),
     "urgent": (
         {"right": Answer.of(dict.fromkeys(Condition, True) | {Condition.DR: Grade.SEVERE})},
-        ["urgently", "no later than 31 March 2025", "Right eye Signs of serious", "swelling"],
+        ["urgently", "no later than 1 April 2025", "Right eye Signs of serious", "swelling"],
         [NO_NEED],
     ),
     "sudden loss": (
@@ -78,7 +78,7 @@ CASES = {
     ),
     "vision": (
         {"vision": VISION},
-        ["Go by 31 May 2025", "is reduced", "could not measure", "is high", "new problems"],
+        ["Go by 1 June 2025", "is reduced", "could not measure", "is high", "new problems"],
         [NO_NEED],
     ),
     "under care": (
@@ -114,7 +114,7 @@ def test_what_it_says(screened, given, said, unsaid):
 
 def test_it_follows_time_and_the_referral(screened):
     visit, later = signed(screened, MODERATE), date(2025, 9, 1)
-    assert "needed to be seen by 30 August 2025" in read(visit, later)
+    assert "needed to be seen by 1 September 2025" in read(visit, later + timedelta(1))
     assert "due now" in read(signed(screened), DAY + timedelta(800))
     for stage, said in ((Stage.BOOKED, "is on 1 September 2025"), (Stage.SEEN, "Follow your")):
         step = Step(stage=stage, by="", time=visit.time, day=later)

@@ -3,12 +3,12 @@ import pytest
 from PIL import Image, ImageDraw
 
 from funduscope import Eye, Grade, PhotoFile
-from funduscope.clinic import exports
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.visits import exports
+from funduscope.clinic.visits.draft import Draft
+from funduscope.clinic.visits.history import Query
 from funduscope.datasets.labels import read_labels
 from funduscope.errors import RecordsError
 from funduscope.photo.lettering import has_lettering
-from funduscope.records.history import Query
 from funduscope.result.answer import Answer
 from tests.support.pictures import dicom, retina, saved, with_spots
 from tests.support.visits import everything_in, sign

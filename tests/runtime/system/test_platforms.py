@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 import funduscope
+from funduscope.clinic.upkeep.backup import back_up, restore
 from funduscope.errors import RecordsError
-from funduscope.records.backup import back_up, restore
-from funduscope.records.store import Store
+from funduscope.store import Store
 from funduscope.system import storage
 from funduscope.system.libraries import explain_import
-from funduscope.system.shares import is_on_share, names_share
+from funduscope.system.network_shares import is_on_share, names_share
 
 NEWER_SQL = re.compile(
     r"\bRETURNING\b|\bDROP COLUMN\b|\bMATERIALIZED\b|\) STRICT\b|\b(RIGHT|FULL) (OUTER )?JOIN\b"

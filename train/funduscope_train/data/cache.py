@@ -15,8 +15,8 @@ from funduscope.datasets.labels import Row
 from funduscope.datasets.masks import crop_mask
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.photo.crop import PREPROCESSING_VERSION
+from funduscope.photo.files.source import PhotoFile, read
 from funduscope.photo.retina import load_retina
-from funduscope.photo.source import PhotoFile, read
 from funduscope.system.arrays import Pixels
 from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track

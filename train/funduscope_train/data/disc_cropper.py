@@ -14,8 +14,8 @@ from funduscope.gate.reading import read_outputs
 from funduscope.gate.verdict import judge
 from funduscope.photo.crop import field_mask
 from funduscope.photo.disc import DiscWindow, crop_close_up, crop_disc
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.retina import Retina, load_retina
-from funduscope.photo.source import PhotoFile
 from funduscope.system.arrays import Pixels
 from funduscope.system.storage import sha256
 from funduscope_train.data.cache import Points

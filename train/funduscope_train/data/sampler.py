@@ -11,7 +11,7 @@ import numpy as np
 from funduscope.clinical import Eye
 from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Sample
-from funduscope_train.data.turns import whose_turn
+from funduscope_train.data.patient_rotation import whose_turn
 from funduscope_train.recipe import Augment
 
 BLUR_WINDOW = 9

@@ -16,15 +16,15 @@ from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.splits import Split
 from funduscope.evaluation.metrics import Metrics, auc, auc_within, binary_metrics, share
 from funduscope.system.arrays import Floats
-from funduscope_train.data import faults
+from funduscope_train.data.augment.other_cameras import as_other_cameras
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.diagnoses import abnormal_disc
 from funduscope_train.data.disc_cropper import DiscCropper
+from funduscope_train.data.gate import faults
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.other_cameras import as_other_cameras
 from funduscope_train.data.outlines import warped_outlines
+from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.transfer import send
-from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import egdcl
 from funduscope_train.losses.distillation import LABEL_WEIGHT, joint_log_odds, taught_losses
 from funduscope_train.models.backbone import full_precision

@@ -15,9 +15,9 @@ from funduscope.evaluation.metrics import Metrics
 from funduscope.gate.reading import DISC_TO_FOVEA, Reading, read_outputs
 from funduscope.system.arrays import Floats
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
-from funduscope_train.data.draws import start_each
-from funduscope_train.data.faults import grid
+from funduscope_train.data.gate.faults import grid
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.seeded_threads import start_each
 from funduscope_train.data.transfer import send
 from funduscope_train.models.gate import RATINGS, Gate
 from funduscope_train.recipe import GateRecipe

@@ -11,8 +11,8 @@ from funduscope.clinical import Eye
 from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.odir import CLOUDED
 from funduscope.gate.reading import DISC_TO_FOVEA, SCORES
-from funduscope_train.data import faults, wide_fields
-from funduscope_train.data.decoys import decoy
+from funduscope_train.data.gate import faults, wide_fields
+from funduscope_train.data.gate.decoys import decoy
 from funduscope_train.models.gate import RATINGS
 from funduscope_train.recipe import GateRecipe
 

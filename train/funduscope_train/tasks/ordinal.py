@@ -12,13 +12,13 @@ from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.splits import Split
 from funduscope.evaluation.metrics import Metrics, auc_within
 from funduscope.system.arrays import Floats
+from funduscope_train.data.augment.other_cameras import as_other_cameras
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
 from funduscope_train.data.diagnoses import NAMED, grade_range, named
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.other_cameras import as_other_cameras
 from funduscope_train.data.outlines import warped, warped_outlines
+from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.transfer import rows, send
-from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import outlines, tsbn
 from funduscope_train.losses.distillation import LABEL_WEIGHT, joint_log_odds, taught_losses
 from funduscope_train.models.backbone import full_precision

@@ -14,11 +14,11 @@ from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.splits import Split
 from funduscope.evaluation.metrics import Metrics, auc_within, grading_metrics
 from funduscope.system.arrays import Floats
+from funduscope_train.data.augment.lesions import LesionBank
 from funduscope_train.data.cache import Cropper, FieldCropper, Sample
-from funduscope_train.data.lesions import LesionBank
 from funduscope_train.data.loader import Batch
+from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.transfer import rows, send
-from funduscope_train.data.turns import epoch_shares
 from funduscope_train.losses import tsbn
 from funduscope_train.models.backbone import channels_of, full_precision
 from funduscope_train.models.biranet import BiraNet

@@ -13,15 +13,15 @@ from torch import Tensor
 from funduscope.clinical import REFERABLE, Grade
 from funduscope.datasets.labels import Row
 from funduscope.system.arrays import Floats
-from funduscope_train.data.artefacts import add_artefacts
+from funduscope_train.data.augment.artefacts import add_artefacts
+from funduscope_train.data.augment.lesions import LesionBank
+from funduscope_train.data.augment.macula import find_macula
+from funduscope_train.data.augment.retakes import retake
 from funduscope_train.data.cache import Sample
-from funduscope_train.data.draws import start_each
-from funduscope_train.data.faults import uniform
-from funduscope_train.data.lesions import LesionBank
+from funduscope_train.data.gate.faults import uniform
 from funduscope_train.data.loader import Batch
-from funduscope_train.data.macula import find_macula
 from funduscope_train.data.outlines import warped_outlines
-from funduscope_train.data.retakes import retake
+from funduscope_train.data.seeded_threads import start_each
 from funduscope_train.recipe import GradingRecipe
 
 UNGRADED = -1

@@ -8,9 +8,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from funduscope.clinic.service import Clinic
+from funduscope.clinic.settings.addresses import is_loopback
 from funduscope.errors import AccessError, FunduscopeError
-from funduscope.photo.source import MAX_BYTES
-from funduscope.records.addresses import is_loopback
+from funduscope.photo.files.source import MAX_BYTES
 from funduscope_ui.api.errors import Refusal, answer
 
 MOST_AT_ONCE = 16

@@ -9,9 +9,10 @@ from fastapi import APIRouter, Depends, File, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
+from funduscope import Query
+from funduscope.clinic.models import PAGE_SIZE
 from funduscope.clinic.service import Clinic
 from funduscope.clinical import Outcome
-from funduscope.records.history import PAGE_SIZE, Query
 from funduscope_ui.api.errors import Error, Refusal
 from funduscope_ui.api.shapes import Listed, NewVisit, Photographs, ShownVisit, VisitPage
 

@@ -10,11 +10,11 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from funduscope.clinic.links import Connections
+from funduscope.clinic.models import Connections
 from funduscope.clinic.service import Clinic
+from funduscope.clinic.settings.addresses import is_loopback
 from funduscope.connect.tls import server_context
 from funduscope.errors import FunduscopeError, one_line
-from funduscope.records.addresses import is_loopback
 from funduscope_ui.api.errors import answer
 from funduscope_ui.api.guard import Guard
 from funduscope_ui.api.routes import router

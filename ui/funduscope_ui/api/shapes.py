@@ -6,11 +6,11 @@ from typing import Annotated, Self
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from funduscope.clinic.draft import MAX_PHOTOS
+from funduscope.clinic.models import Summary
+from funduscope.clinic.visits.draft import MAX_PHOTOS
 from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
-from funduscope.photo.source import PhotoFile, printable
-from funduscope.records.history import Summary
+from funduscope.photo.files.source import PhotoFile, printable
 from funduscope.records.patient import MAX_ID_LENGTH, Language, Line, Patient, Sex
 from funduscope.records.referral import Stage
 from funduscope.records.visit import EyeRecord, Visit

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from funduscope.records.roles import Role
+from funduscope.clinic.accounts.roles import Role
 from funduscope.system.console import DataDirOption, new_app, show
 from funduscope_ui.cli.records import open_clinic
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from funduscope.clinic.cameras import Cameras
+from funduscope.clinic.cameras.use_cases import Cameras
 from funduscope.datasets.chosen import Chosen
 from funduscope.datasets.rows import Row, words
 from funduscope.errors import DataError
-from funduscope.photo.signature import signature_of
-from funduscope.records.store import DATABASE, default_folder
+from funduscope.photo.files.signature import signature_of
+from funduscope.store import DATABASE, default_folder
 
 _NAMED = 10  # cameras, in an error
 

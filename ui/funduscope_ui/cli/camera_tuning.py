@@ -6,9 +6,9 @@ from pathlib import Path
 
 from funduscope.bundle import SHIPPED, Bundle
 from funduscope.datasets.chosen import Chosen
-from funduscope.evaluation.site_tuning import photographs_in
-from funduscope.evaluation.tuning import Tuning
-from funduscope.records.store import default_folder
+from funduscope.evaluation.thresholds.refitting import Tuning
+from funduscope.evaluation.thresholds.site import photographs_in
+from funduscope.store import default_folder
 from funduscope_ui.cli.camera_rows import taken_with
 from funduscope_ui.cli.records import open_clinic
 

@@ -16,7 +16,7 @@ from funduscope.system.console import (
 from funduscope_ui.cli.records import open_clinic
 
 if TYPE_CHECKING:
-    from funduscope.clinic.cameras import Camera, Cameras
+    from funduscope.clinic.cameras.use_cases import Camera, Cameras
 
 app = new_app("Name the clinic's cameras, put calibrations into service, and check for drift.")
 

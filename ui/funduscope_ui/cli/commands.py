@@ -11,14 +11,13 @@ from funduscope_ui.cli import (
     cameras,
     data,
     deploy,
-    exchange,
-    follow_up,
     models,
     records,
     screen,
     serve,
     validate,
 )
+from funduscope_ui.cli.records import exchange, follow_up
 
 app = new_app("Offline retinal screening from fundus photographs.")
 for command in (

@@ -136,10 +136,10 @@ def calibrate(
         raise typer.BadParameter("--force is for --camera or --out")
     from funduscope.bundle import open_bundle
     from funduscope.datasets.chosen import choose
-    from funduscope.evaluation.site_tuning import Aims, refuse_harm, tune_for_site
+    from funduscope.evaluation.thresholds.site import Aims, refuse_harm, tune_for_site
     from funduscope_export.site import check_out, write_tuned
     from funduscope_ui.cli.camera_tuning import CameraToTune
-    from funduscope_ui.cli.price_view import show_price
+    from funduscope_ui.cli.referral_counts import show_price
 
     opened = open_bundle(bundle)
     if out:

@@ -82,7 +82,7 @@ def pack(
     ] = sysconfig.get_python_version(),
 ) -> None:
     """Gather everything for installing with no network. Run it in the Funduscope folder."""
-    from funduscope_export import offline
+    from funduscope_ui import offline
 
     if python not in offline.PYTHONS:
         raise typer.BadParameter(
@@ -108,7 +108,7 @@ def doctor(
 
     from rich.table import Table
 
-    from funduscope.clinic.machine_checks import diagnose
+    from funduscope.clinic.upkeep.machine_checks import diagnose
 
     checks = diagnose(bundle, data_dir)
     if as_json:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from funduscope.clinical import Eye
-from funduscope.photo.pairing import FolderContents, Visit
-from funduscope.photo.source import printable
+from funduscope.pairing import FolderContents, Visit
+from funduscope.photo.files.source import printable
 from funduscope.system.console import complain, show, show_json
 
 

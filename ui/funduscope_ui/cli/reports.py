@@ -13,7 +13,7 @@ from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
 from funduscope.errors import FunduscopeError, UnreadablePhotoError
 from funduscope.locale import ENGLISH, _, set_default
-from funduscope.photo.source import read
+from funduscope.photo.files.source import read
 from funduscope.reports.table import condition_columns
 from funduscope.reports.wording import percent
 from funduscope.result import ScreeningResult
@@ -97,7 +97,7 @@ def speaking(language: str | None) -> Iterator[None]:
     """For --language, on every thread: a code, which may be the clinic's own, or a .po file."""
     if language:
         from funduscope.locale import languages
-        from funduscope.records.store import default_folder
+        from funduscope.store import default_folder
 
         if language.lower().endswith(".po"):
             set_default(languages.from_file(Path(language)))
@@ -121,7 +121,7 @@ def write_documents(
     result: ScreeningResult, photos: Sequence[Path], pdf: Path | None, fhir: Path | None
 ) -> None:
     """The patient's details come from DICOM tags. Nothing is added to the clinic's records."""
-    from funduscope.photo.dicom_header import tags_of
+    from funduscope.photo.files.dicom_header import tags_of
     from funduscope.records.identity import named_patient
     from funduscope.records.patient import Patient
     from funduscope.records.recording import record_visit

@@ -120,8 +120,8 @@ def screen(
     if vision and folder is not None:
         raise typer.BadParameter("acuity, symptoms, pressure and pregnancy are for one patient")
     from funduscope.intervals import LOW_RESOURCE, STANDARD
-    from funduscope.photo.pairing import FolderContents, Visit, read_folder, single_visit
-    from funduscope.photo.source import printable
+    from funduscope.pairing import FolderContents, Visit, read_folder, single_visit
+    from funduscope.photo.files.source import printable
     from funduscope.result import ScreeningResult
     from funduscope.screener import Screener
     from funduscope.system.parallel import ordered_map

@@ -100,7 +100,7 @@ def serve(
         call_back=call_back or None,
     )
     store = Store(data_dir)
-    if not Clinic.as_owner(store).links.connections().changed(**overrides).any_on:
+    if not Clinic.as_owner(store).connections().changed(**overrides).any_on:
         raise FunduscopeError(
             "nothing to serve: give --port, --dicom-port, --pacs or --fhir-server, "
             "or fill in Connections in the kiosk's Settings"

@@ -22,8 +22,8 @@ from funduscope.system.console import (
 from funduscope_ui.cli.records import DayOption, open_clinic
 
 if TYPE_CHECKING:
-    from funduscope.evaluation.study import Study
-    from funduscope.evaluation.validation import Validation
+    from funduscope.evaluation.validation.cohort import Study
+    from funduscope.evaluation.validation.verdicts import Validation
 
 _NAMES = {
     "positive_predictive_value": "Referred rightly",
@@ -86,9 +86,9 @@ def validate(
             raise typer.BadParameter(f"--{flag} is for {meant}")
     if calibration is not None and not camera:
         raise typer.BadParameter("--calibration needs --camera")
-    from funduscope.evaluation import validation_words
-    from funduscope.evaluation.validation import Targets, Validation
-    from funduscope.evaluation.validation_page import validation_page
+    from funduscope.evaluation.validation import words as validation_words
+    from funduscope.evaluation.validation.page import validation_page
+    from funduscope.evaluation.validation.verdicts import Targets, Validation
     from funduscope.system.storage import write_atomically
 
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -122,7 +122,7 @@ def _of_signed_visits(
     if not (data_dir or has_records()):
         raise FunduscopeError("there are no records here; give --data, or --data-dir")
     first, last = (day.date() if day else None for day in (since, until))
-    return open_clinic(data_dir).studies.of_signed_visits(first, last, camera, only)
+    return open_clinic(data_dir).validation.of_signed_visits(first, last, camera, only)
 
 
 def _of_labels(
@@ -137,7 +137,7 @@ def _of_labels(
 ) -> "Study":
     """The records are opened only if a camera or their folder is named."""
     from funduscope.datasets.chosen import choose
-    from funduscope.evaluation.labelled_study import labelled_study
+    from funduscope.evaluation.validation.labelled_photographs import labelled_study
     from funduscope.screener import Screener
     from funduscope_ui.cli.camera_rows import has_records, taken_with
 
@@ -157,8 +157,8 @@ def _of_labels(
 
 
 def _describe(validation: "Validation") -> None:
-    from funduscope.evaluation import validation_words as words
-    from funduscope.evaluation.validation import Verdict
+    from funduscope.evaluation.validation import words
+    from funduscope.evaluation.validation.verdicts import Verdict
 
     show(words.summary(validation))
     for each in validation.assessments:

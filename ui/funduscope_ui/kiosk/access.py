@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from funduscope.clinic.service import Settings
+from funduscope.clinic.models import Settings
 from funduscope.errors import AccessError, FunduscopeError
 from funduscope.locale import _
 from funduscope_ui.kiosk import browser, parts
@@ -39,7 +39,7 @@ def state_of(tab: Tab) -> object:
             tab.draft.check_current()
         services, desk = shared_services(), tab.page == "Visit"
         booked = desk and tab.draft is None and (services.appointments, dict(services.faults))
-        inbox = desk and tab.clinic.links.last_arrival()
+        inbox = desk and tab.clinic.inbox.last_arrival()
         return tab.clinic.is_open(), tab.clinic.last_change(), inbox, booked
     except FunduscopeError as error:
         return str(error)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from funduscope.clinical import Eye
 from funduscope.locale import _
-from funduscope.photo.source import printable
+from funduscope.photo.files.source import printable
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
 

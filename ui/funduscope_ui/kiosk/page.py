@@ -8,9 +8,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from funduscope.clinic.accounts.roles import Right
 from funduscope.conditions import disclaimer
 from funduscope.locale import N_, _
-from funduscope.records.roles import Right
 from funduscope_ui.kiosk import access, browser, languages, parts
 from funduscope_ui.kiosk.screens import follow_up, history, review, settings, status, visit
 from funduscope_ui.kiosk.server import shared_screener

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from PIL import Image
 from streamlit.delta_generator import DeltaGenerator
 
-from funduscope.clinic.draft import Draft
+from funduscope.clinic.visits.draft import Draft
 from funduscope.clinical import Outcome
 from funduscope.errors import FunduscopeError
 from funduscope.reports.wording import COLOURS

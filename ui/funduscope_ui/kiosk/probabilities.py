@@ -4,11 +4,11 @@ import streamlit as st
 from markupsafe import Markup
 
 from funduscope.bundle.manifest import Calibration, GradeCalibration
+from funduscope.clinic.accounts.roles import Right
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop
 from funduscope.locale import _
-from funduscope.records.roles import Right
 from funduscope.records.visit import DrRecord, Files, Screening, Visit
 from funduscope.reports import wording
 from funduscope_ui.kiosk import parts

@@ -6,10 +6,10 @@ from functools import partial, reduce
 import streamlit as st
 from markupsafe import Markup
 
+from funduscope.clinic.accounts.roles import Right
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError
 from funduscope.locale import _, long_date
-from funduscope.records.roles import Right
 from funduscope.records.visit import Files, Visit
 from funduscope.reports import wording
 from funduscope_ui.kiosk import parts

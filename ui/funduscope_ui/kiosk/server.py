@@ -15,9 +15,9 @@ from funduscope.clinic.service import Clinic
 from funduscope.connect.services import Services
 from funduscope.connect.tls import server_context
 from funduscope.errors import FunduscopeError, one_line
-from funduscope.photo.source import MAX_BYTES
-from funduscope.records.store import Store
+from funduscope.photo.files.source import MAX_BYTES
 from funduscope.screener import Screener
+from funduscope.store import Store
 from funduscope_ui.services import create_services, describe
 
 ADDRESS = "127.0.0.1"

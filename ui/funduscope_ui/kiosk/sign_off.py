@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from funduscope.clinic.models import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, ReviewDraft
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Value
 from funduscope.locale import _
-from funduscope.records.drafts import ReviewDraft
-from funduscope.records.review import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from funduscope.records.visit import Visit
 from funduscope.result.answer import Answer
 from funduscope_ui.kiosk import access, parts

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from funduscope.clinic.kept_draft import KeptDraft
 from funduscope.clinic.service import Clinic
+from funduscope.clinic.visits.kept_draft import KeptDraft
 from funduscope.records.visit import Files, Visit
 from funduscope_ui.kiosk.server import new_clinic
 

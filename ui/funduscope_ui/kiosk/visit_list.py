@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from funduscope.clinic.models import PAGE_SIZE, Page
 from funduscope.locale import _, ngettext
-from funduscope.records.history import PAGE_SIZE, Page
 from funduscope.reports import wording
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag

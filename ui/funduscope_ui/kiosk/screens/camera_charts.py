@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from funduscope.clinic.camera_watch import WATCHED
-from funduscope.clinic.drift import Chart
+from funduscope.clinic.cameras.drift import Chart
+from funduscope.clinic.cameras.watch import WATCHED
 from funduscope.evaluation.control_chart import FEWEST, WINDOW
 from funduscope.locale import _
 from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.camera_notices import show_camera_notices, show_dirty_lenses
+from funduscope_ui.kiosk.screens.visit.camera_notices import show_camera_notices, show_dirty_lenses
 from funduscope_ui.kiosk.tab import Tab
 
 _LINE, _BAND, _OUTSIDE = "#0b5c8a", "#dce8f0", "#a11616"

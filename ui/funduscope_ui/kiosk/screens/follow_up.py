@@ -4,10 +4,10 @@ import math
 
 import streamlit as st
 
-from funduscope.clinic.referrals import Need, Task
+from funduscope.clinic.accounts.roles import Right
+from funduscope.clinic.follow_up.referrals import Need, Task
+from funduscope.clinic.models import PAGE_SIZE
 from funduscope.locale import _, long_date
-from funduscope.records.history import PAGE_SIZE
-from funduscope.records.roles import Right
 from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.screens.stored_visit import current_visit, show_opened

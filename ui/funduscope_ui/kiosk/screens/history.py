@@ -8,10 +8,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from funduscope import Query
+from funduscope.clinic.accounts.roles import Right
 from funduscope.clinical import Outcome
 from funduscope.locale import _
-from funduscope.records.history import Query
-from funduscope.records.roles import Right
 from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.screens.stored_visit import current_visit, show_opened
 from funduscope_ui.kiosk.screens.trends import show_trends

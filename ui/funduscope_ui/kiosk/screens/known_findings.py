@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from funduscope.clinic.referrals import markable
+from funduscope.clinic.follow_up.referrals import markable
 from funduscope.locale import _, long_date
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts

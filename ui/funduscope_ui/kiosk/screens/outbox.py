@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from funduscope.clinic.accounts.roles import Right
+from funduscope.clinic.models import Unsent
 from funduscope.locale import _
-from funduscope.records.outbox import Unsent
-from funduscope.records.roles import Right
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.server import shared_services
@@ -15,8 +15,8 @@ _SHOWN = 20
 
 
 def show_outbox(tab: Tab) -> None:
-    services, links = shared_services(), tab.clinic.links
-    state, faults = links.outbox(), dict(services.faults)
+    services, sending = shared_services(), tab.clinic.outbox
+    state, faults = sending.state(), dict(services.faults)
     if not (
         services.connections.any_on or faults or state.unsent or state.misfiled or state.removals
     ):
@@ -37,7 +37,7 @@ def show_outbox(tab: Tab) -> None:
             if tab.clinic.may(Right.CORRECT) and st.button(
                 _("It is removed"), f"gone-{hash(stray)}"
             ):
-                links.mark_refiled(stray)
+                sending.mark_refiled(stray)
                 st.rerun()
     for gone in state.removals:
         with parts.row():
@@ -49,7 +49,7 @@ def show_outbox(tab: Tab) -> None:
             if tab.clinic.may(Right.ADMINISTER) and st.button(
                 _("It is removed"), f"removed-{gone.number}"
             ):
-                links.mark_removed(gone.number)
+                sending.mark_removed(gone.number)
                 st.rerun()
     with parts.row():
         counts = [_("Waiting to be sent: {count}.").format(count=len(state.unsent))]
@@ -58,7 +58,7 @@ def show_outbox(tab: Tab) -> None:
             counts.append(text.format(count=state.awaiting_signature))
         parts.show(" ".join(counts), kind="title")
         if state.unsent and st.button(_("Try again now")):
-            links.try_again()
+            sending.try_again()
             st.rerun()
     for each in state.unsent[:_SHOWN]:
         if each.refused:
@@ -87,5 +87,5 @@ def _offer_confirming(tab: Tab, held: Unsent) -> None:
         parts.show(_("If they are two people, correct the ID or move the visit, in History."))
         if st.button(_("They are the same person"), f"same-{hash(held.doubt)}-{held.visit_id}"):
             with parts.errors_kept(tab):
-                tab.clinic.links.confirm_patient(held)
+                tab.clinic.outbox.confirm_patient(held)
             st.rerun()

@@ -5,12 +5,12 @@ from datetime import date
 import streamlit as st
 from markupsafe import Markup
 
-from funduscope.clinic.referrals import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, markable
+from funduscope.clinic.accounts.roles import Right
+from funduscope.clinic.follow_up.referrals import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, markable
+from funduscope.clinic.models import next_stages
 from funduscope.clinical import Eye
 from funduscope.locale import _, long_date
-from funduscope.records.follow_up import next_stages
 from funduscope.records.referral import OPEN, Stage, Step
-from funduscope.records.roles import Right
 from funduscope.records.visit import Visit
 from funduscope.reports.wording import brief
 from funduscope.result.answer import Answer

@@ -8,9 +8,9 @@ import streamlit as st
 from funduscope.locale import _
 from funduscope.system.machine import installed_version, processor
 from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.accounts import show_own_password
 from funduscope_ui.kiosk.screens.camera_charts import show_camera_charts
 from funduscope_ui.kiosk.screens.outbox import show_outbox
+from funduscope_ui.kiosk.screens.settings.accounts import show_own_password
 from funduscope_ui.kiosk.server import shared_screener, shared_store
 from funduscope_ui.kiosk.tab import Tab
 

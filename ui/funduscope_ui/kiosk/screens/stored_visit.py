@@ -4,9 +4,9 @@ from datetime import date
 
 import streamlit as st
 
+from funduscope.clinic.accounts.roles import Right
 from funduscope.locale import _
 from funduscope.records.patient import id_key
-from funduscope.records.roles import Right
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
@@ -151,7 +151,7 @@ def _show_erasure(tab: Tab, visit: Visit) -> None:
             parts.notice(_("That is not this patient's ID, so nothing was erased."))
             return
         with parts.errors_kept(tab):
-            elsewhere = tab.clinic.links.copies_elsewhere(visit.patient.id)
+            elsewhere = tab.clinic.outbox.copies_elsewhere(visit.patient.id)
             tab.clinic.erase_patient(visit.patient)
             tab.notices += [("caution", line) for line in elsewhere]
             tab.notices.append(

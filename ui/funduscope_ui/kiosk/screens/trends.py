@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
+from funduscope.clinic.models import Period
 from funduscope.locale import N_, _
-from funduscope.records.history import Period
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.camera_charts import show_camera_charts
 from funduscope_ui.kiosk.tab import Tab

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from funduscope.clinic.accounts.roles import Right
+from funduscope.clinic.models import UnderWay
 from funduscope.locale import _, ngettext
-from funduscope.records.drafts import UnderWay
-from funduscope.records.roles import Right
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab

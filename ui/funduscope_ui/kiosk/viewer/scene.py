@@ -21,8 +21,8 @@ from funduscope.errors import FunduscopeError
 from funduscope.gate.problems import Problem
 from funduscope.locale import _
 from funduscope.photo.display import Display
+from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.overlay import outlines
-from funduscope.photo.source import PhotoFile
 from funduscope.records.landmarks import Alignment
 from funduscope.records.visit import EyeRecord, Files, PhotoRecord, Visit
 from funduscope.reports import wording

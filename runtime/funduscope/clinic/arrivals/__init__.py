@@ -1,0 +1,1 @@
+"""Every file that comes, by each of the ways in, and the inbox."""

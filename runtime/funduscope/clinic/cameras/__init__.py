@@ -1,0 +1,1 @@
+"""The clinic's cameras: knowing, calibrating and watching them."""

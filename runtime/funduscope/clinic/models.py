@@ -1,0 +1,35 @@
+"""What a `Clinic` takes and gives, for front ends, which may not import the modules that write."""
+
+from funduscope.clinic.accounts.logins import MIN_PASSWORD_LENGTH, Account
+from funduscope.clinic.audit import Action
+from funduscope.clinic.audit.search import AUDIT_PAGE_SIZE, AuditQuery
+from funduscope.clinic.follow_up.steps import next_stages
+from funduscope.clinic.outbox.queue import Target, Unsent
+from funduscope.clinic.review.signing import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from funduscope.clinic.settings import Settings
+from funduscope.clinic.settings.connections import LABELS, Connections
+from funduscope.clinic.visits.drafts import ReviewDraft, UnderWay
+from funduscope.clinic.visits.history import PAGE_SIZE, Page, Period, Query, Summary
+
+__all__ = [
+    "AUDIT_PAGE_SIZE",
+    "LABELS",
+    "MAX_NAME_LENGTH",
+    "MAX_NOTE_LENGTH",
+    "MIN_PASSWORD_LENGTH",
+    "PAGE_SIZE",
+    "Account",
+    "Action",
+    "AuditQuery",
+    "Connections",
+    "Page",
+    "Period",
+    "Query",
+    "ReviewDraft",
+    "Settings",
+    "Summary",
+    "Target",
+    "UnderWay",
+    "Unsent",
+    "next_stages",
+]

@@ -1,0 +1,1 @@
+"""Who the patients are: finding, correcting and erasing them."""

@@ -1,0 +1,79 @@
+"""Give a visit that was saved under the wrong ID to another patient."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from funduscope.clinic import audit
+from funduscope.clinic.accounts.roles import Right, require
+from funduscope.clinic.follow_up import informing, known_findings
+from funduscope.clinic.outbox import queue
+from funduscope.clinic.patients import registry
+from funduscope.clinic.visits import archive, outcomes
+from funduscope.errors import StaleError
+from funduscope.locale import _
+from funduscope.records.patient import Patient, id_key, new_patient
+from funduscope.records.visit import Visit
+from funduscope.store import Store
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a move would do, to be shown before it is made."""
+
+    visit: Visit
+    to: Patient
+    known: bool  # whether `to` is on record
+    visit_ids: tuple[str, ...]  # it, and the retakes that share a photograph with it
+
+
+def plan(store: Store, visit_id: str, patient_id: str) -> Move:
+    with store.reading() as db:
+        return _plan(db, visit_id, patient_id)
+
+
+def _plan(db: sqlite3.Connection, visit_id: str, patient_id: str) -> Move:
+    visit, entered = archive.read(db, visit_id), new_patient(id=patient_id)
+    own = db.execute(
+        """WITH RECURSIVE linked (id) AS (
+            SELECT ?1 UNION SELECT b.visit FROM linked JOIN files AS a ON a.visit = linked.id
+            JOIN files AS b ON b.sha256 = a.sha256 AND a.name NOT GLOB '*-*-*'  -- not crops
+        ) SELECT id, id IN linked FROM visits
+        WHERE patient = (SELECT patient FROM visits WHERE id = ?1) ORDER BY number""",
+        (visit_id,),
+    ).fetchall()
+    moved = tuple(each for each, linked in own if linked)
+    if known := registry.read(db, entered.id):
+        return Move(visit, known, True, moved)
+    # With no other visit, the details were entered for this one, and only the ID was wrong.
+    carried = visit.patient.model_copy(update={"issuer": ""}) if len(moved) == len(own) else entered
+    return Move(visit, entered.completed_from(carried), False, moved)
+
+
+def move(
+    store: Store, visit_id: str, patient_id: str, actor: str, seen: Move | None = None
+) -> None:
+    """The first patient's details stay on record, unless the second has them all."""
+    with outcomes.transaction(store, actor) as db:
+        require(db, actor, Right.CORRECT)
+        planned = _plan(db, visit_id, patient_id)
+        if seen and seen != planned:
+            raise StaleError(_("the visit or the other patient has just been changed; look again"))
+        first = planned.visit.patient
+        if id_key(first.id) == id_key(planned.to.id):
+            return
+        wrong, right = (registry.register(db, each, actor) for each in (first, planned.to))
+        for each in planned.visit_ids:
+            db.execute("UPDATE visits SET patient = ? WHERE id = ?", (right, each))
+            known_findings.leave_behind(db, each, actor)
+            outcomes.follow_patient(db, each, actor)
+            visit = archive.read(db, each)
+            archive.index(db, visit)
+            informing.forget(db, visit, actor)  # whoever was told, it was under the other ID
+            queue.enqueue(db, each)
+            audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
+        for each in (wrong, right):
+            archive.mark_latest(db, each)
+        details = ("name", "birth_date", "sex")
+        if all(getattr(first, name) in ("", None, getattr(planned.to, name)) for name in details):
+            query = "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)"
+            db.execute(query, (wrong,))

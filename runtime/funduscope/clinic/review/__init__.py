@@ -1,0 +1,1 @@
+"""The clinician's part: viewing, signing, and checking the model against what was signed."""

@@ -1,0 +1,1 @@
+"""Backups, and checks of the records and of the machine."""

@@ -1,0 +1,1 @@
+"""Visits, from the first photograph to the saved result and its exports."""

@@ -1,0 +1,119 @@
+"""Labelled visits as a de-identified data set that `funduscope train` and `bench accuracy` read."""
+
+import io
+import math
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from funduscope.clinic.patients import registry
+from funduscope.clinic.visits import archive
+from funduscope.clinical import Eye
+from funduscope.conditions import Condition
+from funduscope.datasets.splits import seeded_split
+from funduscope.errors import FunduscopeError, RecordsError
+from funduscope.gate.problems import NO_FIELD, Caution, Problem
+from funduscope.locale import _
+from funduscope.photo.files.source import PhotoFile
+from funduscope.photo.lettering import has_lettering
+from funduscope.photo.retina import load_retina
+from funduscope.records.visit import PhotoRecord, Visit
+from funduscope.store import Store
+from funduscope.system.progress import track
+from funduscope.system.spreadsheet import Cell, write_csv
+from funduscope.system.storage import make_private, scratch_folder
+
+_SIZE = 1024  # enough for the disc crop too
+_HEADER = ("image", "patient", "eye", "split", *(c.definition.column for c in Condition))
+_NOT_THIS_EYE = {*NO_FIELD, Problem.DUPLICATE_PHOTO}
+
+
+@dataclass(frozen=True)
+class Exported:
+    images: int
+    with_lettering: int  # left out
+    faults: tuple[str, ...] = ()  # a line for each photograph that is missing or damaged
+
+    def __str__(self) -> str:
+        text = _("Wrote {count} labelled photographs.").format(count=self.images)
+        left_out = _("Left out {count} that seem to have text over the retina.")
+        lost = _("Left out {count} that cannot be read.")
+        counts = {left_out: self.with_lettering, lost: len(self.faults)}
+        return " ".join([text, *(line.format(count=n) for line, n in counts.items() if n)])
+
+
+def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
+    """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise RecordsError(_("{out}: not empty; choose another folder").format(out=out))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    rows: list[list[Cell]] = []
+    aliases: dict[str, str] = {}
+    seen: set[str | None] = set()
+    with_lettering, faults = 0, []
+    with scratch_folder(out.parent, ".export-") as scratch:
+        folder = scratch / "set"
+        make_private(folder)
+        (folder / "images").mkdir()
+        ordered = _last_signed_first(store, visit_ids)
+        for visit in track(archive.load_each(store, ordered), "Exporting", len(ordered)):
+            files = archive.StoredFiles(store, visit.id)
+            opaque = registry.opaque_id(store, visit.patient.id)
+            alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
+            for eye, photo, labels in _labelled(visit):
+                if photo.original is None or photo.sha256 in seen:
+                    continue
+                seen.add(photo.sha256)
+                try:
+                    retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
+                except FunduscopeError as error:
+                    faults.append(str(error))
+                    continue
+                crop = retina.crop(min(_SIZE, round(retina.diameter)))
+                if has_lettering(crop):
+                    with_lettering += 1
+                    continue
+                name, encoded = f"images/{secrets.token_hex(8)}.jpg", io.BytesIO()
+                Image.fromarray(crop).save(encoded, "JPEG", quality=95, subsampling=0)
+                (folder / name).write_bytes(encoded.getvalue())
+                side = None if Caution.WRONG_EYE in photo.warnings else eye
+                # By the stored ID, so that a patient keeps their split from export to export.
+                rows.append([name, alias, side, seeded_split(opaque), *labels])
+            # A photograph that this signature could not judge takes no earlier label either.
+            if visit.review:
+                seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
+        if not rows:
+            raise RecordsError(_("no signed visit has a photograph that can be exported"))
+        write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
+        if out.exists():
+            out.rmdir()
+        folder.rename(out)
+    return Exported(len(rows), with_lettering, tuple(faults))
+
+
+def _last_signed_first(store: Store, visit_ids: Sequence[str]) -> list[str]:
+    """A photograph that was kept for a retake is in two visits, and takes its latest label."""
+    with store.reading() as db:
+        last = dict(map(tuple, db.execute("SELECT visit, max(number) FROM reviews GROUP BY visit")))
+        # An eye clinic's answer outranks any signature.
+        seen = db.execute("SELECT id FROM visits WHERE stage = 'seen'")
+        last |= {each: math.inf for (each,) in seen}
+    return sorted((each for each in visit_ids if each in last), key=last.__getitem__, reverse=True)
+
+
+def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:
+    """An eye's label goes to the photographs that could be judged, or to all if none could."""
+    for eye in Eye:
+        photos, answer = visit.screening.eyes[eye].photos, visit.reference(eye)
+        for photo in photos:
+            labels: dict[Condition, Cell] = {
+                condition: int(value)
+                for condition, value in answer.values.items()
+                if condition in photo.judged_for
+                or all(condition not in p.judged_for for p in photos)
+            }
+            if labels and not _NOT_THIS_EYE & set(photo.problems):
+                yield eye, photo, [labels.get(condition) for condition in Condition]

@@ -1,0 +1,1 @@
+"""Choose thresholds on a site's own patients."""

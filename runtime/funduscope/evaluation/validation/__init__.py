@@ -1,0 +1,1 @@
+"""Judge the model against a site's own labels and targets."""

@@ -1,0 +1,1 @@
+"""Read a photograph's file: its format, its pixels and what it says of itself."""

@@ -1,1 +1,0 @@
-"""The steps by which `pairing` sorts a folder's files into visits."""

@@ -1,0 +1,1 @@
+"""Changes to a photograph beyond flips and colour."""

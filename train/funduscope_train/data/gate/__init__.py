@@ -1,0 +1,1 @@
+"""Generated pictures that the gate must learn to refuse."""
