@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from funduscope import Answer, Clinic, Eye, Grade, Patient, Query
 from funduscope.clinic.visits import saving
+from funduscope.intervals import Interval
 from tests.support.browser import Tab, running_kiosk
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied, sign
@@ -33,6 +34,8 @@ def test_the_save_waits_for_an_upload(new_tab, kiosk):
         assert Clinic(kiosk.store).search(Query("slow")).total == 0
         held.pop().continue_()
         tab.sees("to an ophthalmologist" if data is DISEASED else "export it from the camera again")
+        if data is not DISEASED:
+            tab.tap_away("Go on without it", "may be this patient's: broken.jpg")
     (visit,) = Clinic(kiosk.store).visits(Query("slow"))
     assert [photo.name for photo in visit.screening.eyes[Eye.LEFT].photos] == [
         "left.jpg",
@@ -92,11 +95,11 @@ def test_settings_from_an_older_tab_are_refused(new_tab, kiosk):
     tab.tap("Save", then="yours were not saved")
     expect(tab.page.get_by_label("Clinic name")).to_have_value("Theirs")
     tab.choose("View", "Intervals")
-    tab.fill("Moderate non-proliferative, from", "1.5")
+    tab.fill("Moderate non-proliferative, to", "1.5")
     tab.tap("Save", then="Moderate non-proliferative: give whole months")
-    tab.fill("Moderate non-proliferative, from", "2")
+    tab.fill("Moderate non-proliferative, to", "2")
     tab.tap("Save", then="In use: Your own")
-    assert clinic.settings().intervals.moderate.earliest == 2
+    assert clinic.settings().intervals.moderate == Interval(latest=2)
 
 
 def test_the_csv_follows_what_was_just_typed(new_tab, add):

@@ -101,6 +101,12 @@ def test_the_kiosk_joins_the_hospital_only_when_told(chromium, tmp_path, command
         eventually(lambda: answers("127.0.0.1", port))
 
         tab.tap("Visit", then="Jörg Müller")
+        other = Tab(chromium.new_page())
+        other.page.goto(kiosk.url)
+        tab.tap("Start", then="Cancel visit")
+        other.tap("Start", then="Cancel visit")
+        assert len(Clinic(kiosk.store).visits_under_way()) == 1
+        other.page.close()
         tab.tap("Start", then="Cancel visit")
         tags = {"PatientName": "Müller^Jörg", "PatientBirthDate": "", "PatientSex": "M"}
         tags |= {

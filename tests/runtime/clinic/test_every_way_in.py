@@ -119,9 +119,15 @@ class Day(RuleBasedStateMachine):
 
     # The desk
 
-    @rule(patient=patients)
-    def start_or_continue(self, patient):
-        self.draft, self.at_the_camera = self.clinic.start_visit(patient), patient
+    @rule(turns=st.lists(st.tuples(patients, st.booleans(), st.booleans()), min_size=1, max_size=4))
+    def start_or_continue(self, turns):
+        """Each patient who is not saved is parked."""
+        for patient, photographed, saved_now in turns:
+            self.draft, self.at_the_camera = self.clinic.start_visit(patient), patient
+            if photographed:
+                self.photograph()
+            if saved_now:
+                self.save()
 
     @precondition(lambda self: self.draft)
     @rule(arrives=st.booleans())
