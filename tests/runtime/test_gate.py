@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from importlib import resources
 
 import numpy as np
@@ -9,8 +10,10 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from funduscope import Eye, Screener
 from funduscope.bundle import SHIPPED
 from funduscope.conditions import Condition
+from funduscope.gate.measurements import measure
 from funduscope.gate.reading import read_outputs
-from funduscope.gate.verdict import Verdict, check_disc_exposure
+from funduscope.gate.verdict import Verdict, check_disc_exposure, judge
+from funduscope.photo.crop import field_mask
 from tests.support.pictures import dicom, retina, saved, with_spots
 
 OTHER_PICTURES = sorted(
@@ -183,3 +186,25 @@ def test_nor_are_real_ones_cleared(screener, real_data, name):
     photo = examine(screener, (real_data / "deepdrid" / "images" / f"{name}.jpg").read_bytes())
     assert photo.glaucoma is None
     assert "disc_not_visible" in photo.problems
+
+
+@pytest.mark.parametrize("blur", [0, 8])
+def test_a_two_laser_picture_is_a_wide_field_that_no_other_photograph_makes_up_for(screener, blur):
+    pixels = np.asarray(retina().filter(ImageFilter.GaussianBlur(blur))) * (0.7, 1.4, 0.03)
+    wide = saved(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)))
+    result = screener.screen([saved(retina("left")), wide], saved(retina("right")))
+    assert result.eyes[Eye.LEFT].photos[1].problems == ("wide_field",)
+    assert result.outcome == "inconclusive"
+
+
+def test_a_fovea_close_beside_the_disc_means_a_wide_field(screener):
+    (seen,) = screener.examine(saved(retina()))
+    reading, field, limits = (
+        seen.result.reading,
+        seen.retina.field,
+        screener.bundle.manifest.models.gate.limits,
+    )
+    measured = measure(seen.retina.crop(224), field_mask(field, 224))
+    near = replace(reading, disc=replace(reading.disc, x=reading.fovea.x - 0.4))
+    problems = [judge(each, measured, field, 700, limits).field_problem for each in (reading, near)]
+    assert problems == [None, "wide_field"]

@@ -38,3 +38,9 @@ def sign(store, visit, note="", **answers):
 
 def everything_in(folder):
     return b"".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def overwrite_screening(db, visit, screening):
+    db.execute(
+        "UPDATE screenings SET record = ? WHERE visit = ?", (screening.model_dump_json(), visit.id)
+    )

@@ -47,4 +47,4 @@ def test_a_referral_is_listed_until_it_is_followed_up(command, store, add_visit,
     assert records("follow-up", visit.id, "booked", "--by", "Ana").status == 2
     assert records("follow-up", visit.id, "seen", "--by", "Ana", "--day", date.today()).status == 0
     assert records("work-list").out == ""
-    assert set(Happened) == set(ENTERED)
+    assert set(Happened) == {*ENTERED, "kept"}

@@ -132,7 +132,7 @@ def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, k
         """(field) => {
             field.focus();
             document.execCommand("insertText", false, "Blots");
-            funduscopeActive();
+            funduscopeReport("active", true);
             field.blur();
         }"""
     )
@@ -142,7 +142,7 @@ def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, k
     tab.tap("Review", then="Reviews that are not signed yet")
     tab.tap("Continue", then="Confirm or change")
     expect(tab.page.get_by_label("Note (needed")).to_have_value("Blots")
-    tab.button("Sign").evaluate("sign => { funduscopeActive(); sign.click() }")
+    tab.button("Sign").evaluate("sign => { funduscopeReport('active', true); sign.click() }")
     tab.sees("Signed at once")
 
 

@@ -10,6 +10,7 @@ from funduscope.clinic.visits import archive
 from funduscope.clinic.visits.history import Period
 from funduscope_ui.kiosk.screens.trends import chart, unbroken
 from tests.support.pictures import retina, saved
+from tests.support.visits import overwrite_screening
 
 
 def pick(tab, label, option):
@@ -25,7 +26,7 @@ def pick(tab, label, option):
 def four_months_pass(store, visit):
     then = visit.screening.model_copy(update={"photographed": date.today() - timedelta(120)})
     with store.writing() as db:
-        archive.replace_screening(db, visit.id, then)
+        overwrite_screening(db, visit, then)
         time = (visit.time - timedelta(120)).isoformat()
         db.execute("UPDATE visits SET time = ? WHERE id = ?", (time, visit.id))
         archive.index(db, archive.read(db, visit.id))

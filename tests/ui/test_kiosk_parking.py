@@ -95,8 +95,7 @@ def test_parked_patients_keep_their_own_photographs(new_tab, kiosk, camera):
     assert Clinic(kiosk.store).search(Query("meant-A")).total == 1
     tab.tap("Next patient", then="New visit")
     go_on_with(tab, "parked-B")
-    tab.page.get_by_text("Cancel visit").first.click()
-    tab.tap("Discard the visit", then="wait in the inbox")
+    tab.tap("Cancel visit", then="wait in the inbox")
     tab.start("meant-B")
     tab.page.get_by_text("From a visit that was cancelled today").click()
     tab.tap_away("Add as left eye", "Taken for patient parked-b")
@@ -110,7 +109,7 @@ def test_the_cameras_card_has_room_for_spanish_on_a_tablet(new_tab, kiosk, camer
     (camera / "new.jpg").write_bytes(RIGHT + b"tableta")
     Clinic(kiosk.store).change_settings(language="es")
     tab.sees("¿Es de este paciente?")
-    assert tab.page.locator(".offer").bounding_box()["width"] > 280
+    assert tab.page.locator(".offer").first.bounding_box()["width"] > 280
 
 
 def test_a_visit_cannot_be_signed_until_its_photographs_show(new_tab, kiosk, screened):

@@ -14,7 +14,7 @@ from funduscope.records.recording import record_visit
 from funduscope.records.visit import EyeRecord
 from tests.support.older import without_landmarks
 from tests.support.pictures import framed, retina, saved, with_spots
-from tests.support.visits import HOSTILE, copied
+from tests.support.visits import HOSTILE, copied, overwrite_screening
 
 NAME = " ".join(HOSTILE[:2])
 
@@ -172,9 +172,7 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
     eyes = skipped.screening.eyes
     unjudged = {**eyes, Eye.RIGHT: EyeRecord(photos=eyes[Eye.RIGHT].photos)}
     with kiosk.store.writing() as db:
-        archive.replace_screening(
-            db, skipped.id, skipped.screening.model_copy(update={"eyes": unjudged})
-        )
+        overwrite_screening(db, skipped, skipped.screening.model_copy(update={"eyes": unjudged}))
         db.execute("UPDATE visits SET to_review = id IN (?, ?, ?)", (first.id, skipped.id, last.id))
     tab = new_tab()
     tab.page.set_viewport_size({"width": 1366, "height": 650})

@@ -19,8 +19,11 @@ from funduscope.evaluation.calibration import (
 from funduscope.evaluation.metrics import Metrics
 from funduscope.evaluation.validation.words import disease
 from funduscope.system.arrays import Floats
+from funduscope_train.data.diagnoses import NAMED, named
 from funduscope_train.recipe import GlaucomaRecipe, GradingRecipe, Recipe
 from funduscope_train.run import TrainedRun
+
+_NAMED_RIGHTLY = 0.96  # of the eyes with another disease, the share that must not get this name
 
 
 def labelled(
@@ -41,6 +44,7 @@ def fit_calibration(run: TrainedRun, recipe: GradingRecipe) -> tuple[GradeCalibr
         recipe.referable_sensitivity,
         recipe.urgent_sensitivity,
         recipe.referable_prevalence,
+        [str(row.folder) for row in rows],
     )
     if calibration.fitted:
         threshold = min(calibration.referable_threshold, recipe.highest_threshold)
@@ -70,7 +74,7 @@ def too_few_to_calibrate(recipe: Recipe, validation: Sequence[Row]) -> Iterator[
         return
     rows: dict[str, Sequence[Row]] = {recipe.task: validation}
     if isinstance(recipe, GradingRecipe):
-        rows |= {name: _with_presumed(validation, recipe, name) for name in recipe.findings}
+        rows |= {name: with_presumed(validation, recipe, name) for name in recipe.findings}
     for name, own in rows.items():
         labels = [row.ill(Condition(name)) for row in own]
         ill, well = labels.count(True), labels.count(False)
@@ -82,7 +86,7 @@ def too_few_to_calibrate(recipe: Recipe, validation: Sequence[Row]) -> Iterator[
             )
 
 
-def _with_presumed(rows: Sequence[Row], recipe: GradingRecipe, name: str) -> list[Row]:
+def with_presumed(rows: Sequence[Row], recipe: GradingRecipe, name: str) -> list[Row]:
     """Presumed labels count in calibration too: such eyes are most of those screened."""
     return [
         row.model_copy(update={name: 0})
@@ -95,11 +99,25 @@ def _with_presumed(rows: Sequence[Row], recipe: GradingRecipe, name: str) -> lis
 def fit_findings(run: TrainedRun, recipe: GradingRecipe) -> dict[str, RiskCalibration]:
     fitted = {}
     for name, settings in recipe.findings.items():
-        known = _with_presumed(run.validation_rows, recipe, name)
+        known = with_presumed(run.validation_rows, recipe, name)
         rows, raw = labelled(known, run.validation_outputs, f"{name}_probabilities", name)
         truth = [row.label(name) or 0 for row in rows]
         fitted[name] = fit_risk_calibration(truth, raw, settings.specificity, settings.prevalence)
     return fitted
+
+
+def fit_names(run: TrainedRun) -> dict[str, float]:
+    """For each disease that it can name, the threshold that few eyes with another one reach."""
+    if "likely" not in run.task.network.outputs:
+        return {}
+    rows, chances = labelled(run.validation_rows, run.validation_outputs, "likely", "other_disease")
+    thresholds = {}
+    for column, name in enumerate(NAMED):
+        others = [bool(row.label("other_disease")) and named(row, name) is False for row in rows]
+        enough = sum(others) >= MIN_CASES
+        wrong = np.quantile(chances[others, column], _NAMED_RIGHTLY) if enough else 1
+        thresholds[name] = max(0.5, float(wrong))
+    return thresholds
 
 
 def finding_metrics(

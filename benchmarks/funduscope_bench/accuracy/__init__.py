@@ -13,7 +13,7 @@ from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
 from funduscope_bench.accuracy.predictions import Case
 from funduscope_bench.accuracy.referrals import against_fp32, eye_report, outcome_report
-from funduscope_bench.accuracy.retinopathy import evidence_report, retinopathy_report
+from funduscope_bench.accuracy.retinopathy import evidence_report, lesion_report, retinopathy_report
 from funduscope_bench.accuracy.subgroups import subgroup_report
 from funduscope_bench.accuracy.suspects import suspect_report
 from funduscope_bench.context import context
@@ -53,6 +53,7 @@ def accuracy_report(
         "subgroups": subgroup_report(fields, screener.conditions),
         "outcomes": outcome_report(fields),
         "evidence": evidence_report(fields),
+        "lesions": lesion_report(fields),
         "against_fp32": against_fp32(cases, in_fp32) if in_fp32 else None,
         "gate": gate_metrics([case.gate for case in cases if case.gate]),
         "refused_by_grade": {

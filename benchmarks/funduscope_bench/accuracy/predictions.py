@@ -30,6 +30,7 @@ from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track
 from funduscope.system.spreadsheet import write_csv
 from funduscope_bench.accuracy.faults import spoilt_copies
+from funduscope_bench.accuracy.marks import Marks, count_marks
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Case:
     spoilt_graded: dict[str, bool] = field(default_factory=dict)
     peak: tuple[bool, float] | None = None  # as `peak_on_lesion` gives it
     outcome: Outcome | None = None  # the patient's, if both eyes were photographed
+    marks: Marks | None = None
+    read_twice: bool | None = None  # None without a second reader
 
 
 def select_rows(
@@ -117,27 +120,31 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
     if retina is None or photo.reading is None or photo.crop is None or model is None:
         return Case(row, photo)
+    first, second = screener.sessions["dr"], screener.sessions.get("second")
     ungated = (
-        photo.dr or find(screener.sessions["dr"], [photo.crop], model.heads("dr"))[0][Condition.DR]
+        photo.dr or find(first, [photo.crop], model.heads("dr"), None, second)[0][Condition.DR]
     )
     assert isinstance(ungated, DrFinding)
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
     disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
-    peak = None
+    peak, lesions = None, None
     if row.lesions and ungated.evidence is not None:
         try:
             lesions = crop_mask(row.lesions, retina, model.input_size)
             peak = peak_on_lesion(ungated.evidence, lesions, photo.crop)
         except DataError as error:
             complain(f"{error}; its evidence map is not scored")
+    slim = replace(ungated, lesions=None)  # or memory would grow with the data set
     return Case(
         row,
-        replace(photo, crop=None, disc_crop=None),  # or memory would grow with the data set
+        replace(photo, dr=photo.dr and slim, crop=None, disc_crop=None),
         GateCase(row, photo.reading, disc, fovea),
-        ungated,
+        slim,
         {name: bool(copy.result.findings) for name, copy in spoilt},
         peak,
+        marks=count_marks(ungated, photo.crop, lesions),
+        read_twice=ungated.lesions is not None if second else None,
     )
 
 

@@ -8,6 +8,7 @@ from funduscope.clinical import REFERABLE, URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.evaluation.metrics import confusion_counts, grading_metrics, share
+from funduscope.photo.lesions import Lesion
 from funduscope_bench.accuracy.bootstrap import intervals, kappa_of, share_of
 from funduscope_bench.accuracy.levels import (
     Group,
@@ -27,6 +28,7 @@ def retinopathy_report(cases: Sequence[Case]) -> Report:
         "per_image": _figures(levels["per_image"], lambda group: group[0].photo.dr),
         "per_eye": _figures(levels["per_eye"], _finding),
         "per_patient": _figures(levels["per_patient"], _finding),
+        "read_twice": share([case.read_twice for case in cases if case.read_twice is not None]),
         "per_image_without_gate": _figures(levels["per_image"], lambda group: group[0].ungated),
     }
 
@@ -77,4 +79,27 @@ def evidence_report(cases: Sequence[Case]) -> Report:
         "count": len(marked),
         "peak_on_lesion": share([hit for hit, _ in marked]),
         "chance": float(np.mean([chance for _, chance in marked])) if marked else None,
+    }
+
+
+def lesion_report(cases: Sequence[Case]) -> Report:
+    """Precision and recall by lesion where graders drew them, and marks on eyes of grade 0."""
+    drawn = [(m, m.right) for case in cases if (m := case.marks) and m.right]
+    healthy = [sum(c.marks.shown.values()) for c in cases if c.marks and c.row.dr_grade == 0]
+
+    def ratio(part: int, whole: int) -> float | None:
+        return part / whole if whole else None
+
+    return {
+        "count": len(drawn) + len(healthy),
+        "lesions_drawn": (lesions := sum(marks.drawn for marks, _ in drawn)),
+        "recall": ratio(sum(marks.found for marks, _ in drawn), lesions),
+        **{
+            f"precision_{kind}": ratio(
+                sum(right[kind] for _, right in drawn), sum(marks.shown[kind] for marks, _ in drawn)
+            )
+            for kind in Lesion
+        },
+        "healthy_with_a_mark": share([count > 0 for count in healthy]),
+        "marks_per_healthy_image": ratio(sum(healthy), len(healthy)),
     }

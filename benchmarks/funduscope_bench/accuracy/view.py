@@ -43,6 +43,8 @@ def accuracy_tables(report: Report) -> list[Table]:
     if dr["per_image"]["count"]:
         columns = levels | {"per_image_without_gate": "Without gate"}
         tables.append(_table("Retinopathy", {title: dr[key] for key, title in columns.items()}))
+    if (twice := dr.get("read_twice")) is not None:
+        tables.append(_table("Second reader", {"": {"share_of_images": twice}}))
     for condition in Condition:
         heading = condition.definition.heading
         if isinstance(condition.definition, YesNo) and (own := report.get(condition)):
@@ -54,6 +56,7 @@ def accuracy_tables(report: Report) -> list[Table]:
         ("Eyes", "eyes"),
         ("Patients' outcomes", "outcomes"),
         ("Evidence maps", "evidence"),
+        ("Lesion outlines", "lesions"),
     ):
         if report.get(key, {}).get("count"):
             tables.append(_table(title, {"": report[key]}))

@@ -6,7 +6,7 @@ import numpy as np
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.session import Session, disagreement
 from funduscope.bundle import Graph
-from funduscope.bundle.manifest import GlaucomaModel, GradingModel
+from funduscope.bundle.manifest import GlaucomaModel
 from funduscope.errors import BackendError
 from funduscope.photo.crop import crop_field
 from funduscope.photo.retina import load_retina
@@ -32,7 +32,7 @@ def probes_for(graph: Graph) -> Pixels:
     else:
         crop = retina.crop(size)
         diseased = _spotted(crop)
-    last = _with_atrophy(crop) if isinstance(model, GradingModel) and model.findings else diseased
+    last = _with_atrophy(crop) if "other_disease_probabilities" in model.outputs else diseased
     return np.stack([crop, diseased, crop[:, ::-1] // 2, last[::-1]])
 
 

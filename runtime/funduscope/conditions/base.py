@@ -58,6 +58,17 @@ class Finding(Protocol):
     def to_dict(self) -> dict[str, object]: ...
 
 
+@dataclass(frozen=True)
+class Details:
+    """What some networks say of a photograph beside their probabilities."""
+
+    lesions: Floats | None = None  # the chance of a red and of a bright one, shaped (2, h, w)
+    likely: str | None = None  # the name of another disease
+
+
+NO_DETAILS = Details()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Definition(ABC):
     """Its texts are messages to translate."""
@@ -82,7 +93,9 @@ class Definition(ABC):
         return self.name
 
     @abstractmethod
-    def finding(self, raw: Floats, evidence: Floats, calibration: Any) -> Finding: ...
+    def finding(
+        self, raw: Floats, evidence: Floats, calibration: Any, details: Details = NO_DETAILS
+    ) -> Finding: ...
 
     @abstractmethod
     def is_close(self, finding: Any, calibration: Any) -> bool:
@@ -167,7 +180,13 @@ class YesNo(Definition):
     label_words: Mapping[str, int] = field(default_factory=dict)  # beside 0, 1, yes and no
     finding_type: type[Suspicion] = Suspicion
 
-    def finding(self, raw: Floats, evidence: Floats, calibration: RiskCalibration) -> Suspicion:
+    def finding(
+        self,
+        raw: Floats,
+        evidence: Floats,
+        calibration: RiskCalibration,
+        details: Details = NO_DETAILS,
+    ) -> Suspicion:
         probability = float(calibrate_risk(raw, calibration))
         return self.finding_type(probability, probability >= calibration.threshold, evidence)
 

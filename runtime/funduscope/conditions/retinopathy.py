@@ -1,12 +1,21 @@
 """Diabetic retinopathy, graded on the International Clinical scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from funduscope.bundle.manifest import GradeCalibration
 from funduscope.clinical import REFERABLE, URGENT, Eye, Grade
-from funduscope.conditions.base import LOINC, SNOMED, Codes, Definition, Value, calibrate_risk
+from funduscope.conditions.base import (
+    LOINC,
+    NO_DETAILS,
+    SNOMED,
+    Codes,
+    Definition,
+    Details,
+    Value,
+    calibrate_risk,
+)
 from funduscope.intervals import Interval, Intervals
 from funduscope.locale import L_, N_, _
 from funduscope.system.arrays import Floats
@@ -32,6 +41,7 @@ class DrFinding:
     grade: Grade
     probabilities: tuple[float, ...]
     evidence: Floats | None = field(default=None, compare=False, repr=False)
+    lesions: Floats | None = field(default=None, compare=False, repr=False)  # as in `Details`
 
     @property
     def referable(self) -> bool:
@@ -96,8 +106,14 @@ class Retinopathy(Definition):
     def column(self) -> str:
         return "dr_grade"
 
-    def finding(self, raw: Floats, evidence: Floats, calibration: GradeCalibration) -> DrFinding:
-        return dr_finding(raw, evidence, calibration)
+    def finding(
+        self,
+        raw: Floats,
+        evidence: Floats,
+        calibration: GradeCalibration,
+        details: Details = NO_DETAILS,
+    ) -> DrFinding:
+        return replace(dr_finding(raw, evidence, calibration), lesions=details.lesions)
 
     def is_close(self, finding: DrFinding, calibration: GradeCalibration) -> bool:
         if self._near(finding.probability, calibration.referable_threshold):

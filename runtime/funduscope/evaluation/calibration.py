@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
@@ -18,13 +19,19 @@ from funduscope.system.arrays import Floats
 MIN_CASES = 20
 """On each side of a threshold. With fewer, one case moves sensitivity by over five points."""
 
+_SHORTFALL = 0.1  # by which one data set's sensitivity may fall short of the whole's
 
-def threshold_for(positives: Floats, sensitivity: float) -> float:
-    """The highest threshold that catches this share of `positives`.
+
+def threshold_for(positives: Floats, sensitivity: float, sets: ArrayLike = ()) -> float:
+    """The highest threshold that catches this share of `positives`, and nearly so in each set.
 
     It never exceeds 0.5: what is more likely diseased than not is always referred.
     """
     last = float(np.quantile(positives, 1 - sensitivity, method="lower"))
+    for name, count in zip(*np.unique(sets, return_counts=True), strict=True):
+        if count >= MIN_CASES:  # or an easy camera's cases would hide a hard one's
+            own, missed = positives[np.equal(sets, name)], min(1, 1 - sensitivity + _SHORTFALL)
+            last = min(last, float(np.quantile(own, missed, method="lower")))
     return min(0.5, last * 0.9999)  # rounding must not lose the case that set it
 
 
@@ -34,10 +41,12 @@ def fit_grade_calibration(
     referable_sensitivity: float,
     urgent_sensitivity: float,
     prevalence: float | None = None,
+    sets: Sequence[str] = (),
 ) -> GradeCalibration:
     """Fitted to probabilities (n, 5), or the neutral default if there are too few cases.
 
     With a `prevalence`, they are stated for a population with that share of referable eyes.
+    `sets` names the data set of each case.
     """
     grades = np.asarray(truth, dtype=int)
     if min((grades < REFERABLE).sum(), (grades >= REFERABLE).sum()) < MIN_CASES:
@@ -48,12 +57,15 @@ def fit_grade_calibration(
         fitted = GradeCalibration(
             fitted=True, temperature=fitted.temperature, bias=shifted(fitted, shift).bias
         )
-    probabilities = calibrate(raw, fitted)
-    referable = probabilities[grades >= REFERABLE, REFERABLE:].sum(axis=1)
-    urgent = probabilities[grades >= URGENT, URGENT:].sum(axis=1)
-    thresholds = {"referable_threshold": threshold_for(referable, referable_sensitivity)}
-    if len(urgent) >= MIN_CASES:
-        thresholds["urgent_threshold"] = threshold_for(urgent, urgent_sensitivity)
+    probabilities, origins = calibrate(raw, fitted), np.asarray(sets or [""] * len(grades))
+    thresholds = {
+        name: threshold_for(probabilities[ill, lowest:].sum(axis=1), sensitivity, origins[ill])
+        for name, lowest, sensitivity in (
+            ("referable_threshold", REFERABLE, referable_sensitivity),
+            ("urgent_threshold", URGENT, urgent_sensitivity),
+        )
+        if (ill := grades >= lowest).sum() >= MIN_CASES
+    }
     return fitted.model_copy(update=thresholds)
 
 

@@ -23,6 +23,8 @@ class Measurements:
     shadow: float  # share of the field that is far darker than its bright parts
     chroma: float  # mean spread between the channels, as a share of the brightness
     red: float  # mean of the red channel, as a share of the strongest
+    green_to_red: float  # of the channels' means, as is the next
+    blue_to_green: float
     detail: float  # contrast of green at the scale of vessels, as a share of its level
     sharpness: float  # contrast at the finest scale, as a share of that
     lighting: Floats  # the strongest channel, averaged over cells about a disc radius wide
@@ -38,7 +40,7 @@ def measure(crop: Pixels, mask: Pixels) -> Measurements:
     cells = cv2.resize(crop, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
     lighting = cells.max(axis=2).astype(np.float32)
     if not inside.any():
-        return Measurements(0, 0, 1, 0, 0, 0, 0, lighting)
+        return Measurements(0, 0, 1, 0, 0, 0, 0, 0, 0, lighting)
     red, green, blue = (crop[..., channel][inside].astype(np.float32) for channel in range(3))
     strongest = np.maximum(np.maximum(red, green), blue)
     weakest = np.minimum(np.minimum(red, green), blue)
@@ -51,6 +53,8 @@ def measure(crop: Pixels, mask: Pixels) -> Measurements:
         shadow=float((strongest < 0.3 * bright).mean()),
         chroma=float((strongest - weakest).mean() / (strongest.mean() + 1)),
         red=float(red.mean() / (strongest.mean() + 1)),
+        green_to_red=float(green.mean() / (red.mean() + 1)),
+        blue_to_green=float(blue.mean() / (green.mean() + 1)),
         lighting=lighting,
         detail=float(detail / (green.mean() + 10)),
         sharpness=float(np.percentile(edges, 97)) / (strong_vessels + 1e-6),

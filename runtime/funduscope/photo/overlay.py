@@ -1,12 +1,14 @@
 """Outline where an evidence map is strong. Nothing is filled in, so a lesion stays visible."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from skimage import measure
 
 from funduscope.system.arrays import Floats, Pixels
 
-_HIGHLIGHT = np.array([0, 229, 255])  # cyan occurs in no retina, so it cannot pass for a lesion
+_HIGHLIGHT = (0, 229, 255)  # cyan occurs in no retina, so it cannot pass for a lesion
 _LEVEL = 0.35  # of the way to the peak; low enough that a line clears the cell that it goes round
 _BLACK = 6  # the surround, after JPEG
 _GRID = 192  # points across, for a smooth line
@@ -22,20 +24,30 @@ def outlines(crop: Pixels, evidence: Floats) -> list[Floats]:
     grid, strength = (_GRID, _GRID), ((evidence - floor) / (peak - floor)).astype(np.float32)
     spread = cv2.resize(strength, grid, interpolation=cv2.INTER_CUBIC)
     lit = (crop.max(axis=2) > _BLACK).astype(np.float32)
-    within = spread * cv2.resize(lit, grid, interpolation=cv2.INTER_AREA)
+    return contours(spread * cv2.resize(lit, grid, interpolation=cv2.INTER_AREA), _LEVEL)
+
+
+def contours(square: Floats, level: float) -> list[Floats]:
+    """Closed lines where a square map passes this level, as `outlines` gives them."""
     # The border of zeros closes a line that meets the crop's edge.
-    lines = measure.find_contours(np.pad(within, 1), _LEVEL)  # type: ignore[no-untyped-call]
-    return [np.clip((line[:, ::-1] - 0.5) * 2 / _GRID - 1, -1, 1) for line in lines]
+    lines = measure.find_contours(np.pad(square, 1), level)  # type: ignore[no-untyped-call]
+    return [np.clip((line[:, ::-1] - 0.5) * 2 / len(square) - 1, -1, 1) for line in lines]
 
 
 def overlay(crop: Pixels, evidence: Floats, probability: float) -> Pixels:
     """The crop with its outlines. A healthy eye's map has a peak too, so it is drawn faint."""
+    return drawn(crop, outlines(crop, evidence), _HIGHLIGHT, min(1, 0.4 + 2 * probability))
+
+
+def drawn(
+    crop: Pixels, lines: Sequence[Floats], colour: Sequence[int], opacity: float = 1
+) -> Pixels:
     height, width = crop.shape[:2]
-    lines = [
+    points = [
         np.round(((line + 1) * (width, height) - 1) / 2 * 2**_SUBPIXEL_BITS).astype(np.int32)
-        for line in outlines(crop, evidence)
+        for line in lines
     ]
     ink, thickness = np.zeros((height, width), np.uint8), max(1, round(_LINE * width))
-    cv2.polylines(ink, lines, True, (255,), thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
-    alpha = (ink / 255 * min(1, 0.4 + 2 * probability))[..., None]
-    return np.asarray(crop * (1 - alpha) + _HIGHLIGHT * alpha, np.uint8)
+    cv2.polylines(ink, points, True, (255,), thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+    alpha = (ink / 255 * opacity)[..., None]
+    return np.asarray(crop * (1 - alpha) + np.array(colour) * alpha, np.uint8)

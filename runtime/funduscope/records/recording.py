@@ -9,6 +9,7 @@ from PIL import Image
 
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
+from funduscope.conditions.other_disease import OtherDiseaseFinding
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Problem
 from funduscope.intervals import STANDARD, Intervals
@@ -16,6 +17,7 @@ from funduscope.photo.files.camera import camera_in_exif
 from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.files.source import PhotoFile
+from funduscope.photo.lesions import lesion_mask
 from funduscope.records import rules
 from funduscope.records.landmarks import Landmarks
 from funduscope.records.order import Order, order_in
@@ -120,11 +122,15 @@ def _record_eye(
             photo=position, crop=name if name in files else keep(name, crop), map=values
         )
         if isinstance(finding, DrFinding):
+            if finding.grade and (mask := _stored_mask(finding, crop)):
+                lesions = keep(f"{eye}-{position + 1}-lesions.png", mask)
+                shown = shown.model_copy(update={"lesions": lesions})
             return DrRecord(
                 grade=finding.grade, probabilities=finding.probabilities, evidence=shown
             )
+        likely = finding.likely if isinstance(finding, OtherDiseaseFinding) else None
         return SuspicionRecord(
-            suspect=finding.refers, probability=finding.probability, evidence=shown
+            suspect=finding.refers, probability=finding.probability, evidence=shown, likely=likely
         )
 
     photos = []
@@ -149,6 +155,13 @@ def _record_eye(
         )
     findings = {c: record(c, worst) for c in Condition if (worst := found.worst_photo(c))}
     return EyeRecord(photos=tuple(photos), **by_field(findings))
+
+
+def _stored_mask(finding: DrFinding, crop: Pixels) -> bytes | None:
+    if finding.lesions is None or not (mask := lesion_mask(finding.lesions, crop)).any():
+        return None
+    Image.fromarray(mask).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def _camera(data: bytes) -> str:

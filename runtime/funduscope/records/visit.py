@@ -56,6 +56,7 @@ class Evidence(Record):
     photo: int  # its position among the eye's photographs
     crop: str  # in the visit's files
     map: list[list[float]]
+    lesions: str | None = None  # in the visit's files: a PNG of `lesion_mask`, if any were found
 
 
 class DrRecord(Record):
@@ -77,6 +78,7 @@ class SuspicionRecord(Record):
     suspect: bool
     probability: float
     evidence: Evidence
+    likely: str | None = None  # the disease, if the model names one
 
     @property
     def value(self) -> bool:

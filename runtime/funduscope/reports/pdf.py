@@ -105,7 +105,8 @@ def _answer(visit: Visit, eye: Eye, condition: Condition) -> dict[str, Any]:
     return {
         "text": text,
         "refers": value is not None and definition.refers(value),
-        "change": wording.change_text(visit, eye, condition),
+        "change": wording.change_text(visit, eye, condition)
+        or wording.hint_text(visit, eye, condition),
     }
 
 

@@ -10,6 +10,7 @@ from funduscope.conditions.base import Crop
 from funduscope.errors import FunduscopeError
 from funduscope.locale import _
 from funduscope.photo.files.source import PhotoFile
+from funduscope.photo.lesions import with_lesions
 from funduscope.photo.overlay import overlay
 from funduscope.photo.retina import load_retina
 from funduscope.records.visit import EyeRecord, Files, FindingRecord
@@ -49,18 +50,21 @@ class Pictures:
                 image = Image.fromarray(pixels).resize((_CLOSE_UP,) * 2, Image.Resampling.LANCZOS)
                 caption = _("Optic disc")
                 if finding.value:  # drawn at this size, so that the outlines are not thinned
-                    image, self.any_marked = _marked(image, finding), True
+                    image, self.any_marked = self._marked(image, finding), True
                     caption = _(condition.definition.heading)
                 shown.append((self._keep(image), caption))
         return shown
+
+    def _marked(self, image: Image.Image, finding: FindingRecord) -> Image.Image:
+        pixels, evidence = np.asarray(image), finding.evidence
+        if evidence.lesions:
+            return Image.fromarray(
+                with_lesions(pixels, wording.crop(self._stored, evidence.lesions))
+            )
+        return Image.fromarray(overlay(pixels, np.array(evidence.map), finding.probability))
 
     def _keep(self, image: Image.Image) -> str:
         name, file = f"picture-{len(self.files)}", io.BytesIO()
         image.save(file, "JPEG", quality=88, subsampling=0)
         self.files[name] = file.getvalue()
         return name
-
-
-def _marked(image: Image.Image, finding: FindingRecord) -> Image.Image:
-    evidence = np.array(finding.evidence.map)
-    return Image.fromarray(overlay(np.asarray(image), evidence, finding.probability))

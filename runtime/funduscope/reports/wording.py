@@ -8,14 +8,18 @@ from PIL import Image
 
 from funduscope.clinical import Eye, Outcome
 from funduscope.conditions import Condition
+from funduscope.conditions.other_disease import hint
 from funduscope.locale import N_, _
 from funduscope.photo.overlay import overlay
-from funduscope.records.visit import EyeRecord, Files, FindingRecord, Visit
+from funduscope.records.visit import EyeRecord, Files, FindingRecord, SuspicionRecord, Visit
 from funduscope.result.answer import Answer
 from funduscope.result.reasons import Circumstance
 from funduscope.system.arrays import Pixels
 
-EVIDENCE_NOTE = N_("Outlines show where the model looked; they are not a map of lesions.")
+EVIDENCE_NOTE = N_(
+    "Green outlines mark red lesions and blue ones bright lesions, as the model sees "
+    "them; it misses some. Other outlines show only where it looked."
+)
 NUMBERS_MEAN = (
     N_(
         "The model flags an eye well below an even chance, since a miss costs more than a "
@@ -49,6 +53,13 @@ def change_text(visit: Visit, eye: Eye, condition: Condition) -> str:
     if model == answer_text(visit.answer(eye), condition):
         return ""
     return _("Changed by the clinician. Model: {answer}.").format(answer=model)
+
+
+def hint_text(visit: Visit, eye: Eye, condition: Condition) -> str:
+    """The disease that the model names, unless the clinician found none."""
+    finding = visit.screening.eyes[eye].findings.get(condition)
+    stands = visit.answer(eye).values.get(condition)
+    return hint(finding.likely) if stands and isinstance(finding, SuspicionRecord) else ""
 
 
 def brief(answer: Answer) -> str:

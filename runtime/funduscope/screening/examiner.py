@@ -101,7 +101,10 @@ class Examiner:
             with watch(task):
                 crops = _crops(model, photos, readings, verdicts)
                 calibrations = [setups[i].calibrations for i in crops]
-                answers = find(self.sessions[task], list(crops.values()), wanted, calibrations)
+                second = self.sessions.get("second") if model is self.dr else None
+                answers = find(
+                    self.sessions[task], list(crops.values()), wanted, calibrations, second
+                )
             for i, findings in zip(crops, answers, strict=True):
                 found[i] |= findings
                 if isinstance(model, GlaucomaModel):

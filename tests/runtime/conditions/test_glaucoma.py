@@ -43,7 +43,8 @@ def test_a_hidden_disc_stops_glaucoma_but_not_retinopathy(screener):
     left = result.eyes[Eye.LEFT]
     assert (left.photos[0].problems, left.glaucoma) == (("disc_not_visible",), None)
     assert left.dr is not None
-    assert "left eye could not be judged for glaucoma" in result.advice
+    assert "left eye was not assessed for glaucoma" in result.advice
+    assert (result.outcome, "glaucoma" in result.screened_for) == ("no_referral", False)
     without = screener.screen(saved(hidden), RIGHT, conditions=["dr"])
     assert without.eyes[Eye.LEFT].photos[0].warnings == ("disc_not_visible",)
 

@@ -121,6 +121,15 @@ def test_a_refitted_urgent_threshold_catches_all_that_the_old_one_did():
     assert tuning.after.urgently < tuning.before.urgently / 2
 
 
+@pytest.mark.parametrize(("count", "raised"), [(96, True), (40, False)])
+def test_a_few_urgent_patients_raise_the_urgent_threshold_but_a_handful_do_not(count, raised):
+    old = GradeCalibration(referable_threshold=0.1, urgent_threshold=0.001)
+    patients = cohort(5, count, condition=DR)
+    new = Tuner(old, 0.9).tune(patients, Aim()).new
+    assert all(p.under(new)[1] for p in patients if p.urgent)
+    assert (new.urgent_threshold > 0.05) is raised
+
+
 def test_a_known_urgent_case_stays_referred_or_else_it_is_refused():
     patients, old = cohort(5, 80, condition=DR), GradeCalibration(referable_threshold=0.02)
     ((row, photo),) = patients[0].eyes[Eye.LEFT]

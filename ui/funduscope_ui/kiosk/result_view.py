@@ -47,7 +47,9 @@ def show_result(
     with st.container(key="result"):
         with st.container(key="panel"):
             _show_outcome(visit)
-            parts.show(*(_answers(visit, eye) for eye in Eye), kind="answers")
+            parts.show(
+                *(_answers(visit, eye, tab.clinic.may(Right.SIGN)) for eye in Eye), kind="answers"
+            )
             show_numbers(tab, visit, files)
         with st.container(key="pictures"):
             show_viewer(tab, visit, files, last_time or {})
@@ -134,7 +136,7 @@ def _show_outcome(visit: Visit) -> None:
     )
 
 
-def _answers(visit: Visit, eye: Eye) -> Markup:
+def _answers(visit: Visit, eye: Eye, with_hints: bool) -> Markup:
     record, answer = visit.screening.eyes[eye], visit.answer(eye)
     lines = [tag("b", eye.label)]
     if not record.photos:
@@ -148,6 +150,8 @@ def _answers(visit: Visit, eye: Eye) -> Markup:
             lines.append(tag("div", text, kind="refers" * definition.refers(value)))
         if change := wording.change_text(visit, eye, condition):
             lines.append(tag("div", change, kind="quiet"))
+        if with_hints and (hint := wording.hint_text(visit, eye, condition)):
+            lines.append(tag("div", hint, kind="quiet"))
     lines += [tag("div", line, kind="doubt") for line in wording.open_warnings(visit, eye)]
     return tag("div", *lines)
 

@@ -13,6 +13,7 @@ from funduscope.conditions import Condition
 from funduscope.conditions.base import Value
 from funduscope.locale import _
 from funduscope.records.visit import Visit
+from funduscope.reports import wording
 from funduscope.result.answer import Answer
 from funduscope_ui.kiosk import access, parts
 from funduscope_ui.kiosk.parts import tag
@@ -165,4 +166,6 @@ def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
             width="stretch",
         )
         chosen[condition] = options[name]
+        if hint := wording.hint_text(visit, eye, condition):
+            parts.show(hint, kind="quiet")
     return Answer.of(chosen)

@@ -27,6 +27,7 @@ from funduscope.evaluation.validation.words import disease, percent
 from funduscope.system.arrays import Floats
 
 _FOLDS = 10
+_FEWEST_URGENT = 6  # patients, to raise the urgent threshold at all
 _NOISE = 0.02  # by which folds may move a figure, or else by one patient
 
 
@@ -150,6 +151,8 @@ class Tuner:
                 )
             else:
                 grades = shifted(self.old, fit_shift(self.old, truth, raw) + shift)
+                urgent = max(grades.urgent_threshold, _below_every_urgent(patients, before, grades))
+                grades = grades.model_copy(update={"urgent_threshold": urgent})
             scores = _worst(patients, lambda raw: calibrate(raw, grades)[:, REFERABLE:].sum(axis=1))
             fitted, field = grades, "referable_threshold"
         else:
@@ -177,6 +180,16 @@ class Tuner:
         scores = _worst(patients, lambda raw: calibrate(raw, grades)[:, URGENT:].sum(axis=1))
         curve = Curve(scores, urgent, [bool(patient.clear_photos) for patient in patients])
         return min(0.5, curve.highest_for(max(caught, self.urgent_sensitivity)))
+
+
+def _below_every_urgent(
+    patients: Sequence[Replay], before: Sequence[Told], grades: GradeCalibration
+) -> float:
+    """An urgent threshold from few cases: half the score of the lowest that was called urgent."""
+    caught = [patient.urgent and told[1] for patient, told in zip(patients, before, strict=True)]
+    scores = _worst(patients, lambda raw: calibrate(raw, grades)[:, URGENT:].sum(axis=1))[caught]
+    clear = scores[scores > 0]
+    return float(clear.min()) / 2 if len(clear) >= _FEWEST_URGENT else 0
 
 
 def labelled_photos(patients: Sequence[Replay]) -> tuple[list[Row], Floats]:

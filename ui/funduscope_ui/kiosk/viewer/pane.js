@@ -6,7 +6,7 @@ const NARROWEST = 0.06; // the view's width at the deepest zoom: about 100 pixel
 const WIDEST = 6;
 const JUMPS = { disc: ["disc", 2.6], macula: ["fovea", 4] }; // what to centre, and disc radii around it
 const RING = 1.8; // disc radii
-const INKS = ["#00e5ff", "#ffffff", "#7dff6b", "#b9a2ff"]; // by condition; no retina has them
+const INKS = ["#00e5ff", "#ffffff", "#ff7ae0", "#b9a2ff"]; // by condition; no retina has them
 
 function element(tag, kind, ...children) {
   const made = document.createElement(tag);
@@ -227,7 +227,7 @@ class Pane {
   async #outline() {
     const { photo, owner } = this;
     const evidence = owner.tools.evidence ? (photo?.evidence ?? []) : [];
-    const ink = ({ condition }) => INKS[owner.scene.conditions.indexOf(condition) % INKS.length] ?? INKS[0];
+    const ink = (each) => each.ink ?? INKS[owner.scene.conditions.indexOf(each.condition) % INKS.length] ?? INKS[0];
     const trace = (each, d) => shape("path", { d, stroke: ink(each), "data-condition": each.condition });
     const entries = evidence.map((each) => {
       const entry = element("div", "", each.label);

@@ -16,12 +16,14 @@ from PIL import Image
 
 from funduscope.clinic.service import Clinic
 from funduscope.clinical import Eye
+from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop
 from funduscope.errors import FunduscopeError
 from funduscope.gate.problems import Problem
 from funduscope.locale import _
 from funduscope.photo.display import Display
 from funduscope.photo.files.source import PhotoFile
+from funduscope.photo.lesions import lesion_outlines
 from funduscope.photo.overlay import outlines
 from funduscope.records.landmarks import Alignment
 from funduscope.records.visit import EyeRecord, Files, PhotoRecord, Visit
@@ -167,11 +169,26 @@ def _evidence(record: EyeRecord, files: Files, position: int) -> list[Json]:
         if not finding.value or evidence.photo != position:
             continue
         with suppress(FunduscopeError):  # without its crop, the original is still worth showing
+            if evidence.lesions:
+                found += _lesions(condition, wording.crop(files, evidence.lesions))
+                continue
             if definition.crop is Crop.FIELD:
                 traced = outlines(wording.crop(files, evidence.crop), np.array(evidence.map))
                 lines = [line.round(4).tolist() for line in traced]
             found.append({"condition": condition, "label": _(definition.heading), "lines": lines})
     return found
+
+
+def _lesions(condition: Condition, mask: Pixels) -> list[Json]:
+    return [
+        {
+            "condition": condition,
+            "label": kind.label,
+            "ink": f"rgb{kind.ink}",
+            "lines": [line.round(4).tolist() for line in lines],
+        }
+        for kind, lines in lesion_outlines(mask).items()
+    ]
 
 
 def _preview(files: Files, photo: PhotoRecord) -> Json | None:
