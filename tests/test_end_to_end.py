@@ -15,6 +15,8 @@ from funduscope_train.run import load_run
 EXPORTED = (
     "field-edge",
     "field-coarse",
+    "field-large",
+    "field-small",
     "tsbn-resnet50",
     "tsbn-biranet",
     "gate",
@@ -84,7 +86,9 @@ def test_train_export_build_screen(command, recipe, tiny_data, tiny_findings, tm
         return
     assert "run run, exported in bundle" in succeed("export", run, "--out", bundle)
 
-    if recipe != "gate":
+    if getattr(load_recipe(recipe), "head", None) == "ordinal":
+        assert open_bundle(bundle).manifest.models.dr.outputs["lesions"] == (2, 16, 16)
+    elif recipe != "gate":
         check_exported_map(run, bundle)
 
     built = succeed("build", "--bundle", bundle)

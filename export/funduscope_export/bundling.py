@@ -46,7 +46,8 @@ def export_bundle(
             graphs |= as_second_reader(base, graph, run, second_reader_data)
             continue
         graphs[graph.task] = graph
-        if graph.task == "dr" and graphs.pop("second", None):
+        if graph.task == "dr" and "second" in graphs:
+            del graphs["second"]
             log.warning("The base's second reader was fitted to its own dr model, and is left out")
     bundle = write_bundle(out, name, graphs)
     if base and (lost := set(base.manifest.models.heads) - set(bundle.manifest.models.heads)):

@@ -117,7 +117,7 @@ def calibrated_grader(model: Model, run: TrainedRun, recipe: GradingRecipe) -> G
     findings = fit_findings(run, recipe)
     figures |= finding_metrics(run.validation_rows, run.validation_outputs, findings)
     fields = dict(_with_provenance(model, validation=figures))
-    return GradingModel(**fields | {"calibration": calibration, "findings": findings})
+    return GradingModel.model_validate(fields | {"calibration": calibration, "findings": findings})
 
 
 def _with_provenance(model: Model, **changes: object) -> Model:

@@ -64,6 +64,7 @@ class Small(Network):
 )
 def test_equalising_changes_weights_and_no_output(recipe, backbone):
     settings = ["size=64", f"backbone={backbone}", "freeze=[]"]
+    settings += ["cut_after=layer3.0"] if recipe == "gate" else []
     network, crops = create_task(load_recipe(recipe, settings), False).network, smooth_crops(3, 64)
     equalised = copy.deepcopy(uneven(network))
     equalise(equalised, crops[:2])

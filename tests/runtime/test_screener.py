@@ -43,8 +43,8 @@ def test_the_json_contract(screener, tmp_path):
         False,
         False,
     )
-    for name in ("oedema", "other_disease"):
-        assert left[name] == {"probability": pytest.approx(0, abs=0.2), "suspect": False}
+    clear = {"probability": pytest.approx(0, abs=0.2), "suspect": False}
+    assert (left["oedema"], left["other_disease"]) == (clear, clear | {"likely": None})
     referable = sum(left["dr"]["probabilities"][2:])
     assert left["dr"]["referable_probability"] == pytest.approx(referable, abs=1e-5)
     assert result["bundle"]["sha256"] == screener.bundle.sha256

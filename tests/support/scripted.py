@@ -3,8 +3,13 @@
 import copy
 from dataclasses import replace
 
-from funduscope.clinical import Eye
+import numpy as np
+
+from funduscope.clinical import Eye, Grade
+from funduscope.conditions import Condition
 from funduscope.photo.files.source import read
+from funduscope.records.patient import Patient
+from funduscope.records.recording import record_visit
 from funduscope.system.storage import sha256
 from tests.support.pictures import retina, saved, with_spots
 
@@ -38,3 +43,16 @@ def scripted(screener):
 
 def mark(eye, ill, serial):
     return (b"LEFT" if eye == "left" else b"RGHT") + ILL * ill + f"#{serial}#".encode()
+
+
+def with_details(screener, patient):
+    """A visit and its files, whose left eye has a lesion of each kind and likely myopia."""
+    originals = {eye: [saved(retina(eye))] for eye in Eye}
+    left, right = (screener.examine(originals[eye])[0] for eye in (Eye.LEFT, Eye.RIGHT))
+    chances, found = np.zeros((2, 128, 128), np.float32), dict(left.result.findings)
+    chances[0, 40:44, 70:74] = chances[1, 80:84, 60:64] = 1
+    found[Condition.DR] = replace(found[Condition.DR], grade=Grade.MODERATE, lesions=chances)
+    found["other_disease"] = replace(found["other_disease"], suspect=True, likely="myopia")
+    left = replace(left, result=replace(left.result, findings=found))
+    result = screener.conclude([(Eye.LEFT, left), (Eye.RIGHT, right)])
+    return record_visit(result, Patient(id=patient), originals)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from funduscope import Eye
 from funduscope.clinic.review import signing
+from funduscope.clinic.settings import load_settings
 from funduscope.records.patient import Patient
 from funduscope.records.visit import new_id
 from funduscope.system.storage import sha256
@@ -44,3 +45,10 @@ def overwrite_screening(db, visit, screening):
     db.execute(
         "UPDATE screenings SET record = ? WHERE visit = ?", (screening.model_dump_json(), visit.id)
     )
+
+
+def lock_after(store, minutes):
+    """Sooner than Settings allows, so that no test waits."""
+    record = load_settings(store).model_copy(update={"idle_minutes": minutes}).model_dump_json()
+    with store.writing() as db:
+        db.execute("REPLACE INTO settings VALUES (1, ?)", (record,))

@@ -30,7 +30,10 @@ def load(name, samples, plans):
 
 def test_the_loaders_agree(samples, tiny_recipe):
     plans = Sampler(samples, 6).training(1, tiny_recipe().augment, pair_eyes=True)
-    assert {draw.jpeg_quality < 100 for plan in plans for draw in plan.draws} == {True, False}
+    assert {planned.jpeg_quality < 100 for plan in plans for planned in plan.images} == {
+        True,
+        False,
+    }
     for a, b in zip(load("dali", samples, plans), load("torchvision", samples, plans), strict=True):
         assert a.samples == b.samples
         assert (a.images - b.images).abs().mean((1, 2, 3)).max() < 0.6
@@ -73,7 +76,7 @@ def test_validation_sees_each_image_once_as_the_runtime_does(samples, name):
 def test_variation_depends_on_seed_epoch_and_row_alone(samples, tiny_recipe):
     def gammas(batch_size=4, seed=0, epoch=1):
         plans = Sampler(samples, batch_size, seed).training(epoch, tiny_recipe().augment, True)
-        return {draw.index: draw.gamma for plan in plans for draw in plan.draws}
+        return {planned.index: planned.gamma for plan in plans for planned in plan.images}
 
     assert gammas() == gammas(batch_size=10)
     assert gammas(seed=1) != gammas() != gammas(epoch=2)

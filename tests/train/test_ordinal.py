@@ -127,9 +127,9 @@ def test_a_data_set_can_be_shown_several_times_an_epoch_and_differs_each_time():
     rows = samples({"folder": Path("few")}, {}, {})
     shares = epoch_shares(rows, Sampling(sets={"few": 3}), ["dr_grade"])
     plans = Sampler(rows, 8, shares=shares).training(1, Augment(rotation=90), True)
-    draws = [draw for plan in plans for draw in plan.draws]
-    assert sorted(draw.index for draw in draws) == [0, 0, 0, 1, 2]
-    assert len({draw.warp.tobytes() for draw in draws}) == 5
+    draws = [planned for plan in plans for planned in plan.images]
+    assert sorted(planned.index for planned in draws) == [0, 0, 0, 1, 2]
+    assert len({planned.warp.tobytes() for planned in draws}) == 5
 
 
 def test_a_misleading_label_is_ignored(tiny_findings):

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 
 from funduscope.datasets.splits import Split
-from funduscope_bench.accuracy.predictions import select_rows as bench_rows
+from funduscope_bench.accuracy.predictions import choose_rows
 from funduscope_train.data.selection import select_rows
 from funduscope_train.tasks import create_task
 
@@ -24,7 +24,7 @@ def test_the_papers_test_set_is_balanced_and_shares_no_patient(tiny_recipe, tmp_
     assert len({(row.patient, row.split) for row in rows}) == len({row.patient for row in rows})
     assert Counter(row.split for row in rows)["train"] > 850
     assert select(lines, "seed=3") == rows
-    benchmarked = bench_rows([tmp_path], Split.TEST, balanced_test=12)
+    benchmarked = choose_rows([tmp_path], Split.TEST, False, balanced_test=12).rows
     assert benchmarked == [row for row in rows if row.split == "test"]
 
     solution = "\n".join(["image,level", *(f"t{line}" for line in lines)])

@@ -4,12 +4,11 @@ from playwright.sync_api import expect
 from funduscope.clinic import audit
 from funduscope.clinic.accounts.logins import add_account, change_account, list_accounts
 from funduscope.clinic.accounts.roles import Role
-from funduscope.clinic.settings import change_settings
 from funduscope.clinic.visits import saving
 from funduscope.store import Store
 from tests.support.browser import running_kiosk
 from tests.support.programs import certificate
-from tests.support.visits import copied
+from tests.support.visits import copied, lock_after
 
 PASSWORD = "correct horse"
 NOTE_PICTURES = """() => {
@@ -73,10 +72,10 @@ def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk)
     tab.log_in("operator")
     tab.start("Waiting-77")
     for login, shown in (("operator", 1), ("clinician", 0)):
-        change_settings(kiosk.store, "test", idle_minutes=0.001)
+        lock_after(kiosk.store, 0.001)
         tab.sees("Locked")
         tab.lacks("Waiting-77")
-        change_settings(kiosk.store, "test", idle_minutes=10)
+        lock_after(kiosk.store, 10)
         tab.log_in(login)
         expect(tab.button("Cancel visit")).to_have_count(shown)
     tab.sees("Waiting-77", "Begun by The operator.")
@@ -84,6 +83,24 @@ def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk)
     tab.log_in("operator")
     tab.tap("Continue", then="Cancel visit")
     tab.tap("Log out", then="The unsaved visit is kept")
+
+
+def test_a_lock_takes_back_notices_and_downloads(new_tab, kiosk, screened):
+    visit = saving.save(kiosk.store, *copied(screened, "P-2207", visit_id="a" * 32), "test")
+    tab = new_tab()
+    tab.log_in("clinician")
+    tab.look_up(visit)
+    with tab.page.expect_download() as started:
+        tab.button("FHIR").click()
+    assert b"P-2207" in tab.page.request.get(started.value.url).body()
+    tab.page.get_by_text("Sign this visit").click()
+    expect(tab.page.locator(".st-key-grading .pane[data-picture]")).to_have_count(2)
+    tab.tap("Sign", then="Signed P-2207")
+    lock_after(kiosk.store, 0.001)
+    tab.sees("Locked")
+    lock_after(kiosk.store, 10)
+    tab.lacks("P-2207")
+    assert tab.page.request.get(started.value.url).status == 404
 
 
 def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, screened):
@@ -97,7 +114,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
     pictures = tab.page.evaluate("pictures")
     assert len(pictures) >= 2
-    change_settings(kiosk.store, "test", idle_minutes=0.15)
+    lock_after(kiosk.store, 0.15)
     tab.page.get_by_label("Note (needed").press_sequentially(
         note := "Blots all round. " * 7, delay=120
     )
@@ -105,7 +122,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     tab.sees("Locked")
     expect(tab.page.locator("canvas, .st-key-frame img")).to_have_count(0)
     tab.page.wait_for_function("urls => urls.every((url) => forgotten.includes(url))", arg=pictures)
-    change_settings(kiosk.store, "test", idle_minutes=10)
+    lock_after(kiosk.store, 10)
     tab.page.reload()
     tab.log_in("clinician")
     tab.tap("Review", then="Reviews that are not signed yet")

@@ -14,6 +14,7 @@ from funduscope.records.recording import record_visit
 from funduscope.records.visit import EyeRecord
 from tests.support.older import without_landmarks
 from tests.support.pictures import framed, retina, saved, with_spots
+from tests.support.scripted import with_details
 from tests.support.visits import HOSTILE, copied, overwrite_screening
 
 NAME = " ".join(HOSTILE[:2])
@@ -234,3 +235,15 @@ def test_lost_files_and_a_damaged_earlier_visit_hide_nothing_else(new_tab, kiosk
     tab.sees("its record is damaged")
     expect(pane(tab, "right")).to_have_attribute("data-picture", "plain")
     expect(pane(tab, "left").locator(".status")).to_contain_text(left.original)
+
+
+def test_lesions_are_outlined_by_kind_in_place_of_the_coarse_map(new_tab, kiosk, screener):
+    visit, tab = saving.save(kiosk.store, *with_details(screener, "outlined"), "test"), new_tab()
+    tab.look_up(visit)
+    tab.sees("Red lesions", "Bright lesions", "it looks most like pathological myopia")
+    paths = tab.page.locator("path[data-condition=dr]")
+    expect(paths).to_have_count(2)
+    red, bright = (paths.nth(n).bounding_box() for n in range(2))
+    assert red["x"] > bright["x"]
+    assert red["y"] < bright["y"]
+    assert red["width"] < tab.page.locator(".pane").first.bounding_box()["width"] / 10

@@ -112,6 +112,9 @@ class Updater:
         grouped = (weight for group in self.optimiser.param_groups for weight in group["params"])
         state["state"] = {i: stored[weight] for i, weight in enumerate(grouped) if stored[weight]}
         self.optimiser.load_state_dict(state)
+        for weight, own in self.optimiser.state.items():  # a fused step ignores their strides
+            moments = {name: each for name, each in own.items() if each.shape == weight.shape}
+            own |= {name: torch.empty_like(weight).copy_(each) for name, each in moments.items()}
         if scaler := section("scaler", tensors):
             self.scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
         self.steps = int(tensors["steps"])

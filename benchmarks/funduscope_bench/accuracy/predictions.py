@@ -1,6 +1,5 @@
 """Run labelled photographs through the screener."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.masks import crop_mask
 from funduscope.errors import DataError, UnreadablePhotoError
 from funduscope.evaluation.gate_metrics import GateCase
+from funduscope.evaluation.screened import screen_patients
 from funduscope.gate.problems import Problem
 from funduscope.photo.disc import crop_close_up
 from funduscope.photo.files.source import read
@@ -27,7 +27,6 @@ from funduscope.screening.networks import find
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.console import complain
 from funduscope.system.parallel import ordered_map
-from funduscope.system.progress import track
 from funduscope.system.spreadsheet import write_csv
 from funduscope_bench.accuracy.faults import spoilt_copies
 from funduscope_bench.accuracy.marks import Marks, count_marks
@@ -46,12 +45,6 @@ class Case:
     read_twice: bool | None = None  # None without a second reader
 
 
-def select_rows(
-    data: Sequence[Path], split: str, close_ups: bool = False, balanced_test: int = 0
-) -> list[Row]:
-    return list(choose_rows(data, split, close_ups, balanced_test).rows)
-
-
 def choose_rows(data: Sequence[Path], split: str, close_ups: bool, balanced_test: int) -> Chosen:
     """`balanced_test` is that of the model's recipe, whose own splits must be kept apart."""
     chosen = choose(data, [split], balanced_test)
@@ -60,46 +53,33 @@ def choose_rows(data: Sequence[Path], split: str, close_ups: bool, balanced_test
 
 def predict(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:
     """One case for each row, in order."""
-    patients: dict[object, list[int]] = defaultdict(list)
-    for index, row in enumerate(rows):
-        patients[row.person].append(index)
+    discs = [row for row in rows if row.framing is Framing.DISC]
+    slim = ordered_map(lambda row: replace(close_up(screener, row), disc_crop=None), discs, 2)
+    cases = {id(row): Case(row, photo) for row, photo in zip(discs, slim, strict=True)}
 
-    def see(indices: list[int]) -> dict[int, Case]:
-        return dict(
-            zip(indices, _patient(screener, [rows[i] for i in indices], faults), strict=True)
-        )
+    def inspect(row: Row, examined: Examined) -> None:
+        cases[id(row)] = _case(screener, row, examined, faults)
 
-    cases: dict[int, Case] = {}
-    for seen in track(ordered_map(see, patients.values(), 2), "Scoring", len(patients)):
-        cases |= seen
-    return [cases[index] for index in range(len(rows))]
-
-
-def _patient(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:
-    cases, sided = [], []
-    for row in rows:
-        if row.framing is Framing.DISC:
-            cases.append(Case(row, replace(close_up(screener, row), disc_crop=None)))
-            continue
-        (examined,) = screener.examine(row.path)
-        cases.append(_case(screener, row, examined, faults))
-        if row.eye:
-            sided.append((row.eye, Examined(cases[-1].photo, None, examined.fingerprint)))
-    both = {eye for eye, _ in sided} == set(Eye)
-    outcome = screener.conclude(sided).outcome if both else None
-    return [replace(case, outcome=outcome) for case in cases]
+    fields = Chosen("", [row for row in rows if row.framing is not Framing.DISC])
+    for patient in screen_patients(screener, fields, screener.conditions, inspect):
+        own = [row for _, row, _ in patient.photos]
+        if {row.eye for row in own} >= set(Eye):
+            cases |= {
+                id(row): replace(cases[id(row)], outcome=patient.result.outcome) for row in own
+            }
+    return [cases[id(row)] for row in rows]
 
 
 def close_up(screener: Screener, row: Row) -> PhotoResult:
     """The gate knows whole fields only, so a close-up goes straight to the glaucoma network."""
     model = screener.bundle.manifest.models.glaucoma
-    assert model, "select_rows leaves close-ups out"
+    assert model, "choose_rows leaves close-ups out"
     try:
         crop = crop_close_up(read(row.path), model.input_size)
     except UnreadablePhotoError as error:
         return PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause)
     (found,) = find(screener.sessions["glaucoma"], [crop], model.heads("glaucoma"))
-    return PhotoResult(row.path.name, None, disc_crop=crop).with_findings(found)
+    return PhotoResult(row.path.name, None, findings=found, disc_crop=crop)
 
 
 def peak_on_lesion(evidence: Floats, lesions: Pixels, crop: Pixels) -> tuple[bool, float]:
@@ -136,9 +116,10 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
         except DataError as error:
             complain(f"{error}; its evidence map is not scored")
     slim = replace(ungated, lesions=None)  # or memory would grow with the data set
+    findings = {c: slim if c is Condition.DR else own for c, own in photo.findings.items()}
     return Case(
         row,
-        replace(photo, dr=photo.dr and slim, crop=None, disc_crop=None),
+        replace(photo, findings=findings, crop=None, disc_crop=None),
         GateCase(row, photo.reading, disc, fovea),
         slim,
         {name: bool(copy.result.findings) for name, copy in spoilt},

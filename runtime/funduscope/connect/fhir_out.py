@@ -120,7 +120,7 @@ class FhirServer:
             if made := re.search(
                 r"([A-Z]\w+/[\w.-]+)(/_history/.*)?$", str(response.get("location"))
             ):
-                known[entry.get("fullUrl", made[1])] = made[1]
+                known[str(entry.get("fullUrl", made[1]))] = made[1]
             elif in_parts:
                 raise self._client.no_fhir()
 

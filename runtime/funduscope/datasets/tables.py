@@ -1,11 +1,11 @@
 """Read a table from a text file or a workbook, as people save them. Every cell stays text."""
 
 import csv
-import io
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Table:
     file: Path
     header: list[str]  # in lower case, with underscores between words
     header_row: int  # counted from 1, as a spreadsheet does
-    body: pl.DataFrame
+    body: Sequence[Sequence[str | None]]
     names: Mapping[str, str] = field(default_factory=dict)  # by which `rows` calls some columns
 
     @property
@@ -71,7 +71,7 @@ class Table:
             yield number, {name: row[name] for name in given if name in columns}
 
     def _rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        for number, row in enumerate(self.body.iter_rows(), start=self.header_row + 1):
+        for number, row in enumerate(self.body, start=self.header_row + 1):
             cells = [(cell or "").strip() for cell in row]
             if any(cells[len(self.header) :]):
                 raise DataError(
@@ -79,8 +79,8 @@ class Table:
                     "put quotes around text that holds the separator"
                 )
             filled = {name: cell for name, cell in zip(self.header, cells, strict=False) if cell}
-            # Files that were joined end to end repeat their header.
-            if any(_name(cell) != name for name, cell in filled.items()):
+            # A row of signs holds nothing, and files that were joined repeat their header.
+            if any(_name(c) != name and re.search(r"[^\W_]", c) for name, c in filled.items()):
                 yield number, {self.names.get(name, name): cell for name, cell in filled.items()}
 
 
@@ -111,32 +111,21 @@ def _read_text(file: Path, is_header: IsHeader) -> Table | None:
             "%s: read as %s; if names look wrong, save it as CSV UTF-8", file, decoded.encoding
         )
     lines = re.split(r"\r*\n|\r", str(decoded).rstrip("\x1a"))
-    lines = ["" if line.startswith("```") else line for line in lines]  # pasted from a chat
     # csv.Sniffer is misled by a title above the table, so the header itself picks the separator.
-    for position, line in enumerate(lines[:_TITLE_ROWS]):
+    for position, line in enumerate(lines[:_TITLE_ROWS], start=1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            header = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-            if is_header(header):
+            split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+            if is_header(header := _names(next(split([line])))):
+                rows: list[Sequence[str | None]] = []
                 try:
-                    return Table(file, header, position + 1, _body(lines[position:], separator))
-                except pl.exceptions.ComputeError as error:
-                    raise DataError(_stray_quote(file, lines)) from error
+                    rows.extend(split((f"{each}\n" for each in lines[position:]), strict=True))
+                except csv.Error as error:
+                    raise DataError(
+                        f"{file}, row {position + len(rows) + 1}: a quotation mark is out of "
+                        "place; remove it, or save it from a spreadsheet"
+                    ) from error
+                return Table(file, header, position, rows)
     return None
-
-
-def _stray_quote(file: Path, lines: Sequence[str]) -> str:
-    rows = [number for number, line in enumerate(lines, start=1) if '"' in line]
-    odd = [number for number in rows if lines[number - 1].count('"') % 2] or rows
-    place = f"{file}, row {odd[0]}" if odd else str(file)
-    return f"{place}: a quotation mark is out of place; remove it, or save it from a spreadsheet"
-
-
-def _body(lines: Sequence[str], separator: str) -> pl.DataFrame:
-    """`lines` starts with the header. Rows may be of any length, so the widest sets the columns."""
-    width = 1 + max(line.count(separator) for line in lines)
-    text = "\n".join([separator.join(map(str, range(width + 1))), *lines[1:], ""])
-    text = re.sub(f'(?<={re.escape(separator)}) +(?=")', "", text)
-    return pl.read_csv(io.StringIO(text), separator=separator, infer_schema=False)
 
 
 def _read_workbook(file: Path, is_header: IsHeader) -> Table | None:
@@ -150,7 +139,7 @@ def _read_workbook(file: Path, is_header: IsHeader) -> Table | None:
             cells = sheet.to_polars()
             for position, row in enumerate(cells.head(_TITLE_ROWS).iter_rows(), start=1):
                 if is_header(_names(row)):
-                    found[name] = Table(file, _names(row), position, cells.slice(position))
+                    found[name] = Table(file, _names(row), position, cells.slice(position).rows())
                     break
     except fastexcel.FastExcelError as error:
         raise DataError(f"{file}: not a readable workbook ({one_line(error)})") from error

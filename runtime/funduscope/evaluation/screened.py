@@ -1,6 +1,6 @@
 """Take labelled photographs through the whole pipeline, a patient at a time."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from funduscope.clinical import Eye, Grade, Unphotographed
@@ -73,12 +73,22 @@ def mark_of(checksum: str) -> str:
 
 
 def screen_patients(
-    screener: Screener, chosen: Chosen, conditions: Sequence[Condition]
+    screener: Screener,
+    chosen: Chosen,
+    conditions: Sequence[Condition],
+    inspect: Callable[[Row, Examined], None] = lambda row, examined: None,
 ) -> Iterator[Screened]:
-    """An eye with no row is excused, so a patient is judged on the eyes that the data has."""
+    """An eye with no row is excused, so a patient is judged on the eyes that the data has.
+
+    `inspect` sees each photograph while it is still decoded, on the thread that examined it.
+    """
+
+    def examine(row: Row) -> Examined:
+        inspect(row, examined := screener.examine(row.path, conditions)[0])
+        return replace(examined, retina=None)
 
     def screen(rows: Sequence[Row]) -> Screened:
-        photos = [replace(screener.examine(row.path, conditions)[0], retina=None) for row in rows]
+        photos = [examine(row) for row in rows]
         eyes = _eyes(rows, photos)
         result = screener.conclude(
             list(zip(eyes, photos, strict=True)),

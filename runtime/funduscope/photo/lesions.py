@@ -40,10 +40,10 @@ def lesion_mask(chances: Floats, crop: Pixels) -> Pixels:
 
 def lesion_outlines(mask: Pixels) -> dict[Lesion, list[Floats]]:
     """For each kind that is there, lines that stand clear of the lesions and so hide none."""
-    reach = max(1, round(_CLEARANCE * len(mask)))
+    reach = 1 + round(_CLEARANCE * len(mask))
     round_brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-    grown = cv2.GaussianBlur(cv2.dilate(mask, round_brush), (0, 0), reach / 3)
-    lines = {kind: contours(grown[..., channel] / 255, 0.5) for channel, kind in enumerate(Lesion)}
+    grown = cv2.dilate(mask, round_brush)
+    lines = {kind: contours(grown[..., channel] > 0) for channel, kind in enumerate(Lesion)}
     return {kind: own for kind, own in lines.items() if own}
 
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from skimage import measure
 
 from funduscope.system.arrays import Floats, Pixels
 
 _HIGHLIGHT = (0, 229, 255)  # cyan occurs in no retina, so it cannot pass for a lesion
-_LEVEL = 0.35  # of the way to the peak; low enough that a line clears the cell that it goes round
+_LEVEL = 0.3  # of the way to the peak; low enough that a line clears the cell that it goes round
 _BLACK = 6  # the surround, after JPEG
-_GRID = 192  # points across, for a smooth line
+_GRID = 384  # points across, for a smooth line
 _LINE = 1 / 256  # of the crop's width
 _SUBPIXEL_BITS = 4
 
@@ -24,14 +23,17 @@ def outlines(crop: Pixels, evidence: Floats) -> list[Floats]:
     grid, strength = (_GRID, _GRID), ((evidence - floor) / (peak - floor)).astype(np.float32)
     spread = cv2.resize(strength, grid, interpolation=cv2.INTER_CUBIC)
     lit = (crop.max(axis=2) > _BLACK).astype(np.float32)
-    return contours(spread * cv2.resize(lit, grid, interpolation=cv2.INTER_AREA), _LEVEL)
+    return contours(spread * cv2.resize(lit, grid, interpolation=cv2.INTER_AREA) > _LEVEL)
 
 
-def contours(square: Floats, level: float) -> list[Floats]:
-    """Closed lines where a square map passes this level, as `outlines` gives them."""
-    # The border of zeros closes a line that meets the crop's edge.
-    lines = measure.find_contours(np.pad(square, 1), level)  # type: ignore[no-untyped-call]
-    return [np.clip((line[:, ::-1] - 0.5) * 2 / len(square) - 1, -1, 1) for line in lines]
+def contours(inside: np.typing.NDArray[np.bool_]) -> list[Floats]:
+    """Closed lines round the patches of a square map, as `outlines` gives them."""
+    found, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    # Averaging each point with its neighbours takes the pixels' steps out.
+    lines = (np.mean([np.roll(line[:, 0], n, 0) for n in range(-2, 3)], 0)[::2] for line in found)
+    return [
+        (np.vstack([line, line[:1]]) + 0.5) * 2 / len(inside) - 1 for line in lines if len(line) > 2
+    ]
 
 
 def overlay(crop: Pixels, evidence: Floats, probability: float) -> Pixels:

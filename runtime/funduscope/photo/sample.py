@@ -1,7 +1,7 @@
-"""The one real photograph that every install has: scikit-image's CC0 retina, a healthy left eye."""
+"""The one real photograph that every install has: a healthy left eye. NOTICE credits it."""
 
 import io
-from importlib import resources
+from pathlib import Path
 
 from PIL import Image, ImageOps
 
@@ -14,7 +14,7 @@ SAMPLE_DISC = (-0.71, -0.05, 0.13)
 
 def sample_photo(eye: Eye = Eye.LEFT) -> PhotoFile:
     """The photograph itself for the left eye, and its mirror image for the right."""
-    data = (resources.files("skimage") / "data" / "retina.jpg").read_bytes()
+    data = Path(__file__).with_suffix(".jpg").read_bytes()
     if eye is Eye.LEFT:
         return PhotoFile("sample_left.jpg", data)
     mirrored = io.BytesIO()

@@ -14,7 +14,6 @@ from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Problem
 from funduscope.intervals import STANDARD, Intervals
 from funduscope.photo.files.camera import camera_in_exif
-from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.formats import SNIFF_LENGTH, sniff
 from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.lesions import lesion_mask
@@ -57,13 +56,14 @@ def record_visit(
     A photograph's own study counts before the `order`.
     """
     files: dict[str, bytes] = {}
+    given = {eye: [PhotoFile("", data) for data in own] for eye, own in (originals or {}).items()}
     eyes = {
-        eye: _record_eye(eye, found, (originals or {}).get(eye), (remarks or {}).get(eye), files)
+        eye: _record_eye(eye, found, given.get(eye), (remarks or {}).get(eye), files)
         if (found := result.eyes[eye])
         else EyeRecord(unphotographed=result.unphotographed.get(eye))
         for eye in Eye
     }
-    tagged = (tags_of(PhotoFile("", data)) for own in (originals or {}).values() for data in own)
+    tagged = (file.tags for own in given.values() for file in own)
     orders = [*map(order_in, filter(None, tagged)), *filter(None, [order])]
     conditions = tuple(c for c in Condition if c in (*result.screened_for, *result.unassessed))
     screening = Screening(
@@ -103,7 +103,7 @@ def _rests_on_a_copy(eye: EyeRecord, fellow: EyeRecord) -> bool:
 def _record_eye(
     eye: Eye,
     found: EyeResult,
-    originals: Sequence[bytes] | None,
+    originals: Sequence[PhotoFile] | None,
     remarks: Sequence[Sequence[Remark | str]] | None,
     files: dict[str, bytes],
 ) -> EyeRecord:
@@ -135,13 +135,15 @@ def _record_eye(
 
     photos = []
     for position, photo in enumerate(found.photos):
-        stem, data = f"{eye}-{position + 1}", originals[position] if originals else None
+        stem, file = f"{eye}-{position + 1}", originals[position] if originals else None
         said = remarks[position] if remarks else ()
         photos.append(
             PhotoRecord(
                 name=photo.name,
                 sha256=photo.sha256,
-                original=keep(f"{stem}.{_suffix(data)}", data) if data else None,
+                original=keep(f"{stem}.{_suffix(file.data)}", file.data)
+                if file and file.data
+                else None,
                 field=None if photo.crop is None else keep(f"{stem}-field.jpg", photo.crop),
                 problems=photo.problems,
                 warnings=photo.warnings,
@@ -149,7 +151,7 @@ def _record_eye(
                 judged_for=tuple(photo.findings),
                 landmarks=Landmarks.of(photo),
                 coded_remarks=tuple(remark for remark in said if isinstance(remark, Remark)),
-                camera=(photo.camera and photo.camera.name) or (_camera(data) if data else ""),
+                camera=(photo.camera and photo.camera.name) or (_camera(file) if file else ""),
                 taken_with=photo.camera,
             )
         )
@@ -164,8 +166,8 @@ def _stored_mask(finding: DrFinding, crop: Pixels) -> bytes | None:
     return file.getvalue()
 
 
-def _camera(data: bytes) -> str:
-    return tags.camera if (tags := tags_of(PhotoFile("", data))) else camera_in_exif(data)
+def _camera(file: PhotoFile) -> str:
+    return file.tags.camera if file.tags else camera_in_exif(file.data)
 
 
 def _suffix(data: bytes) -> str:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 def by_condition(
     dr: T | None, glaucoma: T | None, others: Mapping[Condition, T | None]
 ) -> dict[Condition, T]:
-    """What is there, in order. Two conditions have fields of their own, and the rest share one."""
+    """What is there, in order. As stored, two conditions have fields of their own."""
     found = {Condition.DR: dr, Condition.GLAUCOMA: glaucoma, **others}
     return {c: each for c in Condition if (each := found.get(c)) is not None}
 

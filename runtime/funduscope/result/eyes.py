@@ -1,18 +1,18 @@
 """What was found in one photograph, and in one eye."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
-from typing import Self
+from typing import cast
 
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
-from funduscope.conditions.base import Crop, Finding, Macula, Suspicion
+from funduscope.conditions.base import Crop, Finding, Macula
 from funduscope.conditions.glaucoma import GlaucomaFinding
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.gate.problems import Caution, Problem
 from funduscope.gate.reading import Reading
-from funduscope.result.answer import Answer, by_condition, by_field
+from funduscope.result.answer import Answer
 from funduscope.result.camera import TakenWith
 from funduscope.system.arrays import Pixels
 
@@ -25,23 +25,21 @@ class PhotoResult:
     warnings: tuple[Caution, ...] = ()
     cause: str | None = None  # why it is unreadable
     reading: Reading | None = None  # the gate's
-    dr: DrFinding | None = None
+    findings: Mapping[Condition, Finding] = field(default_factory=dict, hash=False)  # if judged
     crop: Pixels | None = field(default=None, compare=False, repr=False)
-    glaucoma: GlaucomaFinding | None = None
     disc_crop: Pixels | None = field(default=None, compare=False, repr=False)
-    others: Mapping[Condition, Suspicion] = field(default_factory=dict, hash=False)
     taken: date | None = None  # by the file's own account
     unseen: bool = False  # it may show disease, but is unreadable or no single field of view
     camera: TakenWith | None = None  # None if it is unreadable
     of_child: bool = False  # by its DICOM tags
 
     @property
-    def findings(self) -> dict[Condition, Finding]:
-        """For each condition that it was judged for."""
-        return by_condition(self.dr, self.glaucoma, self.others)
+    def dr(self) -> DrFinding | None:
+        return cast(DrFinding | None, self.findings.get(Condition.DR))
 
-    def with_findings(self, findings: Mapping[Condition, Finding]) -> Self:
-        return replace(self, **by_field(findings))
+    @property
+    def glaucoma(self) -> GlaucomaFinding | None:
+        return cast(GlaucomaFinding | None, self.findings.get(Condition.GLAUCOMA))
 
     def crop_for(self, condition: Condition) -> Pixels | None:
         return {Crop.FIELD: self.crop, Crop.DISC: self.disc_crop}[condition.definition.crop]

@@ -37,5 +37,7 @@ def admit(
     elif verdict.disc_problem and kept:  # nothing is judged on the disc, so it stops nothing
         warnings.append(Caution.DISC_NOT_VISIBLE)
     distinct = tuple(dict.fromkeys(problems))
-    advised = replace(photo, problems=distinct, warnings=tuple(warnings), unseen=verdict.unseen)
-    return advised.with_findings(kept)
+    findings = {condition: kept[condition] for condition in Condition if condition in kept}
+    return replace(
+        photo, findings=findings, problems=distinct, warnings=tuple(warnings), unseen=verdict.unseen
+    )

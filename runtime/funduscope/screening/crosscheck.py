@@ -34,7 +34,7 @@ def _checked(stated: Eye, photo: Examined, fellow_photos: Sequence[Examined]) ->
     keeper = result.side if len(sides) == 1 else Eye.RIGHT
     if stated is not keeper and any(copy.side for copy in copies):
         problems = (*result.problems, Problem.DUPLICATE_PHOTO)
-        return replace(result, problems=problems).with_findings({})
+        return replace(result, problems=problems, findings={})
     return result
 
 

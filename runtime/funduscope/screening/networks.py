@@ -65,7 +65,7 @@ class _Reading:
 
     @cached_property
     def _second_answers(self) -> Answers | None:
-        return self.second and _row(self.second.run([self.crop]), 0)
+        return _row(self.second.run([self.crop]), 0) if self.second else None
 
     def settle(self, session: Session, answers: Answers) -> tuple[Findings, bool]:
         """The findings, and whether INT8's rounding could have tipped any."""

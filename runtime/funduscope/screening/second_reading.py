@@ -67,4 +67,4 @@ def _probabilities(log_odds: Sequence[float], referring: int) -> Floats:
     for step in range(referring + 1, len(steps)):
         steps[step] = min(steps[step], steps[step - 1] - _GAP)
     at_least = np.exp(-np.logaddexp(0, -np.array([math.inf, *steps, -math.inf])))
-    return -np.diff(at_least)
+    return np.asarray(-np.diff(at_least))

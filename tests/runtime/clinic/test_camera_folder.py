@@ -87,7 +87,7 @@ def test_what_is_added_is_what_was_shown(clinic, camera):
     (shown,) = draft.offers()
     (camera / "a.jpg").write_bytes(RIGHT)
     draft.add_arrival(Eye.LEFT, shown)
-    assert (draft.shots[Eye.LEFT][0].file.data, offered(draft)) == (LEFT, ["a.jpg"])
+    assert (draft.photos[Eye.LEFT][0].file.data, offered(draft)) == (LEFT, ["a.jpg"])
 
 
 def test_a_parked_visit_is_not_offered_the_next_patients_photographs(clinic, camera):

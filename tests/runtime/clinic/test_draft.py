@@ -68,7 +68,7 @@ def test_a_retake_keeps_the_good_eye(start, store):
     assert draft.gaps() == ["The left eye could not be judged."]
     assert draft.save().standing.outcome == "inconclusive"
     again = draft.again()
-    assert [len(again.shots[eye]) for eye in Eye] == [1, 0]
+    assert [len(again.photos[eye]) for eye in Eye] == [1, 0]
     again.add(Eye.LEFT, LEFT)
     assert (again.save().standing.outcome, again.started) == ("no_referral", draft.started)
     assert draft.id not in [visit.visit_id for visit in history.review_queue(store).visits]
@@ -81,10 +81,10 @@ def test_a_retake_runs_no_network_again_unless_the_conditions_changed(start, sto
     draft.save()
     examined, examine = [], Screener.examine
     monkeypatch.setattr(Screener, "examine", lambda *args: examined.append(1) or examine(*args))
-    assert (len(draft.again().shots[Eye.RIGHT]), examined) == (1, [])
+    assert (len(draft.again().photos[Eye.RIGHT]), examined) == (1, [])
     change_settings(store, "test", switched_off={"glaucoma"})
-    (shot,) = draft.again().shots[Eye.RIGHT]
-    assert (shot.examined.result.glaucoma, examined) == (None, [1])
+    (added,) = draft.again().photos[Eye.RIGHT]
+    assert (added.examined.result.glaucoma, examined) == (None, [1])
 
 
 def test_an_old_photograph_does_not_clear_a_patient_again(start, store, screened):
@@ -122,7 +122,7 @@ def test_a_removed_file_takes_its_details_with_it(start):
     draft.patient = Patient(id="1", sex="male")
     draft.add(Eye.LEFT, tagged(PatientName="Quill^Ana", PatientBirthDate="19610423"))
     assert draft.patient.birth_date == parse_birth_date("1961/4/23") == BORN
-    draft.remove(Eye.LEFT, draft.shots[Eye.LEFT][0])
+    draft.remove(Eye.LEFT, draft.photos[Eye.LEFT][0])
     assert draft.patient == Patient(id="1", sex="male")
 
 
@@ -171,7 +171,7 @@ def test_dicom_fills_the_form_and_stops_another_patient(start, screener, store):
     )
     draft = Clinic(store, screener).start_visit(file)
     assert draft.patient == Patient(id="7", name="Ana Quill", birth_date=BORN, sex="female")
-    assert [len(draft.shots[eye]) for eye in Eye] == [0, 1]
+    assert [len(draft.photos[eye]) for eye in Eye] == [0, 1]
     with pytest.raises(RecordsError, match="different ID"):
         start("8", left=file)
     draft.patient = Patient(id="7", birth_date=date(1970, 1, 1))

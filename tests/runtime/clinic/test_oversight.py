@@ -47,7 +47,7 @@ def test_the_log_says_who_changed_what(staff, add_visit, monkeypatch):
     assert actions(login="Operator") == ["locked", "changed", "logged_in", "changed"]
     assert actions(patient_id="1") == ["exported", "changed", "screened"]
     assert actions(action=Action.SCREENED) == ["screened"] * 2
-    monkeypatch.setattr(search, "PAGE_SIZE", 2)
+    monkeypatch.setattr(search, "AUDIT_PAGE_SIZE", 2)
     assert actions(1) == [entry.action for entry in found.entries[2:4]]
 
 

@@ -170,7 +170,7 @@ def test_a_discarded_visits_files_go_to_the_inbox(clinic, store):
     draft = clinic.start_visit("1")
     arrive(store, *both())
     draft.collect()
-    draft.remove(Eye.LEFT, *draft.shots[Eye.LEFT])
+    draft.remove(Eye.LEFT, *draft.photos[Eye.LEFT])
     assert [each.tags.eye for each in draft.doubtful()] == [Eye.LEFT]
     draft.discard()
     causes = {each.held for study in clinic.inbox.entries() for each in study}

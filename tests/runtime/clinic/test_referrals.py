@@ -59,11 +59,11 @@ def test_a_referral_is_open_until_the_patient_is_seen_and_then_they_are_recalled
 ):
     visit = referred(days_ago=30)
     assert (visit.deadline, lines(clinic)) == (
-        Interval(latest=2).deadline(TODAY),
+        Interval(latest=3).deadline(TODAY - timedelta(30)),
         [("1", Need.BOOK)],
     )
     for stage, days, need in [
-        ("booked", 62, Need.BOOK),
+        ("booked", 63, Need.BOOK),
         ("booked", 5, Need.WAITING),
         ("booked", -2, Need.CONFIRM),
         ("missed", -2, Need.MISSED),
@@ -123,7 +123,7 @@ def test_a_signature_moves_the_deadline_and_a_worse_one_reopens(clinic, store, a
         "book",
         Interval(latest=1).deadline(TODAY),
     )
-    assert (sign(store, visit, "Dust").stage, lines(clinic)) == (None, [])
+    assert (sign(store, visit, "Dust").stage, lines(clinic)) == (None, [("1", Need.TELL)])
 
 
 def test_what_makes_no_sense_changes_nothing(clinic, referred, add_visit):

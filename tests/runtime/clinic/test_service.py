@@ -26,11 +26,12 @@ from funduscope.clinic.review import signing
 from funduscope.clinic.review.viewing import Viewing
 from funduscope.clinic.settings import change_settings
 from funduscope.clinic.visits import archive, exports
-from funduscope.errors import RecordsError
+from funduscope.errors import FunduscopeError, RecordsError
 from funduscope.records.order import Appointment, Order
 from funduscope.records.referral import Stage
 from funduscope.vision import Vision
 from tests.support.pictures import retina, saved
+from tests.support.visits import lock_after
 
 PASSWORD = "correct horse"
 ALL = set(Role)
@@ -232,7 +233,9 @@ def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visi
 def test_an_idle_login_locks_and_only_its_user_takes_the_draft_up(staff, store):
     clinic, photo = staff[Role.OPERATOR], PhotoFile("a.jpg", saved(retina()))
     draft = clinic.start_visit("7")
-    change_settings(store, "test", idle_minutes=1e-9)
+    with pytest.raises(FunduscopeError, match="from 1 to 480"):
+        change_settings(store, "test", idle_minutes=0.01)
+    lock_after(store, 1e-9)
     assert not clinic.is_open()
     change_settings(store, "test", idle_minutes=10)
     assert clinic.log_in("admin", PASSWORD) is not clinic
@@ -255,7 +258,7 @@ def test_a_saved_draft_refuses_changes(store, screener):
     visit = draft.save()
     for change in (
         lambda: draft.add(Eye.RIGHT, PhotoFile("b.jpg", saved(retina("right")))),
-        lambda: draft.remove(Eye.LEFT, draft.shots[Eye.LEFT][0]),
+        lambda: draft.remove(Eye.LEFT, draft.photos[Eye.LEFT][0]),
         lambda: draft.mark(Eye.RIGHT, None),
         draft.swap,
     ):

@@ -36,11 +36,11 @@ def test_a_visit_outlives_its_process_and_only_one_screen_holds_it(clinic, store
     (work,) = later.visits_under_way()
     assert (work.patient.name, work.photographs) == ("Ana", 1)
     second = later.start_visit("7")
-    assert (second.id, second.shots[Eye.LEFT][0].file) == (first.id, LEFT)
+    assert (second.id, second.photos[Eye.LEFT][0].file) == (first.id, LEFT)
     for change in (lambda: first.add(Eye.RIGHT, RIGHT), first.save, first.discard):
         with pytest.raises(StaleError, match="another screen"):
             change()
-    assert not first.shots[Eye.RIGHT]
+    assert not first.photos[Eye.RIGHT]
     assert second.save().standing.outcome == "no_referral"
     assert later.visits_under_way() == []
 
@@ -94,7 +94,7 @@ def test_a_retake_keeps_the_details_that_a_blurred_file_brought(clinic):
         retina().filter(ImageFilter.GaussianBlur(9)), PatientID="7", Laterality="L", **tags
     )
     draft = clinic.start_visit(PhotoFile("a.dcm", data))
-    draft.remove(Eye.LEFT, draft.shots[Eye.LEFT][0])
+    draft.remove(Eye.LEFT, draft.photos[Eye.LEFT][0])
     assert draft.patient == Patient(
         id="7", name="Ana Quill", birth_date=date(1961, 4, 23), sex="female"
     )

@@ -50,7 +50,7 @@ def test_a_missing_split_is_drawn_by_patient(tmp_path):
         ("image,disc_x\na,4", "both disc_x and disc_y"),
         ("Title\n\nimage;dr_grade\n\na;NPDR", "row 5: dr_grade.*'NPDR'"),
         ("image,dr_grade\na,3\nb,None", "row 3: dr_grade 'None' could mean"),
-        ('image,note\na,ok\nb,5" off\nc,ok', "row 3: a quotation mark"),
+        ('image,note\na,ok\nb,"5 off\nc,ok', "row 3: a quotation mark"),
         ("image,dr_grade\na,2.5", "row 2: dr_grade"),
         ("image;disc_x;disc_y\na;1,250;3", "row 2: disc_x.*'1,250'"),
         ("image,dr_grade\na,b.jpg,1", "row 2: it has more cells"),

@@ -46,7 +46,7 @@ def cohort(apart, count=160, seed=0, condition=GLAUCOMA):
             found = DrFinding(4, grades) if condition is DR else GlaucomaFinding(risk, True)
             labels = {"glaucoma": int(ill), "dr_grade": ill * (2 + urgent)}
             row = Row(folder=Path(), image="", split="val", **labels)
-            eyes[eye] = [(row, PhotoResult(eye, None).with_findings({condition: found}))]
+            eyes[eye] = [(row, PhotoResult(eye, None, findings={condition: found}))]
         patients.append(Replay(condition, eyes, number % 4 == 0, urgent))
     return patients
 
@@ -98,7 +98,8 @@ def test_the_price_is_not_that_of_the_patients_that_were_fitted():
     patients = cohort(3)
     low = replace(patients[1], ill=True)
     photos = [
-        (row, replace(p, glaucoma=GlaucomaFinding(1e-4, True))) for [(row, p)] in low.eyes.values()
+        (row, replace(p, findings={GLAUCOMA: GlaucomaFinding(1e-4, True)}))
+        for [(row, p)] in low.eyes.values()
     ]
     low = replace(low, eyes={eye: [each] for eye, each in zip(Eye, photos, strict=True)})
     tuning = tune([*patients, low], Aim(sensitivity=1))
@@ -133,7 +134,7 @@ def test_a_few_urgent_patients_raise_the_urgent_threshold_but_a_handful_do_not(c
 def test_a_known_urgent_case_stays_referred_or_else_it_is_refused():
     patients, old = cohort(5, 80, condition=DR), GradeCalibration(referable_threshold=0.02)
     ((row, photo),) = patients[0].eyes[Eye.LEFT]
-    faint = replace(photo, dr=DrFinding(4, (0.55, 0, 0.45, 0, 0)))
+    faint = replace(photo, findings={DR: DrFinding(4, (0.55, 0, 0.45, 0, 0))})
     patients[0] = replace(patients[0], eyes={Eye.LEFT: [(row, faint)]})
     kept, lost = (Tuner(old, 0.9).tune(patients, aim) for aim in (Aim(), Aim(specificity=1)))
     assert (patients[0].under(kept.new)[0], kept.harms) == (True, [])

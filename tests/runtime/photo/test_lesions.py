@@ -16,9 +16,10 @@ def test_each_kind_is_outlined_where_it_is_in_its_own_colour_and_stays_visible()
     mask = lesion_mask(chances((0, 31, 95), (0, 63, 63), (1, 95, 31)), CROP)
     lines = lesion_outlines(mask)
     centres = {
-        kind: [(e.min(0) + e.max(0)).round(1).tolist() for e in own] for kind, own in lines.items()
+        kind: sorted((e.min(0) + e.max(0)).round(1).tolist() for e in own)
+        for kind, own in lines.items()
     }
-    assert centres == {"red": [[1, -1], [0, 0]], "bright": [[-1, 1]]}
+    assert centres == {"red": [[0, 0], [1, -1]], "bright": [[-1, 1]]}
     drawn = with_lesions(CROP, mask)
     assert (drawn == CROP)[mask.any(axis=2)].all()
     assert (drawn[100:156, 356:412] == Lesion.RED.ink).all(axis=2).any()

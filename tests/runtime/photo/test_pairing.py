@@ -10,7 +10,6 @@ from pydicom import Dataset
 from funduscope import Eye, FunduscopeError, PhotoFile
 from funduscope.pairing import read_folder, single_visit
 from funduscope.pairing.names import parse_name
-from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.identity import difference, spoken_name
 from funduscope.records.identity import named_patient
 from tests.support.folders import JPEG, clearable, read, tagged
@@ -250,7 +249,7 @@ def test_files_folders_and_the_kiosk_agree_on_who_is_who(tmp_path, one, two, det
     unicode = {"SpecificCharacterSet": "ISO_IR 192"}
     files = {"a": tagged("7", "L", **unicode, **one), "b": tagged("7", "R", **unicode, **two)}
     assert len(read(tmp_path, files).visits) == (2 if detail else 1)
-    patients = (named_patient(tags_of(PhotoFile(*file))) for file in files.items())
+    patients = (named_patient(PhotoFile(*file).tags) for file in files.items())
     assert difference(*patients) == detail
     with pytest.raises(FunduscopeError, match=detail) if detail else nullcontext():
         single_visit([tmp_path / "a"], [tmp_path / "b"])

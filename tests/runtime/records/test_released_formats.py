@@ -99,3 +99,20 @@ def test_format_3_keeps_vision_follow_up_and_known_findings(tmp_path):
     (mark,) = clinic.referrals.marks("2")
     assert mark.known.covers(visit.standing.reasons[0])
     assert (load_settings(store).language, load_settings(store).acuity_scale) == ("es", "logmar")
+
+
+@pytest.mark.parametrize(("name", "merged"), [("Zoë Sample", True), ("Omar Sample", False)])
+def test_ids_that_differ_by_an_invisible_mark_merge_only_if_the_details_agree(
+    name, merged, tmp_path
+):
+    change = f"""UPDATE patients SET key = '007' || char(8207), details = json_set(
+        details, '$.id', '007' || char(8207), '$.name', '{name}') WHERE key = '2'"""
+    store = restored(3, tmp_path, change)
+    clinic = Clinic.as_owner(store)
+    ids = [visit.patient.id for visit in clinic.visits(history.Query())]
+    assert (len(ids), ids.count("007"), verify(store)) == (2, 1 + merged, [])
+
+
+def test_an_idle_lock_that_shut_the_admin_out_is_lengthened(tmp_path):
+    change = "UPDATE settings SET record = json_set(record, '$.idle_minutes', 0.01)"
+    assert load_settings(restored(3, tmp_path, change)).idle_minutes == 1

@@ -13,6 +13,7 @@ from fhir.resources.R4B.bundle import Bundle
 from funduscope import Answer, Clinic, Eye, Grade, PhotoFile, Unphotographed
 from funduscope.clinical import DISCLAIMER
 from funduscope.locale import long_date, translated
+from funduscope.photo.lesions import Lesion
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope.reports import names
@@ -21,6 +22,7 @@ from funduscope.reports.pdf import pdf_report
 from funduscope.reports.table import visits_csv
 from funduscope.vision import entered_vision
 from tests.support.pictures import retina, saved, with_spots
+from tests.support.scripted import with_details
 from tests.support.visits import HOSTILE, copied, sign
 
 
@@ -210,3 +212,14 @@ def test_the_reports_code_says_what_was_screened(screener, conditions, expected)
 )
 def test_a_typed_name_in_parts(name, parts):
     assert names.split(name) == parts
+
+
+def test_the_pdf_outlines_each_kind_of_lesion_and_gives_the_hint(screener):
+    visit, files = with_details(screener, "1")
+    assert files[visit.screening.eyes[Eye.LEFT].dr.evidence.lesions].startswith(b"\x89PNG")
+    assert visit.screening.eyes[Eye.RIGHT].dr.evidence.lesions is None
+    page = only_page(visit, files)
+    assert "it looks most like pathological myopia" in text_of(page)
+    pixels = np.asarray(page.render(scale=4).to_pil().convert("RGB"), int)
+    for kind in Lesion:
+        assert (np.abs(pixels - kind.ink).max(axis=2) < 50).sum() > 10

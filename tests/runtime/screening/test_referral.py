@@ -33,7 +33,14 @@ def eye(shots):
         reading = Reading(1, 1, 1, 1, float(shot.side is R), spot, spot, 0.15)
         finding = DrFinding(Grade(shot.grade), tuple(float(g == shot.grade) for g in range(5)))
         warnings = () if shot.macula else (Caution.MACULA_NOT_VISIBLE,)
-        return PhotoResult("x", None, (), warnings, reading=reading, dr=finding)
+        return PhotoResult(
+            "x",
+            None,
+            (),
+            warnings,
+            reading=reading,
+            findings={Condition.DR: finding} if finding else {},
+        )
 
     return EyeResult(tuple(map(photo, shots))) if shots else None
 

@@ -20,14 +20,17 @@ def load(
 ) -> Iterator[tuple[Tensor, list[int]]]:
     on_gpu = device.type == "cuda"
     pipeline = Pipeline(
-        batch_size=max(len(plan.draws) for plan in plans),
+        batch_size=max(len(plan.images) for plan in plans),
         num_threads=min(8, os.cpu_count() or 1),
         device_id=(device.index or 0) if on_gpu else None,
     )
     # One source feeds the files and their parameters together. Separate readers can fall out of
     # step without any error, which pairs one patient's left eye with another's right.
     feed = (
-        [list(column) for column in zip(*(_inputs(draw, size) for draw in plan.draws), strict=True)]
+        [
+            list(column)
+            for column in zip(*(_inputs(planned, size) for planned in plan.images), strict=True)
+        ]
         for plan in plans
     )
     with pipeline:
@@ -50,16 +53,16 @@ def load(
         yield from_dlpack(images.as_tensor()).clone(), indices.as_array().tolist()
 
 
-def _inputs(draw: PlannedImage, size: int) -> tuple[NDArray[Any], ...]:
+def _inputs(planned: PlannedImage, size: int) -> tuple[NDArray[Any], ...]:
     return (
-        np.array(draw.index),
-        np.fromfile(draw.crop, np.uint8),
-        _in_pixels(draw.warp, size),
-        np.array(draw.blur, np.float32),
-        draw.colour,
-        np.array(draw.gamma, np.float32),
-        np.array(draw.jpeg_quality, np.int32),
-        np.array(draw.jpeg_quality < 100),
+        np.array(planned.index),
+        np.fromfile(planned.crop, np.uint8),
+        _in_pixels(planned.warp, size),
+        np.array(planned.blur, np.float32),
+        planned.colour,
+        np.array(planned.gamma, np.float32),
+        np.array(planned.jpeg_quality, np.int32),
+        np.array(planned.jpeg_quality < 100),
     )
 
 

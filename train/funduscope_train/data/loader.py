@@ -63,11 +63,11 @@ def batches(
         return
     loaded = loader(plans, size, device, True) if to_host else loader(plans, size, device)
     for plan, (images, indices) in zip(plans, loaded, strict=True):
-        if indices != [draw.index for draw in plan.draws]:
+        if indices != [planned.index for planned in plan.images]:
             raise RuntimeError("the loader returned images out of step with their labels")
         yield Batch(
             images=images.permute(0, 3, 1, 2).float(),
             samples=[samples[index] for index in indices],
             pairs=torch.tensor(plan.pairs, dtype=torch.long).reshape(-1, 2),
-            warps=torch.from_numpy(np.stack([draw.warp for draw in plan.draws])),
+            warps=torch.from_numpy(np.stack([planned.warp for planned in plan.images])),
         )

@@ -34,8 +34,8 @@ class PlannedImage:
 
 @dataclass(frozen=True)
 class BatchPlan:
-    draws: list[PlannedImage]
-    pairs: list[tuple[int, int]]  # positions in `draws` of one patient's left and right eye
+    images: list[PlannedImage]
+    pairs: list[tuple[int, int]]  # positions in `images` of one patient's left and right eye
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ class Sampler:
         plan = BatchPlan([], [])
         for unit in units:
             if len(unit) == 2:
-                plan.pairs.append((len(plan.draws), len(plan.draws) + 1))
-            plan.draws.extend(self._draw(index, epoch, shown[index], augment) for index in unit)
+                plan.pairs.append((len(plan.images), len(plan.images) + 1))
+            plan.images.extend(self._draw(index, epoch, shown[index], augment) for index in unit)
             shown.update(unit)
         return plan
 

@@ -20,7 +20,7 @@ def load(
     plans: Sequence[BatchPlan], size: int, device: torch.device, to_host: bool = False
 ) -> Iterator[tuple[Tensor, list[int]]]:
     def start(plan: BatchPlan) -> Iterator[Tensor]:
-        return pool.map(lambda draw: _render(draw, size), plan.draws)
+        return pool.map(lambda planned: _render(planned, size), plan.images)
 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         pending = start(plans[0])
@@ -28,20 +28,26 @@ def load(
             images = torch.stack(list(pending))
             if position < len(plans):
                 pending = start(plans[position])  # made while the caller trains on this batch
-            yield images if to_host else send(images, device), [draw.index for draw in plan.draws]
+            yield (
+                images if to_host else send(images, device),
+                [planned.index for planned in plan.images],
+            )
 
 
-def _render(draw: PlannedImage, size: int) -> Tensor:
+def _render(planned: PlannedImage, size: int) -> Tensor:
     """OpenCV warps and blurs, because on a CPU torch takes several times as long."""
-    with Image.open(draw.crop) as file:
+    with Image.open(planned.crop) as file:
         pixels = np.asarray(file, np.float32) / 255
-    warp, flags = _in_pixels(draw.warp, len(pixels), size), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warp, flags = (
+        _in_pixels(planned.warp, len(pixels), size),
+        cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+    )
     warped = cv2.warpAffine(pixels, warp, (size, size), flags=flags)
-    blurred = cv2.GaussianBlur(warped, (BLUR_WINDOW, BLUR_WINDOW), draw.blur)
-    toned = np.clip(cv2.transform(blurred, draw.colour), 0, 1) ** draw.gamma
+    blurred = cv2.GaussianBlur(warped, (BLUR_WINDOW, BLUR_WINDOW), planned.blur)
+    toned = np.clip(cv2.transform(blurred, planned.colour), 0, 1) ** planned.gamma
     image = torch.from_numpy(cv2.convertScaleAbs(toned, alpha=255))
-    if draw.jpeg_quality < 100:
-        image = transforms.jpeg(image.permute(2, 0, 1), draw.jpeg_quality).permute(1, 2, 0)
+    if planned.jpeg_quality < 100:
+        image = transforms.jpeg(image.permute(2, 0, 1), planned.jpeg_quality).permute(1, 2, 0)
     return image
 
 

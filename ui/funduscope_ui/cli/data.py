@@ -125,7 +125,7 @@ def calibrate(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Save it even if it does harm.")] = False,
 ) -> None:
-    """Refit probabilities and thresholds on a site's own patients, and show the price.
+    """Refit probabilities and thresholds on a site's own patients, and show what that changes.
 
     With several conditions, --sensitivity and --prevalence are for retinopathy, and --specificity
     for glaucoma. If that one is not refitted, they are for those that are.
@@ -139,7 +139,7 @@ def calibrate(
     from funduscope.evaluation.thresholds.site import Aims, refuse_harm, tune_for_site
     from funduscope_export.site import check_out, write_tuned
     from funduscope_ui.cli.camera_tuning import CameraToTune
-    from funduscope_ui.cli.referral_counts import show_price
+    from funduscope_ui.cli.referral_counts import show_counts
 
     opened = open_bundle(bundle)
     if out:
@@ -151,7 +151,7 @@ def calibrate(
     today = (target.in_force, target.turned) if target else (None, False)
     tunings = tune_for_site(opened, chosen, aims, only, backend, *today)
     for tuning in tunings:
-        show_price(tuning)
+        show_counts(tuning)
     show(*chosen.remarks, *chosen.reservations)
     if not (out or target):
         show("Nothing was saved: add --camera NAME, or --out BUNDLE.")

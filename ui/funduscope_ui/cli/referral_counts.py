@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from funduscope.evaluation.thresholds.operating_point import Aim
-from funduscope.evaluation.thresholds.referral_counts import Price
+from funduscope.evaluation.thresholds.referral_counts import ReferralCounts
 from funduscope.evaluation.thresholds.refitting import Tuning
 from funduscope.evaluation.validation.verdicts import Targets
 from funduscope.evaluation.validation.words import disease, percent
@@ -16,7 +16,7 @@ _OTHER_AIMS = (
 )
 
 
-def show_price(tuning: Tuning) -> None:
+def show_counts(tuning: Tuning) -> None:
     ill = sum(patient.ill for patient in tuning.patients)
     urgent = sum(patient.urgent for patient in tuning.patients)
     sensitivity, specificity = map(percent, tuning.aim.targets)
@@ -28,11 +28,11 @@ def show_price(tuning: Tuning) -> None:
         f"Counts are for each 1,000 patients, of whom {tuning.prevalence:.1%} have it"
         + (", as here; --prevalence gives the site's own share." if measured else "."),
     )
-    before, after = (_lines(price, urgent) for price in (tuning.before, tuning.after))
+    before, after = (_lines(counts, urgent) for counts in (tuning.before, tuning.after))
     header = ["By patient", "Now", "After, cross-validated"]
     show(number_table(header, ([name, before[name], after[name]] for name in before)))
     header = ["Other aims", "Sens.", "Spec.", "Referred", "Missed", "Urgent cleared"]
-    others = ([_flag(aim), *_brief(tuning.price_of(aim), urgent)] for aim in _OTHER_AIMS)
+    others = ([_flag(aim), *_brief(tuning.counts_for(aim), urgent)] for aim in _OTHER_AIMS)
     shown = len(header) - (not urgent)
     show(number_table(header[:shown], (row[:shown] for row in others)))
     for remark in _remarks(tuning):
@@ -53,24 +53,24 @@ def _remarks(tuning: Tuning) -> Iterator[str]:
         )
 
 
-def _brief(price: Price, urgent: int) -> list[str]:
-    shares = (f"{share:.1%}" for share in price.figures)
-    counts = (f"{count:.0f}" for count in (price.referred, price.missed))
-    return [*shares, *counts, f"{price.urgent_cleared} of {urgent}"]
+def _brief(counts: ReferralCounts, urgent: int) -> list[str]:
+    shares = (f"{share:.1%}" for share in counts.figures)
+    rates = (f"{count:.0f}" for count in (counts.referred, counts.missed))
+    return [*shares, *rates, f"{counts.urgent_cleared} of {urgent}"]
 
 
-def _counts(price: Price) -> list[str]:
-    return [f"{n:.0f}" for n in (price.referred, price.needless, price.missed, price.no_result)]
+def _counts(counts: ReferralCounts) -> list[str]:
+    return [f"{n:.0f}" for n in (counts.referred, counts.needless, counts.missed, counts.no_result)]
 
 
-def _lines(price: Price, urgent: int) -> dict[str, str]:
+def _lines(counts: ReferralCounts, urgent: int) -> dict[str, str]:
     names = ("Referred", "  needlessly", "Missed", "No result")
-    lines = {"Sensitivity": str(price.sensitivity), "Specificity": str(price.specificity)}
-    lines |= dict(zip(names, _counts(price), strict=True))
+    lines = {"Sensitivity": str(counts.sensitivity), "Specificity": str(counts.specificity)}
+    lines |= dict(zip(names, _counts(counts), strict=True))
     if urgent:
-        lines["Referred urgently"] = f"{price.urgently:.0f}"
-        lines["Urgent cases delayed"] = f"{price.urgent_delayed} of {urgent}"
-        lines["  and cleared"] = f"{price.urgent_cleared} of {urgent}"
+        lines["Referred urgently"] = f"{counts.urgently:.0f}"
+        lines["Urgent cases delayed"] = f"{counts.urgent_delayed} of {urgent}"
+        lines["  and cleared"] = f"{counts.urgent_cleared} of {urgent}"
     return lines
 
 

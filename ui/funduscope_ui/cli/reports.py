@@ -121,7 +121,6 @@ def write_documents(
     result: ScreeningResult, photos: Sequence[Path], pdf: Path | None, fhir: Path | None
 ) -> None:
     """The patient's details come from DICOM tags. Nothing is added to the clinic's records."""
-    from funduscope.photo.files.dicom_header import tags_of
     from funduscope.records.identity import named_patient
     from funduscope.records.patient import Patient
     from funduscope.records.recording import record_visit
@@ -133,7 +132,7 @@ def write_documents(
         with suppress(UnreadablePhotoError):  # the result reports it
             file = read(path)
             read_files[sha256(file.data)] = file.data
-            patient = patient.completed_from(named_patient(tags_of(file)))
+            patient = patient.completed_from(named_patient(file.tags))
     originals = {
         eye: [read_files.get(photo.sha256 or "", b"") for photo in found.photos]
         for eye, found in result.eyes.items()

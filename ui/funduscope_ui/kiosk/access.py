@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 import streamlit as st
+from streamlit import runtime
 
 from funduscope.clinic.models import Settings
 from funduscope.errors import AccessError, FunduscopeError
@@ -84,6 +85,16 @@ def log_out() -> NoReturn:
     if kept:
         this_tab().notices.append(("caution", _("The unsaved visit is kept for your next login.")))
     st.rerun()
+
+
+def shut(tab: Tab) -> None:
+    """Take back what could be seen or fetched without a login: notices, and downloads."""
+    if tab.clinic.account:
+        tab.notices, tab.shown = [], []
+    downloads = runtime.get_instance().media_file_mgr
+    downloads.clear_session_refs()
+    for _sweep in range(2):  # the first only marks them
+        downloads.remove_orphaned_files()
 
 
 def show_login(tab: Tab) -> None:

@@ -67,6 +67,8 @@ def _show(tab: Tab) -> None:
             name for name, (show, right) in _PAGES.items() if right is None or tab.clinic.may(right)
         ]
         _top_bar(tab, pages if allowed else [])
+        if not allowed:
+            access.shut(tab)
         parts.show_notices(tab)
         if not allowed:
             access.show_login(tab)

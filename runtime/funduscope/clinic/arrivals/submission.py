@@ -20,7 +20,6 @@ from funduscope.errors import (
 )
 from funduscope.locale import _
 from funduscope.photo.files.containers import may_hold_photograph
-from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.source import PhotoFile
 from funduscope.records.identity import named_patient
 from funduscope.records.order import Order
@@ -53,7 +52,7 @@ def submit(
     vision: Vision = UNMEASURED,
 ) -> tuple[Visit, bool]:
     """With no ID, the patient is the one that the photographs' tags name."""
-    tagged = (named_patient(tags_of(file)).id for own in photos.values() for file in own)
+    tagged = (named_patient(file.tags).id for own in photos.values() for file in own)
     patient = patient.model_copy(update={"id": patient.id or next(filter(None, tagged), "")})
     _check_request(patient, photos, unphotographed)
     given = {(eye, sha256(file.data)) for eye, own in photos.items() for file in own}

@@ -86,28 +86,28 @@ def _screened(
 ) -> tuple[Visit, Files]:
     settings = load_settings(store)
     conditions = conditions_for(screener, settings)
-    shots: dict[Eye, list[DraftPhoto]] = {eye: [] for eye in Eye}
+    photos: dict[Eye, list[DraftPhoto]] = {eye: [] for eye in Eye}
     remarks: dict[Eye, list[list[Remark]]] = {eye: [] for eye in Eye}
     for eye in Eye:
         kept = _photographs(store, earlier, eye) if earlier else []
         for file in (*kept, *study.photos.get(eye, ())):
-            if any(shot.file.data == file.data for shot in shots[eye]):
+            if any(added.file.data == file.data for added in photos[eye]):
                 continue
             (examined,) = for_clinic(screener, store).examine(file, conditions)
-            shot = DraftPhoto(
+            added = DraftPhoto(
                 file, replace(examined, retina=None), Incoming.of(Way.IMPORT, file), Patient(), None
             )
-            shots[eye].append(shot)
-            said = shot.coded_remarks(eye, study.patient)
+            photos[eye].append(added)
+            said = added.coded_remarks(eye, study.patient)
             remarks[eye].append([remark for remark in said if remark.code not in _ABOUT_AGE])
     before = earlier.screening if earlier else None
     excused = {eye: own.unphotographed for eye, own in before.eyes.items()} if before else {}
     day = (before and before.photographed) or study.day
     result = screener.conclude(
-        [(eye, shot.examined) for eye in Eye for shot in shots[eye]],
+        [(eye, added.examined) for eye in Eye for added in photos[eye]],
         patient=study.patient.id,
         conditions=conditions,
-        unphotographed={eye: why for eye, why in excused.items() if why and not shots[eye]},
+        unphotographed={eye: why for eye, why in excused.items() if why and not photos[eye]},
         intervals=settings.intervals,
         side_in_doubt=[eye for eye in Eye if any(r.eye for said in remarks[eye] for r in said)],
         photographed=day,
@@ -115,7 +115,7 @@ def _screened(
         known=before.known if before else known_findings.known(store, study.patient.id),
         born=study.patient.birth_date,
     )
-    originals = {eye: [shot.file.data for shot in own] for eye, own in shots.items()}
+    originals = {eye: [added.file.data for added in own] for eye, own in photos.items()}
     order = earlier.order if earlier else None
     visit, files = record_visit(
         result, study.patient, originals, settings.intervals, None, remarks, order

@@ -203,6 +203,8 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     )""",
     "CREATE TABLE pauses (target TEXT PRIMARY KEY, until REAL NOT NULL)",  # that a peer asked for
     "UPDATE outbox SET since = strftime('%s', 'now')",
+    """UPDATE settings SET record = json_set(record, '$.idle_minutes', 1)
+    WHERE json_extract(record, '$.idle_minutes') < 1""",
     _rekey,
     _own_arrivals,
     _enter_visits,

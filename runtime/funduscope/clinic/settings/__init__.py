@@ -30,6 +30,7 @@ class Settings(Record):
     referral_hospital: Annotated[Line, Field(max_length=160)] = ""  # its name and where it is
 
 
+_IDLE_RANGE = N_("give from 1 to 480 minutes")
 _LABELS = {
     "clinic_name": N_("Clinic name"),
     "clinic_phone": N_("The clinic's telephone number"),
@@ -86,6 +87,8 @@ def _changed(settings: Settings, changes: dict[str, Any]) -> Settings:
         settings = Settings.model_validate(dict(settings) | changes)
     except ValidationError as error:
         raise RecordsError(_explained(error)) from error
+    if "idle_minutes" in changes and settings.idle_minutes < 1:  # nobody could get back to it
+        raise RecordsError(f"{_label('idle_minutes')}: {_(_IDLE_RANGE)}")
     if settings.switched_off == set(Condition):
         raise RecordsError(_("choose at least one condition to screen for"))
     return settings
@@ -119,7 +122,7 @@ def _explained(error: ValidationError) -> str:
     if fault["loc"][0] == "intervals" and fault["type"] != "value_error":
         cause = _("give whole months, weeks or days, up to 5 years")
     if fault["loc"] == ("idle_minutes",):
-        cause = _("give more than 0 minutes, and at most 480")
+        cause = _(_IDLE_RANGE)
     return f"{label}: {cause[:1].lower()}{cause[1:]}"
 
 

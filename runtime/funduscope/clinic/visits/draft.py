@@ -29,7 +29,6 @@ from funduscope.gate.problems import Caution
 from funduscope.intervals import FRESH_FOR
 from funduscope.locale import N_, _
 from funduscope.photo.files.containers import may_hold_photograph
-from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.source import PhotoFile, read
 from funduscope.records.identity import difference, named_patient
 from funduscope.records.order import Order
@@ -87,7 +86,7 @@ class Draft:
         entered = new_patient(id=patient_id)
         self.on_record = registry.find(store, entered.id, actor)
         self._patient = self.on_record or entered
-        self.shots: dict[Eye, list[DraftPhoto]] = {eye: [] for eye in Eye}
+        self.photos: dict[Eye, list[DraftPhoto]] = {eye: [] for eye in Eye}
         self.unphotographed: dict[Eye, Unphotographed] = {}
         self._vision = UNMEASURED
 
@@ -118,16 +117,16 @@ class Draft:
     def _add(self, eye: Eye, file: PhotoFile, examined: Examined | None) -> None:
         self._check_changeable()
         incoming = Incoming.of(Way.UPLOAD, file, self._source(eye, file.name))
-        if any(shot.incoming.fingerprint == incoming.fingerprint for shot in self.shots[eye]):
+        if any(added.incoming.fingerprint == incoming.fingerprint for added in self.photos[eye]):
             return
-        if len(self.shots[eye]) >= MAX_PHOTOS:
+        if len(self.photos[eye]) >= MAX_PHOTOS:
             raise TooManyError(
                 _("{name}: an eye takes {limit} photographs; remove one first").format(
                     name=file.name, limit=MAX_PHOTOS
                 )
             )
         named = named_patient(incoming.tags)
-        for known in (self.patient, *(named_patient(shot.tags) for shot in self._all())):
+        for known in (self.patient, *(named_patient(added.tags) for added in self._all())):
             _check_identity(file, named, known.completed_from(self.patient))
         with self._store.reading() as db:
             used = archive.check_unclaimed(db, self.patient.id, incoming)
@@ -147,24 +146,24 @@ class Draft:
         filled = Patient(
             **{name: value for name, value in named if not getattr(self.patient, name)}
         )
-        shot = DraftPhoto(
+        added = DraftPhoto(
             file, replace(examined, retina=None), incoming, filled, used and used.date()
         )
         with self._changing():
-            self.shots[eye].append(shot)
+            self.photos[eye].append(added)
             self.unphotographed.pop(eye, None)
             self._patient = self.patient.completed_from(named)
 
-    def remove(self, eye: Eye, shot: DraftPhoto) -> None:
+    def remove(self, eye: Eye, added: DraftPhoto) -> None:
         """One that is only being retaken leaves the details that it brought.
 
         Any other takes them with it, in case it was someone else's.
         """
         brought = (
-            shot.filled if shot.examined.result.findings else Patient(issuer=shot.filled.issuer)
+            added.filled if added.examined.result.findings else Patient(issuer=added.filled.issuer)
         )
         with self._changing():
-            self.shots[eye] = [each for each in self.shots[eye] if each is not shot]
+            self.photos[eye] = [each for each in self.photos[eye] if each is not added]
             self._patient = Patient(**{n: v for n, v in self.patient if v != getattr(brought, n)})
             for other in self._all():
                 self._patient = self.patient.completed_from(named_patient(other.tags))
@@ -173,7 +172,7 @@ class Draft:
         with self._changing():
             if why is None:
                 self.unphotographed.pop(eye, None)
-            elif self.shots[eye]:
+            elif self.photos[eye]:
                 raise RecordsError(
                     _("remove the {eye} eye's photographs first").format(eye=eye.word)
                 )
@@ -186,7 +185,7 @@ class Draft:
         sided = [photo for photo in self.result().photos if photo.side]
         wrong = [Caution.WRONG_EYE in photo.warnings for photo in sided]
         tagged = [
-            s.tags.eye is eye for eye in Eye for s in self.shots[eye] if s.tags and s.tags.eye
+            s.tags.eye is eye for eye in Eye for s in self.photos[eye] if s.tags and s.tags.eye
         ]
         inverting_camera = bool(tagged) and all(tagged)
         return bool(wrong) and all(wrong) and not inverting_camera and not self.unphotographed
@@ -195,7 +194,7 @@ class Draft:
         with self._changing():
             if self.unphotographed:
                 raise RecordsError(_("an eye is marked as having no photograph; clear that first"))
-            self.shots = {eye: self.shots[eye.fellow] for eye in Eye}
+            self.photos = {eye: self.photos[eye.fellow] for eye in Eye}
 
     def correct_id(self, patient_id: str) -> None:
         """For one that was mistyped. Details that came from the other's record stay behind."""
@@ -210,18 +209,18 @@ class Draft:
             name: value for name, value in self.patient if value != getattr(theirs, name, None)
         }
         patient = on_record or entered.completed_from(Patient(**typed))
-        for shot in self._all():
-            _check_identity(shot.file, named_patient(shot.tags), patient)
+        for added in self._all():
+            _check_identity(added.file, named_patient(added.tags), patient)
             with self._store.reading() as db:
-                archive.check_unclaimed(db, patient.id, shot.incoming)
+                archive.check_unclaimed(db, patient.id, added.incoming)
         with self._changing():
             self._patient, self.on_record = patient, on_record
 
     def outstanding(self) -> list[Arrival]:
         """Other files that may be this patient's. While there is one, they cannot be cleared."""
-        studies = [shot.tags.study_uid for shot in self._all() if shot.tags]
+        studies = [added.tags.study_uid for added in self._all() if added.tags]
         studies += [self.order.study_uid] if self.order else []
-        days = (shot.examined.result.taken for shot in self._all())
+        days = (added.examined.result.taken for added in self._all())
         day = min(filter(None, days), default=date.today())
         with self._store.reading() as db:
             found = ledger.outstanding_for(db, self.id, self.patient, day, studies)
@@ -232,7 +231,7 @@ class Draft:
 
     def _result(self, left_out: Sequence[str]) -> ScreeningResult:
         return self._screener.conclude(
-            [(eye, shot.examined) for eye in Eye for shot in self.shots[eye]],
+            [(eye, added.examined) for eye in Eye for added in self.photos[eye]],
             patient=self.patient.id,
             left_out=left_out,
             conditions=self.conditions,
@@ -264,13 +263,13 @@ class Draft:
                 found.append(
                     _("This eye was photographed on {day}.").format(day=visit.photographed)
                 )
-        if any(shot.examined.result.side is eye for shot in self.shots[eye.fellow]):
+        if any(added.examined.result.side is eye for added in self.photos[eye.fellow]):
             found.append(_("The other photograph looks like the {eye} eye.").format(eye=eye.word))
         return found
 
     @property
     def checksums(self) -> set[str]:
-        return {checksum for shot in self._all() if (checksum := shot.examined.result.sha256)}
+        return {checksum for added in self._all() if (checksum := added.examined.result.sha256)}
 
     @property
     def is_empty(self) -> bool:
@@ -281,9 +280,11 @@ class Draft:
         self._guard()
         if self.is_empty:
             raise RecordsError(_("add a photograph first"))
-        for shot in self._all():  # the details may have been typed after the file was added
-            _check_identity(shot.file, named_patient(shot.tags), self.patient)
-        originals = {eye: [shot.file.data for shot in shots] for eye, shots in self.shots.items()}
+        for added in self._all():  # the details may have been typed after the file was added
+            _check_identity(added.file, named_patient(added.tags), self.patient)
+        originals = {
+            eye: [added.file.data for added in photos] for eye, photos in self.photos.items()
+        }
         remarks = {eye: self._remarks(eye) for eye in Eye}
         intervals = self.settings.intervals
         visit, files = record_visit(
@@ -299,11 +300,11 @@ class Draft:
         draft.started, draft.retake_of = self.started, self.id
         draft.order, draft.vision = self.order, self.vision
         for eye, found in self.result().eyes.items():
-            for shot, photo in zip(self.shots[eye], found.photos if found else (), strict=True):
+            for added, photo in zip(self.photos[eye], found.photos if found else (), strict=True):
                 if photo.side:
                     same = draft.conditions == self.conditions
-                    same &= draft._screener.would_repeat(shot.examined, self.conditions)
-                    draft._add(eye, shot.file, shot.examined if same else None)
+                    same &= draft._screener.would_repeat(added.examined, self.conditions)
+                    draft._add(eye, added.file, added.examined if same else None)
         for eye, why in self.unphotographed.items():
             draft.mark(eye, why)
         return draft
@@ -325,10 +326,10 @@ class Draft:
             raise RecordsError(_("this visit is saved and cannot change; start a retake instead"))
 
     def _remarks(self, eye: Eye) -> list[list[Remark]]:
-        return [shot.coded_remarks(eye, self.patient) for shot in self.shots[eye]]
+        return [added.coded_remarks(eye, self.patient) for added in self.photos[eye]]
 
     def _all(self) -> list[DraftPhoto]:
-        return [shot for shots in self.shots.values() for shot in shots]
+        return [added for photos in self.photos.values() for added in photos]
 
 
 def unjudged_cause(file: PhotoFile, error: FunduscopeError) -> str | None:
@@ -343,7 +344,7 @@ def unjudged_cause(file: PhotoFile, error: FunduscopeError) -> str | None:
 
 def patient_and_eye(file: PhotoFile) -> tuple[str, Eye]:
     """Of a DICOM file that is to start a visit."""
-    tags = tags_of(file)
+    tags = file.tags
     if tags is None or not tags.patient_id:
         cause = _("{name}: it names no patient; enter the ID first")
     elif eye := tags.eye or eye_in_name(file.name):

@@ -27,7 +27,6 @@ from funduscope.errors import (
     UnwritableError,
 )
 from funduscope.locale import _, listed
-from funduscope.photo.files.dicom_header import tags_of
 from funduscope.photo.files.source import PhotoFile
 from funduscope.records.order import Appointment, Order
 from funduscope.records.patient import id_key
@@ -87,12 +86,12 @@ class KeptDraft(Draft):
         draft._patient, draft.on_record = record.patient, record.on_record
         draft.unphotographed, draft.order = dict(record.unphotographed), record.order
         draft._vision = record.vision
-        for shot in record.shots:
-            file = PhotoFile(shot.name, files[shot.sha256])
+        for added in record.shots:
+            file = PhotoFile(added.name, files[added.sha256])
             (examined,) = draft._screener.examine(file, draft.conditions)
             kept, incoming = replace(examined, retina=None), Incoming.of(Way.UPLOAD, file)
-            draft.shots[shot.eye].append(
-                DraftPhoto(file, kept, incoming, shot.filled, shot.used_on)
+            draft.photos[added.eye].append(
+                DraftPhoto(file, kept, incoming, added.filled, added.used_on)
             )
         draft._version = version
         draft.take_camera()
@@ -243,7 +242,7 @@ class KeptDraft(Draft):
         return arrival.way is Way.CAMERA and arrival.draft == self.id
 
     def _offer_study(self, file: PhotoFile) -> None:
-        if self.settings.camera_folder and (own := tags_of(file)):
+        if self.settings.camera_folder and (own := file.tags):
             self._camera.offer_earlier(
                 lambda tags: (
                     id_key(tags.patient_id) == id_key(own.patient_id)
@@ -319,14 +318,14 @@ class KeptDraft(Draft):
     def _changing(self) -> Iterator[None]:
         self._check_changeable()
         before = self._patient, self.on_record, self.order, dict(self.unphotographed), self._vision
-        shots, had = {eye: list(own) for eye, own in self.shots.items()}, self._by_fingerprint()
+        photos, had = {eye: list(own) for eye, own in self.photos.items()}, self._by_fingerprint()
         try:
             yield
             if self._version is not None:
                 self._keep(had, before[2])
         except BaseException:
             self._patient, self.on_record, self.order, self.unphotographed, self._vision = before
-            self.shots = shots
+            self.photos = photos
             raise
 
     def _keep(self, had: Mapping[str, DraftPhoto], order: Order | None) -> None:
@@ -343,30 +342,30 @@ class KeptDraft(Draft):
             if was_for and was_for.id != self.patient.id:
                 ledger.follow_draft(db, self.id, self.patient.id)
                 audit.append(db, self._actor, audit.Action.CHANGED, f"unsaved:{self.id} patient")
-            for shot in (shot for key, shot in has.items() if key not in had):
-                ledger.add_to_draft(db, shot.incoming, self.id, self.patient.id, self._actor)
-            for shot in (shot for key, shot in had.items() if key not in has):
-                sound = bool(shot.examined.result.findings)
-                ledger.remove_from_draft(db, shot.incoming, self.id, sound)
+            for added in (added for key, added in has.items() if key not in had):
+                ledger.add_to_draft(db, added.incoming, self.id, self.patient.id, self._actor)
+            for added in (added for key, added in had.items() if key not in has):
+                sound = bool(added.examined.result.findings)
+                ledger.remove_from_draft(db, added.incoming, self.id, sound)
         self._version = 0 if self._version is None else self._version + 1
 
     def _by_fingerprint(self) -> dict[str, DraftPhoto]:
-        return {shot.incoming.fingerprint: shot for shot in self._all()}
+        return {added.incoming.fingerprint: added for added in self._all()}
 
     def _record(self) -> DraftRecord:
-        shots = (
+        photos = (
             ShotRecord(
                 eye=eye, name=s.file.name, sha256=s.sha256, filled=s.filled, used_on=s.used_on
             )
             for eye in Eye
-            for s in self.shots[eye]
+            for s in self.photos[eye]
         )
         return DraftRecord(
             patient=self.patient,
             on_record=self.on_record,
             started=self.started,
             retake_of=self.retake_of,
-            shots=tuple(shots),
+            shots=tuple(photos),
             unphotographed=self.unphotographed,
             order=self.order,
             vision=self.vision,

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from funduscope.evaluation.proportions import Share, exact
 from funduscope.evaluation.thresholds.replay import Replay
 
-Told = tuple[bool | None, bool]
+Decision = tuple[bool | None, bool]
 """Whether a patient is referred, and whether urgently, as `Replay.under` gives it."""
 
 
 @dataclass(frozen=True)
-class Price:
+class ReferralCounts:
     sensitivity: Share
     specificity: Share
     referred: float  # this and the next four, for each 1,000 patients
@@ -24,8 +24,10 @@ class Price:
     urgent_delayed: int  # not referred urgently, the cleared ones included
 
     @classmethod
-    def of(cls, patients: Sequence[Replay], told: Sequence[Told], prevalence: float) -> "Price":
-        pairs = list(zip(patients, told, strict=True))
+    def of(
+        cls, patients: Sequence[Replay], decisions: Sequence[Decision], prevalence: float
+    ) -> "ReferralCounts":
+        pairs = list(zip(patients, decisions, strict=True))
         calls = Counter((patient.ill, call) for patient, (call, _) in pairs)
         sizes = Counter(patient.ill for patient in patients)
         weight = {

@@ -1,4 +1,4 @@
-"""Refit one condition's calibration by patient, and find its price by cross-validation."""
+"""Refit one condition's calibration by patient, and count its referrals by cross-validation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from funduscope.evaluation.calibration import (
     shifted,
 )
 from funduscope.evaluation.thresholds.operating_point import Aim, Curve
-from funduscope.evaluation.thresholds.referral_counts import Price, Told
+from funduscope.evaluation.thresholds.referral_counts import Decision, ReferralCounts
 from funduscope.evaluation.thresholds.replay import Replay
 from funduscope.evaluation.validation.words import disease, percent
 from funduscope.system.arrays import Floats
@@ -39,9 +39,9 @@ class Tuning:
     prevalence: float
     old: Calibration
     new: Calibration  # fitted on all the patients
-    before: Price
-    after: Price  # each patient judged by a fit that left them out
-    price_of: Callable[[Aim], Price]  # the same, had the aim been another
+    before: ReferralCounts
+    after: ReferralCounts  # each patient judged by a fit that left them out
+    counts_for: Callable[[Aim], ReferralCounts]  # the same, had the aim been another
     attainable: bool  # whether any threshold meets both targets
 
     @property
@@ -112,12 +112,14 @@ class Tuner:
             )
         ]
 
-        def price_of(aim: Aim) -> Price:
-            told: dict[int, Told] = {}
+        def counts_for(aim: Aim) -> ReferralCounts:
+            decisions: dict[int, Decision] = {}
             for left_out, fit in folds:
                 calibration = fit(aim)
-                told |= {i: patients[i].under(calibration) for i in left_out}
-            return Price.of(patients, [told[i] for i in range(len(patients))], prevalence)
+                decisions |= {i: patients[i].under(calibration) for i in left_out}
+            return ReferralCounts.of(
+                patients, [decisions[i] for i in range(len(patients))], prevalence
+            )
 
         curve, set_for = self._fit(patients, before, in_full)
         return Tuning(
@@ -127,14 +129,14 @@ class Tuner:
             prevalence,
             self.old,
             set_for(aim),
-            Price.of(patients, before, prevalence),
-            price_of(aim),
-            price_of,
+            ReferralCounts.of(patients, before, prevalence),
+            counts_for(aim),
+            counts_for,
             curve.reaches(aim.targets),
         )
 
     def _fit(
-        self, patients: Sequence[Replay], before: Sequence[Told], in_full: bool
+        self, patients: Sequence[Replay], before: Sequence[Decision], in_full: bool
     ) -> tuple[Curve, Callable[[Aim], Calibration]]:
         """The probabilities are fitted once. Each aim then only sets the threshold."""
         rows, raw = labelled_photos(patients)
@@ -162,7 +164,7 @@ class Tuner:
             scores = _worst(patients, lambda raw: calibrate_risk(raw, risks))
             fitted, field = risks, "threshold"
         curve = Curve(scores, ill, [patient.can_be_cleared for patient in patients])
-        now = Price.of(patients, before, 0.5).figures
+        now = ReferralCounts.of(patients, before, 0.5).figures
         caught = [p.urgent and bool(call) for p, (call, _) in zip(patients, before, strict=True)]
         urgent_from = float(scores[np.array(caught) & (scores > 0)].min(initial=1))
 
@@ -172,21 +174,25 @@ class Tuner:
         return curve, set_for
 
     def _urgent_threshold(
-        self, patients: Sequence[Replay], before: Sequence[Told], grades: GradeCalibration
+        self, patients: Sequence[Replay], before: Sequence[Decision], grades: GradeCalibration
     ) -> float:
         """It catches no smaller a share of the urgent patients than the old one did."""
         urgent = [patient.urgent for patient in patients]
-        caught = float(np.mean([told[1] for told, own in zip(before, urgent, strict=True) if own]))
+        caught = float(
+            np.mean([decisions[1] for decisions, own in zip(before, urgent, strict=True) if own])
+        )
         scores = _worst(patients, lambda raw: calibrate(raw, grades)[:, URGENT:].sum(axis=1))
         curve = Curve(scores, urgent, [bool(patient.clear_photos) for patient in patients])
         return min(0.5, curve.highest_for(max(caught, self.urgent_sensitivity)))
 
 
 def _below_every_urgent(
-    patients: Sequence[Replay], before: Sequence[Told], grades: GradeCalibration
+    patients: Sequence[Replay], before: Sequence[Decision], grades: GradeCalibration
 ) -> float:
     """An urgent threshold from few cases: half the score of the lowest that was called urgent."""
-    caught = [patient.urgent and told[1] for patient, told in zip(patients, before, strict=True)]
+    caught = [
+        patient.urgent and decisions[1] for patient, decisions in zip(patients, before, strict=True)
+    ]
     scores = _worst(patients, lambda raw: calibrate(raw, grades)[:, URGENT:].sum(axis=1))[caught]
     clear = scores[scores > 0]
     return float(clear.min()) / 2 if len(clear) >= _FEWEST_URGENT else 0

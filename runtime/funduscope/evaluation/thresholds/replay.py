@@ -68,11 +68,11 @@ class Replay:
 
     def _again(self, photo: PhotoResult, calibration: Calibration) -> PhotoResult:
         if (raw := self._raw(photo)) is None:
-            return photo.with_findings({})
+            return replace(photo, findings={})
         definition = self.condition.definition
         found = definition.finding(raw, _NO_EVIDENCE, calibration)
         counts = definition.is_urgent(found.value) or not self._only_if_urgent(photo)
-        return photo.with_findings({self.condition: found} if counts else {})
+        return replace(photo, findings={self.condition: found} if counts else {})
 
     def _only_if_urgent(self, photo: PhotoResult) -> bool:
         on_field = self.condition.definition.crop is Crop.FIELD

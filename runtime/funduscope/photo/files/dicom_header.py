@@ -17,9 +17,9 @@ from funduscope.clinical import EYE_WORDS, YOUNGEST, Eye, is_child
 from funduscope.locale import _
 from funduscope.photo.files.camera import camera_name
 from funduscope.photo.files.dates import day_taken
-from funduscope.photo.files.formats import SNIFF_LENGTH, Format, sniff
+from funduscope.photo.files.formats import SNIFF_LENGTH
 from funduscope.photo.files.identity import Identity, birth_date, spoken_name
-from funduscope.photo.files.source import PhotoFile, printable
+from funduscope.photo.files.source import printable
 
 _OPHTHALMIC = {
     uid.OphthalmicPhotography8BitImageStorage,
@@ -86,11 +86,6 @@ class DicomTags:
     def identity(self) -> Identity:
         name, born = spoken_name(self.patient_name), birth_date(self.birth_date)
         return Identity(self.patient_id, self.issuer, name, born, self.sex)
-
-
-def tags_of(file: PhotoFile) -> DicomTags | None:
-    is_dicom = sniff(file.data[:SNIFF_LENGTH]) is Format.DICOM
-    return read_tags(io.BytesIO(file.data)) if is_dicom else None
 
 
 def read_tags(file: BinaryIO) -> DicomTags | None:

@@ -1,15 +1,22 @@
 """A photograph's file, read into memory."""
 
+import io
 import os
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from funduscope.errors import UnreadablePhotoError, one_line
 from funduscope.locale import _
+from funduscope.photo.files.formats import SNIFF_LENGTH, Format, sniff
+
+if TYPE_CHECKING:
+    from funduscope.photo.files.dicom_header import DicomTags
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 100_000_000
@@ -29,6 +36,14 @@ class PhotoFile:
 
     name: str
     data: bytes = field(repr=False)
+
+    @cached_property
+    def tags(self) -> "DicomTags | None":
+        """None unless it is DICOM with a header that can be read."""
+        from funduscope.photo.files.dicom_header import read_tags  # pydicom is slow to import
+
+        is_dicom = sniff(self.data[:SNIFF_LENGTH]) is Format.DICOM
+        return read_tags(io.BytesIO(self.data)) if is_dicom else None
 
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | PhotoFile

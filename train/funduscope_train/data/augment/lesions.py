@@ -2,7 +2,7 @@
 
 In small training sets a referable eye is usually full of lesions, so a network can get by on a
 photograph's overall look, which changes with the camera. A grafted eye differs from a healthy one
-in nothing but a few lesions. Draws come from `draws.generator`.
+in nothing but a few lesions. Draws come from `seeded_threads.generator`.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 Each of `FAULTS` takes one crop, (3, size, size) from 0 to 255, and a severity from 0 to 1. Up to
 `MILD` a photograph is as gradable as before; from `SEVERE` its vessels are gone. Draws come from
-`draws.generator`.
+`seeded_threads.generator`.
 """
 
 import math

@@ -56,15 +56,16 @@ def _show_state(draft: KeptDraft, offering: bool) -> None:
 def _show_offer(tab: Tab, draft: KeptDraft, offer: Arrival, title: str) -> None:
     about = _("{name}, saved at {time:%H:%M:%S}").format(name=offer.name, time=offer.received)
     claims, key = {offer.eye, eye_in_name(offer.name)} - {None}, f"offer-{offer.number}"
-    with parts.row(key=f"file-{offer.number}", border=True):
+    with st.container(key=f"file-{offer.number}", border=True):
         picture = preview(tab, offer, _("New from the camera"))
         parts.show(picture, tag("b", title), tag("div", about, kind="quiet"), kind="offer")
+        buttons = st.container(horizontal=True)
         for eye in Eye:
-            label = _("Add as {eye} eye").format(eye=eye.word)
-            if st.button(label, f"{key}-{eye}", type="primary" if claims == {eye} else "secondary"):
+            label, own = _("Add as {eye} eye").format(eye=eye.word), claims == {eye}
+            if buttons.button(label, f"{key}-{eye}", type="primary" if own else "secondary"):
                 with parts.changing(tab, draft):
                     draft.add_arrival(eye, offer)
                 st.rerun()
-        if offer.draft and st.button(_("Ignore"), key):
+        if offer.draft and buttons.button(_("Ignore"), key):
             draft.ignore([offer])
             st.rerun()

@@ -102,8 +102,9 @@ def _offer_discarding(tab: Tab, files: list[Arrival], key: str) -> None:
 
 def show_doubtful(tab: Tab, draft: KeptDraft) -> None:
     for each in draft.doubtful()[: 2 * MAX_PHOTOS]:
-        with parts.row(key=f"file-{each.number}", border=True):
+        with (card := st.container(key=f"file-{each.number}", border=True)):
             _describe(tab, each)
+        with card.container(horizontal=True):
             if each.draft not in (None, draft.id):
                 continue
             for eye in Eye if each.can_be_screened else ():

@@ -157,12 +157,12 @@ def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> 
             st.rerun()
         return
     with st.container(key=f"shots-{eye}"):
-        for shot, photo in zip(draft.shots[eye], found.photos if found else (), strict=True):
+        for added, photo in zip(draft.photos[eye], found.photos if found else (), strict=True):
             with parts.row():
-                st.html(_shot(eye, shot, photo, draft.patient))
-                if _removal_asked(f"remove-{eye}-{photo.sha256}", shot, photo):
+                st.html(_shot(eye, added, photo, draft.patient))
+                if _removal_asked(f"remove-{eye}-{photo.sha256}", added, photo):
                     with parts.changing(tab, draft):
-                        draft.remove(eye, shot)
+                        draft.remove(eye, added)
                     st.rerun()
     label = _("Add photographs of the {eye} eye").format(eye=eye.word)
     uploads = st.file_uploader(
@@ -177,7 +177,7 @@ def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> 
                 kept = True
             tab.received[upload.file_id] = f"{eye}/{upload.name}", kept
         st.rerun()
-    if not draft.shots[eye]:
+    if not draft.photos[eye]:
         with st.container(horizontal=True):
             for reason in Unphotographed:
                 if st.button(reason.label, key=f"{reason}-{eye}", width="stretch"):
@@ -185,16 +185,16 @@ def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> 
                     st.rerun()
 
 
-def _removal_asked(key: str, shot: DraftPhoto, photo: PhotoResult) -> bool:
+def _removal_asked(key: str, added: DraftPhoto, photo: PhotoResult) -> bool:
     """Its replacement might miss what a photograph shows, so one that counts is not retaken."""
-    if not shot.shows_disease:
+    if not added.shows_disease:
         return st.button(_("Remove") if photo.side else _("Retake"), key)
     with st.popover(_("Remove"), key=f"ask-{key}"):
         parts.show(_("This photograph shows a reason to refer. Keep it if it is this patient's."))
         return st.button(_("It was added by mistake"), key)
 
 
-def _shot(eye: Eye, shot: DraftPhoto, photo: PhotoResult, patient: Patient) -> Markup:
+def _shot(eye: Eye, added: DraftPhoto, photo: PhotoResult, patient: Patient) -> Markup:
     lines = [tag("div", photo.name, kind="quiet")]
     if photo.side:
         lines.append(
@@ -206,7 +206,7 @@ def _shot(eye: Eye, shot: DraftPhoto, photo: PhotoResult, patient: Patient) -> M
         )
     lines += [tag("div", problem.advice, kind="bad") for problem in photo.problems]
     doubts = [caution.advice for caution in photo.warnings] + [
-        str(r) for r in shot.coded_remarks(eye, patient)
+        str(r) for r in added.coded_remarks(eye, patient)
     ]
     lines += [tag("div", doubt, kind="doubt") for doubt in doubts]
     picture = (
