@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -113,14 +114,22 @@ def test_its_checkpoint_resumes(release, tmp_path):
         assert not name.endswith("/step") or after[name] == before[name] + 1
 
 
-def test_its_shipped_bundle_gives_its_grades(release, real_data, command, tmp_path):
-    tree = f"{release.name}:runtime/funduscope/weights"
-    packed = shutil.which("git") and subprocess.run(
-        ["git", "archive", tree], cwd=HERE.parents[1], capture_output=True, check=False
+def from_history(*arguments):
+    done = shutil.which("git") and subprocess.run(
+        ["git", *arguments], cwd=HERE.parents[1], capture_output=True, check=False
     )
-    if not packed or packed.returncode:
+    if not done or done.returncode:
         pytest.skip("needs the project's git history")
-    subprocess.run(["tar", "-x"], input=packed.stdout, cwd=tmp_path, check=True)
+    return done.stdout
+
+
+def unpack_weights(commit, folder):
+    packed = from_history("archive", f"{commit}:runtime/funduscope/weights")
+    subprocess.run(["tar", "-x"], input=packed, cwd=folder, check=True)
+
+
+def test_its_shipped_bundle_gives_its_grades(release, real_data, command, tmp_path):
+    unpack_weights(release.name, tmp_path)
     done = command(
         "funduscope", "screen", real_data / "camera-originals", "--json", "--bundle", tmp_path
     )
@@ -130,3 +139,30 @@ def test_its_shipped_bundle_gives_its_grades(release, real_data, command, tmp_pa
         eyes = {e: [r["dr"]["grade"], r["glaucoma"]["suspect"]] for e, r in result["eyes"].items()}
         found[result["patient"]] = {"outcome": result["outcome"], **eyes}
     assert found == frozen(release, "camera-originals.json")
+
+
+def test_the_api_examples_of_82a7762_run(tmp_path, monkeypatch):
+    page = from_history("show", "82a7762:docs/api.md").decode()
+    monkeypatch.chdir(tmp_path)
+    for eye in Eye:
+        Path(f"10_{eye}.jpg").write_bytes(sample_photo(eye).data)
+    exec("\n".join(re.findall("```python\n(.*?)```", page, re.DOTALL)), {})
+    assert Path("signed.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_every_command_and_flag_in_the_docs_of_82a7762_is_still_there():
+    pages = from_history("grep", "-h", "", "82a7762", "--", "README.md", "docs/*.md").decode()
+    current, checked = surface.flags(), 0
+    for line in re.findall(r"^(?:funduscope|bench) .*", pages.replace("\\\n", " "), re.MULTILINE):
+        command = max((name for name in current if f"{line} ".startswith(f"{name} ")), key=len)
+        used = set(re.findall(r"(?<![\w-])--[a-z-]+", line.partition(" #")[0]))
+        assert used <= set(current[command]), line
+        checked += 1
+    assert checked > 50
+
+
+def test_the_bundle_of_82a7762_screens_for_all_four(tmp_path):
+    unpack_weights("82a7762", tmp_path)
+    with Screener(tmp_path, precision="fp32") as screener:
+        result = screener.screen(*map(sample_photo, (Eye.LEFT, Eye.RIGHT)))
+    assert (result.outcome, len(result.screened_for)) == ("no_referral", 4)
