@@ -28,7 +28,7 @@ from funduscope.system.compute import Precision
 from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track
 from funduscope_export.entries import calibrated_grader
-from funduscope_train.calibrated import with_presumed
+from funduscope_train.calibrated import fit_names, with_presumed
 from funduscope_train.recipe import GradingRecipe
 from funduscope_train.run import TrainedRun
 
@@ -73,8 +73,18 @@ def as_second_reader(
     asked = np.mean([doubt(mixes, read.first) >= 0 for read in reads])
     log.info("The second reader is asked about %.0f%% of these photographs", 100 * asked)
     counts = Counter(read.row.folder.resolve().name for read in reads)
-    reader = SecondReader(**dict(graph.model), mixes=mixes, fitted_on=counts)
+    likely = _names(graph.model, run, reads)
+    fitted = {"mixes": mixes, "fitted_on": counts, "likely": likely}
+    reader = SecondReader.model_validate(dict(graph.model) | fitted)
     return {"dr": replace(first, model=grader), "second": Graph("second", reader, graph.onnx)}
+
+
+def _names(model: GradingModel, run: TrainedRun, reads: Sequence[Read]) -> dict[str, float]:
+    if not model.likely:
+        return {}
+    outputs = {"likely": torch.from_numpy(np.stack([read.second["likely"] for read in reads]))}
+    rows = [read.row for read in reads]
+    return fit_names(replace(run, validation_rows=rows, validation_outputs=outputs))
 
 
 def _read_twice(base: Bundle, graph: Graph, rows: Sequence[Row]) -> list[Read]:

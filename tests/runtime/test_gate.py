@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from importlib import resources
 
 import numpy as np
@@ -10,10 +9,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from funduscope import Eye, Screener
 from funduscope.bundle import SHIPPED
 from funduscope.conditions import Condition
-from funduscope.gate.measurements import measure
 from funduscope.gate.reading import read_outputs
-from funduscope.gate.verdict import Verdict, check_disc_exposure, judge
-from funduscope.photo.crop import field_mask
+from funduscope.gate.verdict import Verdict, check_disc_exposure
 from tests.support.pictures import dicom, retina, saved, with_spots
 
 OTHER_PICTURES = sorted(
@@ -197,14 +194,14 @@ def test_a_two_laser_picture_is_a_wide_field_that_no_other_photograph_makes_up_f
     assert result.outcome == "inconclusive"
 
 
-def test_a_fovea_close_beside_the_disc_means_a_wide_field(screener):
-    (seen,) = screener.examine(saved(retina()))
-    reading, field, limits = (
-        seen.result.reading,
-        seen.retina.field,
-        screener.bundle.manifest.models.gate.limits,
-    )
-    measured = measure(seen.retina.crop(224), field_mask(field, 224))
-    near = replace(reading, disc=replace(reading.disc, x=reading.fovea.x - 0.4))
-    problems = [judge(each, measured, field, 700, limits).field_problem for each in (reading, near)]
-    assert problems == [None, "wide_field"]
+@pytest.mark.parametrize(("times", "wide"), [(1.1, False), (1.9, True), (2.6, True)])
+def test_a_wide_field_in_true_colour_is_known_by_its_small_landmarks(screener, times, wide):
+    size, middle = round(700 * times), retina()
+    field = Image.new("RGB", (size, size), middle.getpixel((350, 120)))
+    blend = through_a_field_stop(Image.new("RGB", (9, 9), "white")).convert("L").resize((700, 700))
+    blend = blend.filter(ImageFilter.MinFilter(21)).filter(ImageFilter.GaussianBlur(6))
+    field.paste(middle, ((size - 700) // 2,) * 2, blend)
+    stop = Image.new("L", field.size)
+    ImageDraw.Draw(stop).circle((size / 2, size / 2), size / 2 - 2, 255)
+    result = examine(screener, Image.composite(field, Image.new("RGB", field.size), stop))
+    assert (result.problems == ("wide_field",), result.unseen) == (wide, wide)

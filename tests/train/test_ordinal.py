@@ -174,3 +174,13 @@ def test_a_small_network_learns_from_a_large_one_and_the_shipped_one_and_then_sc
 def test_the_papers_heads_say_that_they_take_no_teacher(tiny_recipe, tiny_data, tmp_path):
     with pytest.raises(RecipeError, match="ordinal"):
         train(tiny_recipe('teachers=["shipped"]'), [tiny_data], tmp_path)
+
+
+def test_training_the_outlines_alone_changes_no_answer():
+    task = small_task("lesions.alone=true")
+    learning = {
+        name.split(".")[0] for name, w in task.network.named_parameters() if w.requires_grad
+    }
+    assert learning == {"lateral", "outline"}
+    rows = samples({"dr_grade": 0}, {"dr_grade": 2}, {"dr_grade": 0, "other_disease": 1})
+    assert [task.wants(each.row) for each in rows] == [True, False, False]

@@ -154,6 +154,7 @@ class Lesions(Settings):
     graft: Share = 0  # of the healthy crops, which are given some of those lesions and grade 2
     macular: Share = 0  # of those grafts, which also get exudates at the macula, and so oedema
     weight: NonNegativeFloat = 0  # of the loss for telling which cells hold a lesion
+    alone: bool = False  # train only an ordinal head's lesion map, so that no answer changes
 
     @property
     def used(self) -> bool:
@@ -253,8 +254,8 @@ class GradingRecipe(BaseRecipe):
             raise ValueError(
                 "an ordinal head takes no grafts, steadiness, artefacts, coarse or refit"
             )
-        if self.first_size and self.head != "ordinal":
-            raise ValueError("first_size: only an ordinal head takes it")
+        if (self.first_size or self.lesions.alone) and self.head != "ordinal":
+            raise ValueError("first_size and lesions.alone: only an ordinal head takes them")
         return self
 
 

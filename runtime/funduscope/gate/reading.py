@@ -39,7 +39,7 @@ class Reading:
     disc: Landmark
     fovea: Landmark
     disc_radius: float  # in radii of the field
-    wide_field: float = 0  # from a gate that has this output
+    wide_field: float = 0  # from a gate that has this output, or from a closer look
 
     @property
     def side(self) -> Eye:

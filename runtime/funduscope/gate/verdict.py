@@ -21,7 +21,6 @@ _FEATURELESS = 0.006  # detail from 0.008
 _BUSY = 0.13  # detail to 0.12; applied only where no landmark is found
 _SOFT = 0.27  # sharpness from 0.28 in 99%; a blur of 0.4% of the field falls below it
 _CLOSE_UP = 0.19  # disc radius to 0.19 where the macula shows too
-_SHRUNK, _SURE_DISC = 0.48, 0.5  # disc to fovea from 0.53 radii; and a heatmap peak that says so
 # A wide-field scanner gives next to no blue. A flash that does so gives little green either.
 _TWO_LASERS = ((0.03, 0.45), (0.1, 0.8))  # blue to green under, with green to red over
 
@@ -138,12 +137,7 @@ def _is_wide_field(reading: Reading, measured: Measurements, limits: GateLimits)
         measured.blue_to_green < blue and measured.green_to_red > green
         for blue, green in _TWO_LASERS
     )
-    disc, fovea = reading.disc, reading.fovea
-    found = disc.confidence >= _SURE_DISC and fovea.confidence >= limits.fovea
-    shrunk = (
-        found and reading.disc_radius < _CLOSE_UP and disc.distance_to(fovea.x, fovea.y) < _SHRUNK
-    )
-    return lit and (two_lasers or shrunk or reading.wide_field >= limits.wide_field)
+    return lit and (two_lasers or reading.wide_field >= limits.wide_field)
 
 
 def _in_retinal_colours(measured: Measurements) -> bool:

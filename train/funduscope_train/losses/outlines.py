@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+_WITHIN = 3  # cells across the patch of lesion that is compared, so that its rim goes with it
 _AROUND = 9  # cells across the patch of retina that a lesion is compared with
 
 
@@ -20,7 +21,7 @@ def by_colour(images: Tensor, outlines: Tensor, cells: int) -> Tensor:
         sums = F.avg_pool2d(sums, window, 1, window // 2)
         return sums[:, :1] / sums[:, 1:].clamp_min(1e-6)
 
-    red = mean_green(outlines, 1) < mean_green((1 - outlines) * (green > 3), _AROUND)
+    red = mean_green(outlines, _WITHIN) < mean_green((1 - outlines) * (green > 3), _AROUND)
     present = F.max_pool2d(outlines, step) > 0.4
     return torch.cat([present & red, present & ~red], dim=1).to(images.dtype)
 

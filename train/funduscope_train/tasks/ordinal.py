@@ -44,6 +44,9 @@ class OrdinalTsbn(Task):
         super().__init__()
         self.recipe, self.labels = recipe, ("dr_grade", *recipe.findings)
         self.network = OrdinalGrader(recipe, pretrained)
+        if recipe.lesions.alone:
+            for part in (self.network.backbone, self.network.hidden, self.network.head):
+                part.requires_grad_(False)
         own = (finding.weight for finding in recipe.findings.values())
         importance = torch.tensor([*_STEP_WEIGHTS, *own, *[_NAME_WEIGHT] * len(NAMED)])
         self.register_buffer("importance", importance, persistent=False)
@@ -57,6 +60,9 @@ class OrdinalTsbn(Task):
     def wants(self, row: Row) -> bool:
         if row.framing is not Framing.FIELD:
             return False
+        if self.recipe.lesions.alone:  # healthy eyes teach it what is no lesion
+            healthy = row.dr_grade == 0 and not any(row.label(name) for name in self.labels)
+            return row.lesion_mask is not None or (healthy and row.split is Split.TRAIN)
         if any(row.label(name) is not None for name in self.labels):
             return True
         teaches = self.recipe.teachers or row.lesion_mask or any(w for _, w in self.answers(row))
