@@ -37,3 +37,16 @@ def test_the_json_example_has_the_results_keys(screener):
     assert set(example) <= set(result)
     for name, finding in example["eyes"]["left"].items():
         assert name == "photos" or set(finding) == set(result["eyes"]["left"][name])
+
+
+def test_every_link_leads_somewhere():
+    for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md"):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                slugs = {
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                }
+                assert anchor in slugs, f"{page.name}: {path}#{anchor}"
