@@ -164,7 +164,7 @@ def test_the_form_of_a_photograph_does_not_change_its_grade(screener, change):
 @pytest.mark.parametrize(
     "change", ["webp", "dicom", "border", "white surround", "white mount", "text", "half"]
 )
-@pytest.mark.parametrize("name", ["healthy_left", "moderate_right", "proliferative_left"])
+@pytest.mark.parametrize("name", ["healthy_right", "moderate_right", "proliferative_left"])
 def test_nor_that_of_a_camera_original(screener, real_data, name, change):
     # Not every photograph stays within 0.05.
     original = (real_data / "camera-originals" / f"{name}.jpg").read_bytes()

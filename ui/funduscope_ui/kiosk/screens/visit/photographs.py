@@ -159,7 +159,7 @@ def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> 
     with st.container(key=f"shots-{eye}"):
         for added, photo in zip(draft.photos[eye], found.photos if found else (), strict=True):
             with parts.row():
-                st.html(_shot(eye, added, photo, draft.patient))
+                st.html(_card(eye, added, photo, draft.patient))
                 if _removal_asked(f"remove-{eye}-{photo.sha256}", added, photo):
                     with parts.changing(tab, draft):
                         draft.remove(eye, added)
@@ -194,7 +194,7 @@ def _removal_asked(key: str, added: DraftPhoto, photo: PhotoResult) -> bool:
         return st.button(_("It was added by mistake"), key)
 
 
-def _shot(eye: Eye, added: DraftPhoto, photo: PhotoResult, patient: Patient) -> Markup:
+def _card(eye: Eye, added: DraftPhoto, photo: PhotoResult, patient: Patient) -> Markup:
     lines = [tag("div", photo.name, kind="quiet")]
     if photo.side:
         lines.append(
