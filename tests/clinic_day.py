@@ -70,7 +70,7 @@ for name in ("report.pdf", "letter.pdf"):
 
 run("records", "move", visit["visit"], "2", "--yes", *RECORDS)
 run("records", "erase", "2", "--yes", *RECORDS)
-assert not list(Path(RECORDS[1]).rglob("*.jpg"))
+assert not list(Path(RECORDS[1]).rglob("*.age"))
 if sys.platform == "win32":
     assert "network share" in run("records", "list", "--data-dir", r"\\localhost\x", status=1)
 

@@ -83,6 +83,11 @@ def is_child(born: date | None, day: date) -> bool:
     )
 
 
+class Consent(StrEnum):
+    GIVEN = "given"
+    DECLINED = "declined"
+
+
 class Outcome(StrEnum):
     REFER_URGENT = "refer_urgent"
     REFER = "refer"

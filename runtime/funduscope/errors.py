@@ -60,6 +60,17 @@ class UnwritableError(RecordsError):
     """The records can be read, but their disk takes no more."""
 
 
+class KeyNeededError(RecordsError):
+    """Records or a backup whose key this login does not hold."""
+
+    def __init__(self, subject: object) -> None:
+        super().__init__(
+            f"{subject}: it is encrypted, and this login does not hold its key; "
+            "run `funduscope records unlock` with the recovery key or an admin's password"
+        )
+        self.subject = subject
+
+
 class AccessError(RecordsError):
     """Something that this account may not do, or may not do until it logs in again."""
 

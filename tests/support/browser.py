@@ -7,10 +7,12 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from funduscope.store import Store
+from funduscope import Clinic, Role, Store
 from tests.support.programs import FUNDUSCOPE, free_port, running
 
 expect.set_options(timeout=60_000)
+
+STAFF = ("ada", "Ada Obi", Role.ADMIN), ("okafor", "Dr Okafor", Role.CLINICIAN)
 
 
 @dataclass
@@ -22,7 +24,10 @@ class Kiosk:
 
 
 @contextmanager
-def running_kiosk(folder, *options, port=None):
+def running_kiosk(folder, *options, port=None, staff=STAFF):
+    owner = Clinic.as_owner(Store(folder))
+    for account in () if owner.accounts() else staff:
+        owner.add_account(*account, "correct horse")
     port, log = port or free_port(), folder.with_suffix(".log")
     arguments = ["kiosk", f"--port={port}", "--no-browser", "--data-dir", folder, *options]
     with running([FUNDUSCOPE, *arguments], port, log):
@@ -97,6 +102,10 @@ class Tab:
         self.fill("Login", login)
         self.fill("Password", password)
         self.tap("Log in", then)
+
+    def become(self, login):
+        self.tap("Log out", then="Password")
+        self.log_in(login)
 
     def look_up(self, visit):
         self.tap("History", then="Patient ID or name")

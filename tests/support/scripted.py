@@ -47,7 +47,7 @@ def mark(eye, ill, serial):
 
 def with_details(screener, patient):
     """A visit and its files, whose left eye has a lesion of each kind and likely myopia."""
-    originals = {eye: [saved(retina(eye))] for eye in Eye}
+    originals = {eye: [saved(retina(eye)) + patient.encode()] for eye in Eye}
     left, right = (screener.examine(originals[eye])[0] for eye in (Eye.LEFT, Eye.RIGHT))
     chances, found = np.zeros((2, 128, 128), np.float32), dict(left.result.findings)
     chances[0, 40:44, 70:74] = chances[1, 80:84, 60:64] = 1

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from streamlit.testing.v1 import AppTest
 
-from funduscope import Answer, Clinic, Eye, Grade, Query, Screener, Store
+from funduscope import Answer, Clinic, Eye, Grade, Query, Role, Screener, Store
 from funduscope.photo.sample import sample_photo
 from funduscope_bench.cli import main as bench
 from funduscope_ui.cli import main as funduscope
 from funduscope_ui.kiosk import server
+from funduscope_ui.kiosk.tab import Tab
 
 
 def run(line, out="log.txt", err="errors.txt"):
@@ -47,7 +48,10 @@ run(
 )
 
 server._store, server._screener = Store(Path("records")), Screener("bundle")
-clinic = Clinic(server._store, server._screener)
+anybody = Clinic(server._store, server._screener)
+for role in (Role.ADMIN, Role.CLINICIAN):
+    Clinic.as_owner(server._store).add_account(role, "", role, "correct horse")
+clinic = anybody.log_in("clinician", "correct horse")
 draft = clinic.start_visit("1")
 for eye in Eye:
     draft.add(eye, sample_photo(eye))
@@ -65,11 +69,14 @@ def look():
     shown.extend(str(getattr(element, "proto", "")) for element in page.main)
 
 
+page.session_state.tab = Tab(anybody.log_in("admin", "correct horse"))
 page.run()
 tap("Settings")
 look()
 page.segmented_control[0].set_value("Intervals").run()
 look()
+page.session_state.tab = Tab(clinic)
+page.run()
 tap("Review")
 tap("View")
 look()
@@ -78,7 +85,7 @@ Path("kiosk.txt").write_text("\n".join(shown), "utf-8")
 answers = {
     e: Answer.of({"dr": Grade.NONE, "glaucoma": False, "sparkle": e is Eye.LEFT}) for e in Eye
 }
-clinic.sign(visit, answers, "Only the left", name="Dr Okafor")
+clinic.sign(visit, answers, "Only the left")
 Path("report.pdf").write_bytes(clinic.pdf(visit.id))
 Path("fhir.json").write_bytes(clinic.fhir(visit.id))
 Path("records.csv").write_bytes(clinic.csv(Query()))

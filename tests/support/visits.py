@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
 from funduscope import Eye
 from funduscope.clinic.review import signing
 from funduscope.clinic.settings import load_settings
@@ -39,6 +41,21 @@ def sign(store, visit, note="", **answers):
 
 def everything_in(folder):
     return b"".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def readable_in(store):
+    """All that somebody with the key could find, the database's free space included."""
+    found = [everything_in(store.folder)]
+    found += (store.key.decrypt(path.read_bytes()) for path in store.folder.rglob("*.age"))
+    cipher = algorithms.AES(bytes.fromhex(store.key.for_database[2:-1]))
+    for path in store.folder.rglob("*.sqlite"):
+        data = path.read_bytes()
+        for start in range(0, len(data), 4096):  # a page ends with its IV and its HMAC
+            page = data[start or 16 : start + 4096]
+            found.append(Cipher(cipher, modes.CBC(page[-80:-64])).decryptor().update(page[:-80]))
+    whole = b"".join(found)
+    assert b"CREATE TABLE patients" in whole
+    return whole
 
 
 def overwrite_screening(db, visit, screening):

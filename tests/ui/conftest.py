@@ -30,11 +30,14 @@ def new_tab(chromium, kiosk):
     urls = set()
     context.on("request", lambda request: urls.add(request.url.removeprefix("blob:")))
 
-    def open_tab(path=""):
+    def open_tab(login="okafor", path=""):
         page = context.new_page()
         page.on("websocket", lambda socket: urls.add(socket.url))
         page.goto(kiosk.url + path)
-        return Tab(page)
+        tab = Tab(page)
+        if login:
+            tab.log_in(login)
+        return tab
 
     yield open_tab
     context.close()

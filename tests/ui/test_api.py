@@ -17,6 +17,7 @@ from funduscope_ui.api.server import listening
 from tests.support.hospital import photograph
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.programs import certificate, eventually, free_port
+from tests.support.visits import readable_in
 
 PAIR = [(eye, (f"{eye}.jpg", saved(retina(eye)))) for eye in ("left", "right")]
 
@@ -35,22 +36,42 @@ def serving(store, screener, **settings):
 
 
 @pytest.fixture
-def api(store, screener):
+def anonymous(store, screener):
     with serving(store, screener) as client:
         yield client
+
+
+@pytest.fixture
+def api(anonymous, store):
+    return with_token(anonymous, store)
+
+
+def with_token(client, store):
+    owner = Clinic.as_owner(store)
+    owner.add_account("ada", "", Role.ADMIN, "correct horse")
+    client.headers["Authorization"] = f"Bearer {owner.issue_token('ada')}"
+    return client
 
 
 def refusal(response):
     return response.status_code, response.json()["code"]
 
 
-def test_screening_gives_the_result_json_and_stores_nothing(api, store, screener):
+def test_screening_gives_the_result_json_and_stores_nothing(anonymous, store, screener):
+    api = anonymous
     ill = ("left", ("ill.jpg", saved(with_spots(retina(), 90))))
     result = api.post("/v1/screen", files=[*PAIR, ill], data={"patient": "7"}).json()
     assert set(result) == set(screener.screen().to_dict())
     assert (result["patient"], result["reasons"][0]["eye"]) == ("7", "left")
     assert [photo["name"] for photo in result["eyes"]["left"]["photos"]] == ["left.jpg", "ill.jpg"]
     assert Clinic(store).audit_log() == []
+
+
+def test_stored_visits_need_a_token_even_with_no_account(anonymous, add_visit):
+    visit = add_visit()
+    for path in ("", ".csv", f"/{visit.id}", f"/{visit.id}/pdf", "/../screen/../visits"):
+        assert refusal(anonymous.get(f"/v1/visits{path}")) == (401, "unauthorized")
+    assert anonymous.post("/v1/visits", files=PAIR, data={"patient": "2"}).status_code == 401
 
 
 def test_a_visit_is_stored_once_and_fetched(api):
@@ -119,7 +140,7 @@ def test_a_visit_is_stored_once_and_fetched(api):
 )
 def test_an_error_is_json_with_a_code(api, store, method, path, sent, expected):
     assert refusal(api.request(method, path, **sent)) == expected
-    assert Clinic(store).visits_under_way() == []
+    assert Clinic.as_owner(store).visits_under_way() == []
 
 
 def test_every_route_is_described(api):
@@ -131,7 +152,8 @@ def test_every_route_is_described(api):
     )
 
 
-def test_a_token_carries_its_accounts_rights_until_it_ends(api, store, command, monkeypatch):
+def test_a_token_carries_its_accounts_rights_until_it_ends(anonymous, store, command, monkeypatch):
+    api = anonymous
     monkeypatch.setattr(logins, "_hasher", logins.PasswordHasher(1, 8, 1))  # for speed
     owner, where = Clinic.as_owner(store), ("--data-dir", store.folder)
     for role in (Role.ADMIN, Role.OPERATOR):
@@ -142,7 +164,7 @@ def test_a_token_carries_its_accounts_rights_until_it_ends(api, store, command, 
     assert api.post("/v1/visits", files=PAIR, data={"patient": "1"}, headers=first).is_success
     assert owner.audit_log(1)[0][1:3] == ("operator", "screened")
     assert refusal(api.get("/v1/visits.csv", headers=first)) == (403, "forbidden")
-    assert tokens[0].strip().encode() not in store.database.read_bytes()
+    assert tokens[0].strip().encode() not in readable_in(store)
 
     listed = command("funduscope", "accounts", "tokens", *where).out.split()[0]
     command("funduscope", "accounts", "revoke", listed, *where)
@@ -153,19 +175,20 @@ def test_a_token_carries_its_accounts_rights_until_it_ends(api, store, command, 
 
 def test_tls_and_what_a_network_needs(store, screener, tmp_path):
     cert, key = certificate(tmp_path)
-    with serving(store, screener, tls_cert=cert, tls_key=key) as api:
-        assert api.get("/v1/visits").json()["total"] == 0
     with (
         pytest.raises(FunduscopeError, match="needs an account"),
         serving(store, screener, address="192.0.2.1", tls_cert=cert, tls_key=key),
     ):
         pass
+    with serving(store, screener, tls_cert=cert, tls_key=key) as api:
+        assert with_token(api, store).get("/v1/visits").json()["total"] == 0
 
 
 def begun(api, length):
     """A request whose body never comes."""
     connection = http.client.HTTPConnection("127.0.0.1", api.base_url.port, timeout=20)
     headers = {"Content-Length": length, "Content-Type": "multipart/form-data; boundary=b"}
+    headers["Authorization"] = api.headers["Authorization"]
     connection.request("POST", "/v1/screen", headers=headers)
     return connection
 
@@ -183,7 +206,10 @@ def test_too_much_is_refused_before_it_is_sent(api, store, monkeypatch):
     whole = api.build_request("POST", "/v1/visits", files=[("left", bytes(2000))])
     kind = {"Content-Type": whole.headers["content-type"]}
     chunked = api.post("/v1/visits", content=iter([whole.read()]), headers=kind)
-    assert (refusal(chunked), Clinic(store).search(Query()).total) == ((413, "too_large"), 0)
+    assert (refusal(chunked), Clinic.as_owner(store).search(Query()).total) == (
+        (413, "too_large"),
+        0,
+    )
 
 
 def test_vision_refers_and_a_new_measurement_is_a_new_visit(api):

@@ -51,9 +51,9 @@ def test_from_photographs_to_a_calibration_in_service_and_back(command, store, s
 def test_a_nurse_cleans_the_lens_and_an_admin_sees_to_the_rest(new_tab, kiosk, screened):
     add_rows(kiosk.store, screened, [None] * 30 + [referred] * 15, first=100)
     add_pictured(kiosk.store, screened, range(8), SPECK)
-    cameras = Clinic(kiosk.store).cameras
+    cameras = Clinic.as_owner(kiosk.store).cameras
     cameras.save_calibration(cameras.change(cameras.all()[0], "Van"), REFERS_ALL, NAME)
-    tab = new_tab()
+    tab = new_tab("ada")
     tab.sees("A camera needs attention", "Clean the lens of camera Van.")
     expect(tab.page.get_by_alt_text("The specks")).to_be_visible()
     tab.tap_away("I have cleaned it", "Clean the lens")

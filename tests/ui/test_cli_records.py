@@ -37,7 +37,7 @@ def test_export_back_up_erase_and_restore(records, store, add_visit, tmp_path):
     assert f"erased  visit:{visit.id}" in records("records", "audit")
     records("records", "restore", tmp_path / "b.zip", folder=tmp_path / "new")
     assert "[red]7" in records("records", "list", folder=tmp_path / "new")
-    next((tmp_path / "new").rglob("*.jpg")).unlink()
+    next((tmp_path / "new").rglob("*.jpg.age")).unlink()
     assert "Faults found: 1" in records("records", "verify", folder=tmp_path / "new", status=1)
 
 

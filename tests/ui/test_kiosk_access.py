@@ -43,7 +43,7 @@ def pages(tab):
 
 
 def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("operator", "guess", then="password is wrong")
     assert pages(tab) == []
     for role, extra in (("operator", set()), ("clinician", {"Review"}), ("admin", {"Settings"})):
@@ -51,7 +51,7 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
         assert set(pages(tab)) == {"Visit", "Follow-up", "History", "Status", "Log out"} | extra
         if role != "admin":
             tab.tap("Log out", then="Password")
-    other = new_tab("/history")
+    other = new_tab(None, "/history")
     other.sees("Password")
     other.lacks("Patient ID or name")
 
@@ -68,7 +68,7 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
 
 
 def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk):
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("operator")
     tab.start("Waiting-77")
     for login, shown in (("operator", 1), ("clinician", 0)):
@@ -85,14 +85,15 @@ def test_an_idle_tab_locks_and_only_its_user_gets_the_visit_back(new_tab, kiosk)
     tab.tap("Log out", then="The unsaved visit is kept")
 
 
-def test_a_lock_takes_back_notices_and_downloads(new_tab, kiosk, screened):
+def test_a_download_has_no_address_and_a_lock_takes_back_notices(new_tab, kiosk, screened):
     visit = saving.save(kiosk.store, *copied(screened, "P-2207", visit_id="a" * 32), "test")
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("clinician")
     tab.look_up(visit)
     with tab.page.expect_download() as started:
         tab.button("FHIR").click()
-    assert b"P-2207" in tab.page.request.get(started.value.url).body()
+    assert b"P-2207" in started.value.path().read_bytes()
+    assert started.value.url.startswith("blob:")
     tab.page.get_by_text("Sign this visit").click()
     expect(tab.page.locator(".st-key-grading .pane[data-picture]")).to_have_count(2)
     tab.tap("Sign", then="Signed P-2207")
@@ -100,12 +101,11 @@ def test_a_lock_takes_back_notices_and_downloads(new_tab, kiosk, screened):
     tab.sees("Locked")
     lock_after(kiosk.store, 10)
     tab.lacks("P-2207")
-    assert tab.page.request.get(started.value.url).status == 404
 
 
 def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, screened):
     visit = saving.save(kiosk.store, *copied(screened, "typed", visit_id="0" * 32), "test")
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("clinician")
     tab.page.evaluate(NOTE_PICTURES)
     tab.tap("Review", then="Waiting for review")
@@ -139,7 +139,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
 
 def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, kiosk, screened):
     visit = saving.save(kiosk.store, *copied(screened, "at once", visit_id="0" * 30 + "64"), "test")
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("clinician")
     tab.tap("Review", then="Waiting for review")
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
@@ -165,7 +165,7 @@ def test_a_note_or_a_tap_sent_together_with_a_sign_of_activity_counts(new_tab, k
 
 def test_accounts_are_edited_afresh_and_people_change_their_own_password(new_tab, kiosk):
     add_account(kiosk.store, "zed", "Zed", Role.ADMIN, PASSWORD, "test")
-    tab = new_tab()
+    tab = new_tab(None)
     tab.log_in("zed")
     tab.tap("Settings", then="Clinic name")
     tab.choose("View", "Accounts")
@@ -202,7 +202,7 @@ def test_another_address_needs_accounts_and_tls(command, kiosk, tls, tmp_path):
 
 
 def test_a_late_jump_to_the_patient_id_takes_no_password_with_it(new_tab):
-    tab = new_tab()
+    tab = new_tab(None)
     # Held back, as on a slow computer, until somebody is typing on another screen.
     tab.page.evaluate("""() => {
         const later = window.setTimeout;

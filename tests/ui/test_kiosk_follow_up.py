@@ -33,7 +33,7 @@ def four_months_pass(store, visit):
 
 
 def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kiosk, new_tab):
-    tab, clinic = new_tab(), Clinic(kiosk.store)
+    tab, clinic = new_tab(), Clinic.as_owner(kiosk.store)
     tab.start("V1")
     pick(tab, "Language", "Spanish")
     pick(tab, "Vision, left eye", "6/18")
@@ -53,7 +53,6 @@ def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kios
 
     tab.tap("Review", then="1 visit")
     tab.tap("View", then="Sign and next")
-    tab.fill("Your name", "Dr Okafor")
     tab.tap("Sign", then="Signed V1: Refer.")
 
     (visit,) = clinic.visits(Query(patient_id="V1"))
@@ -73,9 +72,8 @@ def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kios
     tab.choose("What has happened?", "Seen")
     pick(tab, "Left eye (OS): diabetic retinopathy", "1 Mild")
     tab.page.locator(".st-key-referral").get_by_label("Note").fill("<b>Cataract</b>")
-    tab.page.locator(".st-key-referral").get_by_label("Your name").fill("Ana")
     tab.tap("Save the follow-up", then="Referral: Seen")
-    tab.sees("Left eye (OS): grade 1. <b>Cataract</b>", "Entered by Ana")
+    tab.sees("Left eye (OS): grade 1. <b>Cataract</b>", "Entered by Dr Okafor")
     tab.tap("Back to the list", then="Nobody needs anything now.")
     (period,) = clinic.trends(date(2000, 1, 1))
     assert (period.seen_in_time, period.confirmed) == (0, 1)

@@ -6,7 +6,7 @@ from tests.support.pictures import retina, saved
 
 
 def test_a_spanish_kiosk_writes_a_french_letter(new_tab, kiosk):
-    tab = new_tab()
+    tab = new_tab("ada")
 
     def pick(label, option):
         tab.page.get_by_label(label).click()
@@ -32,5 +32,5 @@ def test_a_spanish_kiosk_writes_a_french_letter(new_tab, kiosk):
     tab.outcome("No concluyente")
     assert "examiner vos yeux de nouveau" in words_of(tab.download("Carta al paciente")[1])
     assert "El ojo derecho no tiene fotografía" in words_of(tab.download("PDF para imprimir")[1])
-    (visit,) = Clinic(kiosk.store).visits(Query())
+    (visit,) = Clinic.as_owner(kiosk.store).visits(Query())
     assert visit.patient.language == "fr"

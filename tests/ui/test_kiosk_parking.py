@@ -27,7 +27,7 @@ def test_leaving_waits_for_an_upload(new_tab, kiosk, leaving):
     tab.tap(leaving, then="will be left once third.jpg")
     held.pop().continue_()
     tab.lacks("Cancel visit")
-    draft = Clinic(kiosk.store).visits_under_way()[0]
+    draft = Clinic.as_owner(kiosk.store).visits_under_way()[0]
     assert (draft.patient.id, draft.photographs) == (leaving, 1)
 
 
@@ -61,7 +61,7 @@ def test_one_mistyped_field_costs_no_other(new_tab, kiosk):
     expect(tab.page.get_by_label("Name")).to_have_value("Ana Quill")
     expect(tab.page.get_by_label("Pressure, right")).to_have_value("17")
     tab.tap("Screen and save", then="to be seen by an ophthalmologist today")
-    (visit,) = Clinic(kiosk.store).visits(Query("typo"))
+    (visit,) = Clinic.as_owner(kiosk.store).visits(Query("typo"))
     tab.look_up(visit)
     tab.page.get_by_text("Correct the vision or the day").click()
     tab.page.get_by_text("A curtain or shadow", exact=True).click()
@@ -71,9 +71,9 @@ def test_one_mistyped_field_costs_no_other(new_tab, kiosk):
 
 @pytest.fixture
 def camera(kiosk, tmp_path):
-    Clinic(kiosk.store).change_settings(camera_folder=tmp_path)
+    Clinic.as_owner(kiosk.store).change_settings(camera_folder=tmp_path)
     yield tmp_path
-    Clinic(kiosk.store).change_settings(camera_folder=None, language="en")
+    Clinic.as_owner(kiosk.store).change_settings(camera_folder=None, language="en")
 
 
 def test_parked_patients_keep_their_own_photographs(new_tab, kiosk, camera):
@@ -92,7 +92,7 @@ def test_parked_patients_keep_their_own_photographs(new_tab, kiosk, camera):
     tab.tap("Change it", then="meant-A")
     tab.tap("Screen and save")
     tab.outcome("Inconclusive")
-    assert Clinic(kiosk.store).search(Query("meant-A")).total == 1
+    assert Clinic.as_owner(kiosk.store).search(Query("meant-A")).total == 1
     tab.tap("Next patient", then="New visit")
     go_on_with(tab, "parked-B")
     tab.tap("Cancel visit", then="wait in the inbox")
@@ -107,7 +107,7 @@ def test_the_cameras_card_has_room_for_spanish_on_a_tablet(new_tab, kiosk, camer
     tab.page.set_viewport_size({"width": 768, "height": 1024})
     tab.start("tableta")
     (camera / "new.jpg").write_bytes(RIGHT + b"tableta")
-    Clinic(kiosk.store).change_settings(language="es")
+    Clinic.as_owner(kiosk.store).change_settings(language="es")
     tab.sees("¿Es de este paciente?")
     assert tab.page.locator(".offer").first.bounding_box()["width"] > 280
 
@@ -117,15 +117,13 @@ def test_a_visit_cannot_be_signed_until_its_photographs_show(new_tab, kiosk, scr
     tab.page.route("**/openseadragon.min.js", lambda route: held.append(route))
     tab.look_up(visit)
     tab.page.get_by_text("Sign this visit").click()
-    tab.fill("Your name", "Dr Okafor")
     tab.button("Sign").press("Enter")
     tab.page.wait_for_timeout(1000)
-    assert Clinic(kiosk.store).visit(visit.id).review is None
+    assert Clinic.as_owner(kiosk.store).visit(visit.id).review is None
     held.pop().continue_()
     for _again in range(4):
         expect(tab.page.locator(".st-key-grading .pane[data-picture]")).to_have_count(2)
         tab.page.get_by_text("Sign this visit").click()
         expect(tab.page.locator(".st-key-result .pane[data-picture]")).to_have_count(2)
         tab.page.get_by_text("Sign this visit").click()
-    tab.fill("Your name", "Dr Okafor")
     tab.tap("Sign", then="Signed unseen")

@@ -31,12 +31,12 @@ def test_the_save_waits_for_an_upload(new_tab, kiosk):
         tab.sees(f"Waiting for {name}")
         tab.tap("Screen and save", then=f"will be saved once {name}")
         tab.page.wait_for_timeout(1000)
-        assert Clinic(kiosk.store).search(Query("slow")).total == 0
+        assert Clinic.as_owner(kiosk.store).search(Query("slow")).total == 0
         held.pop().continue_()
         tab.sees("to an ophthalmologist" if data is DISEASED else "export it from the camera again")
         if data is not DISEASED:
             tab.tap_away("Go on without it", "may be this patient's: broken.jpg")
-    (visit,) = Clinic(kiosk.store).visits(Query("slow"))
+    (visit,) = Clinic.as_owner(kiosk.store).visits(Query("slow"))
     assert [photo.name for photo in visit.screening.eyes[Eye.LEFT].photos] == [
         "left.jpg",
         "large.jpg",
@@ -47,6 +47,7 @@ def test_a_lost_link_hides_the_patient_and_a_restart_loses_nothing(chromium, tmp
     tab = Tab(chromium.new_page())
     with running_kiosk(tmp_path / "records") as first:
         tab.page.goto(first.url)
+        tab.log_in("okafor")
         tab.start("Cut-77")
         tab.fill("Name", "Ana Quill")
         tab.upload("left", "left.jpg", DISEASED)
@@ -54,6 +55,7 @@ def test_a_lost_link_hides_the_patient_and_a_restart_loses_nothing(chromium, tmp
     expect(tab.page.get_by_text("Cut-77")).to_be_hidden()
     with running_kiosk(tmp_path / "records", port=first.port):
         expect(tab.page.get_by_text("internet")).to_be_hidden()
+        tab.log_in("okafor")
         tab.sees("Visits that are not saved yet", "1 photograph.")
         expect(tab.page.locator("#cover")).to_be_hidden()
         tab.tap("Continue", then="left.jpg")
@@ -66,7 +68,7 @@ def test_a_lost_link_hides_the_patient_and_a_restart_loses_nothing(chromium, tmp
 
 
 def test_a_move_asks_first_and_the_form_follows_it(new_tab, kiosk, add):
-    visit, clinic, tab = add(Patient(id="A", name="Ana")), Clinic(kiosk.store), new_tab()
+    visit, clinic, tab = add(Patient(id="A", name="Ana")), Clinic.as_owner(kiosk.store), new_tab()
     bob = add(Patient(id="B", name="Bob")).patient
     tab.look_up(visit)
     for heading in ("Correct the patient's details", "This visit is another patient's"):
@@ -87,7 +89,7 @@ def test_a_move_asks_first_and_the_form_follows_it(new_tab, kiosk, add):
 
 
 def test_settings_from_an_older_tab_are_refused(new_tab, kiosk):
-    clinic, tab = Clinic(kiosk.store), new_tab()
+    clinic, tab = Clinic.as_owner(kiosk.store), new_tab("ada")
     tab.tap("Settings", then="Clinic name")
     tab.fill("Clinic name", "Mine")
     clinic.change_settings(clinic_name="Theirs")
@@ -125,7 +127,8 @@ def test_each_screen_opens_at_its_top_and_lists_on_their_first_page(new_tab, kio
     expect(tab.page.locator(".patient")).to_be_in_viewport()
     expect(tab.button("Sign")).not_to_be_in_viewport()
 
-    tab.tap("Sign", then="Sign with your name")
+    tab.choose("Right eye, diabetic retinopathy", "4 Proliferative")
+    tab.tap("Sign", then="Add a note that says why")
     expect(tab.page.locator(".notice.problem")).to_be_in_viewport()
     (shown,) = (v for v in visits if tab.page.locator(".patient b").inner_text() == v.patient.id)
     sign(kiosk.store, shown, "Blots", left=Answer(Grade.SEVERE, False))
@@ -138,7 +141,7 @@ def test_a_page_recovers_when_the_records_come_back(new_tab, kiosk):
     tab.sees("New visit")
     away = folder.rename(folder.with_name("away"))
     try:
-        tab.sees("unable to open")
+        tab.sees("no such file")
     finally:
         away.rename(folder)
     tab.sees("New visit")

@@ -109,7 +109,7 @@ def test_zoom_pan_and_filters_outlast_a_rerun(new_tab, kiosk, returning):
     assert moved[:2] - start[:2] == pytest.approx([60, 40], abs=4)
     assert moved[2] > 3 * start[2]
 
-    Clinic(kiosk.store).change_settings(clinic_name="Drawn again")
+    Clinic.as_owner(kiosk.store).change_settings(clinic_name="Drawn again")
     expect(tab.page.locator(".brand")).to_contain_text("Drawn again")
     assert dot(left) == pytest.approx(moved, abs=0.5)
     expect(right).to_have_attribute("data-picture", "preview")
@@ -192,7 +192,6 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
         tab.page.locator(".keys"),
     ):
         expect(control).to_be_in_viewport(ratio=0.99)
-    tab.fill("Your name", "Dr Okafor")
     press(tab, "Escape", "x", "ArrowRight", "2", "ArrowDown", "4", "1", "n")
     tab.page.keyboard.type("3 blots")  # in a field, keys only type
     tab.page.wait_for_timeout(700)
@@ -218,15 +217,15 @@ def test_a_queue_is_graded_from_the_keyboard(new_tab, kiosk, screened):
     tab.sees("Signed key-2: Refer urgently", "Waiting for review", "key-1")
     assert archive.load(kiosk.store, last.id).review.urgent
     assert archive.load(kiosk.store, skipped.id).review is None
-    assert Clinic(kiosk.store).reviews_under_way() == []  # looking at a visit begins none
+    assert Clinic.as_owner(kiosk.store).reviews_under_way() == []  # looking at a visit begins none
 
 
 def test_lost_files_and_a_damaged_earlier_visit_hide_nothing_else(new_tab, kiosk, screened):
     earlier, visit = (saving.save(kiosk.store, *copied(screened, "lost"), "test") for _ in "ab")
-    folder, eyes = kiosk.store.visit_folder(visit.id), visit.screening.eyes
+    eyes = visit.screening.eyes
     (right,), (left,) = (eyes[eye].photos for eye in Eye)
     for name in (right.field, left.field, left.original):
-        (folder / name).unlink()
+        kiosk.store.file_path(visit.id, name).unlink()
     with kiosk.store.writing() as db:
         db.execute("UPDATE screenings SET record = '{}' WHERE visit = ?", (earlier.id,))
     tab = new_tab()

@@ -78,7 +78,6 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
     tab.sees("Confirm or change")
     tab.choose("Right eye, diabetic retinopathy", "4 Proliferative")
-    tab.fill("Your name", "Dr Okafor")
     tab.tap("Sign", then="Add a note that says why")
     tab.fill("Note (needed", "New vessels")
     tab.tap("Sign", then="Signed ../<i>1: Refer urgently")
@@ -100,6 +99,8 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     )
     tab.tap("View", then="Signed by Dr Okafor")
     assert json.loads(tab.download("FHIR")[1])["entry"][0]["resource"]["status"] == "final"
+    tab.become("ada")
+    tab.look_up(visit)
     tab.page.get_by_text("Erase the patient").click()
     tab.fill("Type the patient's ID", "../<i>1")
     tab.tap("Erase for good", then="The patient is erased")
@@ -153,6 +154,7 @@ def test_dicom_a_refresh_and_a_returning_patient(new_tab):
     expect(tab.page.locator(".earlier")).to_contain_text("Inconclusive")
 
     tab.page.reload()
+    tab.log_in("okafor")
     tab.start("D8")
     tab.lacks("Quill", "one.dcm")
     tab.upload("left", "one.dcm", file, then="a patient with a different ID", unique=False)
@@ -162,7 +164,7 @@ def test_dicom_a_refresh_and_a_returning_patient(new_tab):
 
 def test_the_cameras_folder(new_tab, kiosk, tmp_path):
     (tmp_path / "earlier.jpg").write_bytes(RIGHT)
-    tab = new_tab()
+    tab = new_tab("ada")
     tab.tap("Settings", then="Clinic name")
     tab.fill("export folder", str(tmp_path))
     tab.tap("Save", then="Saved.")

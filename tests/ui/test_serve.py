@@ -75,6 +75,7 @@ def test_the_kiosk_joins_the_hospital_only_when_told(chromium, tmp_path, command
     with pacs.running(), running_kiosk(tmp_path / "records") as kiosk:
         study = pacs.book("41").StudyInstanceUID
         tab.page.goto(kiosk.url)
+        tab.log_in("ada")
         tab.tap("Try the sample", then="It is not saved")
         tab.tap("Next patient", then="New visit")
         (process,) = (
@@ -103,9 +104,10 @@ def test_the_kiosk_joins_the_hospital_only_when_told(chromium, tmp_path, command
         tab.tap("Visit", then="Jörg Müller")
         other = Tab(chromium.new_page())
         other.page.goto(kiosk.url)
+        other.log_in("ada")
         tab.tap("Start", then="Cancel visit")
         other.tap("Start", then="Cancel visit")
-        assert len(Clinic(kiosk.store).visits_under_way()) == 1
+        assert len(Clinic.as_owner(kiosk.store).visits_under_way()) == 1
         other.page.close()
         tab.tap("Start", then="Cancel visit")
         tags = {"PatientName": "Müller^Jörg", "PatientBirthDate": "", "PatientSex": "M"}

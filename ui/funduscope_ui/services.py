@@ -5,9 +5,12 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
+from starlette.formparsers import MultiPartParser
+
 from funduscope.clinic.models import Connections
 from funduscope.clinic.service import Clinic
 from funduscope.connect.services import Services
+from funduscope.photo.files.source import MAX_BYTES
 from funduscope.screener import Screener
 from funduscope.store import Store
 from funduscope.system.console import complain
@@ -19,6 +22,8 @@ def create_services(store: Store, screener: Screener, overrides: Mapping[str, An
 
         return listening(partial(Clinic, store, screener), connections)
 
+    # Both the kiosk and the API would otherwise put an upload in the temporary folder.
+    MultiPartParser.spool_max_size = 2 * MAX_BYTES
     for notice in Clinic.as_owner(store, screener).cameras.watch.lapsed():
         complain(f"warning: {notice}")
     return Services(store, screener, overrides, http)

@@ -1,11 +1,11 @@
 """What a nurse waits for: from pressing "Screen and save" to the result, in a real browser."""
 
+import secrets
 import shutil
 import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table
 
+from funduscope import Clinic, Role
 from funduscope.errors import FunduscopeError
+from funduscope.store import throwaway_store
 from funduscope.system.console import number_table
 from funduscope.system.machine import installed_version
 from funduscope.system.progress import track
@@ -23,6 +25,7 @@ from funduscope_bench.report import Report
 if TYPE_CHECKING:
     from playwright.sync_api import Page
 
+_LOGIN, _PASSWORD = "bench", secrets.token_hex(8)
 _PAUSE = 1000  # ms that a nurse spends on the photographs, in which the page comes to rest
 # By the page's own clock, from the tap to the frame after the outcome is there.
 _TIMED_TAP = """button => new Promise(done => {
@@ -47,6 +50,9 @@ def measure_kiosk(files: Sequence[Path], options: Sequence[object], runs: int) -
         page = browser.new_page(viewport={"width": 1366, "height": 650})
         page.set_default_timeout(120_000)
         page.goto(address)
+        page.get_by_label("Login").fill(_LOGIN)
+        page.get_by_label("Password").first.fill(_PASSWORD)
+        page.get_by_role("button", name="Log in").click()
         patients = track(range(runs + 1), "Screening", runs + 1)
         first, *times = (_see_patient(page, files, number) for number in patients)
     return {
@@ -80,9 +86,10 @@ def _see_patient(page: "Page", files: Sequence[Path], number: int) -> float:
 def _running(options: Sequence[object]) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as records:
+    with throwaway_store() as store:
+        Clinic.as_owner(store).add_account(_LOGIN, "", Role.ADMIN, _PASSWORD)
         start = [sys.executable, "-c", "from funduscope_ui.cli import main; main()", "kiosk"]
-        command = [*start, "--no-browser", "--port", port, "--data-dir", records, *options]
+        command = [*start, "--no-browser", "--port", port, "--data-dir", store.folder, *options]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
             try:
                 while not _listens(port):

@@ -3,12 +3,10 @@
 import gc
 import random
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -26,7 +24,7 @@ from funduscope.photo.sample import sample_photo
 from funduscope.records.patient import Patient
 from funduscope.records.visit import Visit, new_id
 from funduscope.screener import Screener
-from funduscope.store import Store
+from funduscope.store import Store, throwaway_store
 from funduscope.system.progress import track
 from funduscope.system.storage import sha256
 from funduscope_bench.context import context
@@ -40,8 +38,7 @@ _NAMES = ("Ana", "José", "Wei", "Olga", "Amara", "Ravi", "Zoë", "Yusuf", "Mei"
 
 def measure_records(screener: Screener, stored: int, patients: int) -> dict[str, Any]:
     """Everything happens in a temporary folder, never in the clinic's records."""
-    with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Path(scratch))
+    with throwaway_store() as store:
         _fill(store, _see_patient(screener, store, 0), stored - 1)
         today = date.today()
         queries: dict[str, Callable[[], object]] = {

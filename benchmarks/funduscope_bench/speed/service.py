@@ -4,7 +4,6 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +17,7 @@ from rich.table import Table
 
 from funduscope.errors import FunduscopeError
 from funduscope.screener import Screener
+from funduscope.store import throwaway_store
 from funduscope.system.console import number_table
 from funduscope_bench.context import screen_options
 from funduscope_bench.report import Report
@@ -77,10 +77,10 @@ def _seconds(work: Callable[[], object]) -> float:
 def _serving(screener: Screener) -> Iterator[tuple[psutil.Process, httpx2.Client]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as records:
+    with throwaway_store() as store:
         start = [sys.executable, "-c", "from funduscope_ui.cli import main; main()", "serve"]
         command = map(
-            str, [*start, "--port", port, "--data-dir", records, *screen_options(screener)]
+            str, [*start, "--port", port, "--data-dir", store.folder, *screen_options(screener)]
         )
         with (
             subprocess.Popen(list(command), stdout=subprocess.PIPE) as process,

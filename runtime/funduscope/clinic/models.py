@@ -5,27 +5,30 @@ from funduscope.clinic.audit import Action
 from funduscope.clinic.audit.search import AUDIT_PAGE_SIZE, AuditQuery
 from funduscope.clinic.follow_up.steps import next_stages
 from funduscope.clinic.outbox.queue import Target, Unsent
-from funduscope.clinic.review.signing import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from funduscope.clinic.patients.erasure import Revived
+from funduscope.clinic.review.signing import MAX_NOTE_LENGTH
 from funduscope.clinic.settings import Settings
 from funduscope.clinic.settings.connections import LABELS, Connections
+from funduscope.clinic.upkeep.last_done import Chore
 from funduscope.clinic.visits.drafts import ReviewDraft, UnderWay
 from funduscope.clinic.visits.history import PAGE_SIZE, Page, Period, Query, Summary
 
 __all__ = [
     "AUDIT_PAGE_SIZE",
     "LABELS",
-    "MAX_NAME_LENGTH",
     "MAX_NOTE_LENGTH",
     "MIN_PASSWORD_LENGTH",
     "PAGE_SIZE",
     "Account",
     "Action",
     "AuditQuery",
+    "Chore",
     "Connections",
     "Page",
     "Period",
     "Query",
     "ReviewDraft",
+    "Revived",
     "Settings",
     "Summary",
     "Target",

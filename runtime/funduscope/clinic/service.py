@@ -26,7 +26,7 @@ from funduscope.clinic.follow_up import informing
 from funduscope.clinic.follow_up.informing import Telling
 from funduscope.clinic.follow_up.referrals import Referrals
 from funduscope.clinic.outbox.use_cases import Outbox
-from funduscope.clinic.patients import corrections, moving, registry
+from funduscope.clinic.patients import corrections, erasure, moving, registry
 from funduscope.clinic.patients.moving import Move
 from funduscope.clinic.patients.sheet import PatientSheet, read_patients
 from funduscope.clinic.review import signing as review
@@ -35,7 +35,8 @@ from funduscope.clinic.review.viewing import Viewing
 from funduscope.clinic.settings import Settings, change_settings, connections, load_settings
 from funduscope.clinic.settings.connections import Connections
 from funduscope.clinic.settings.languages import Languages
-from funduscope.clinic.upkeep import backup, verification
+from funduscope.clinic.upkeep import backup, restoring, verification
+from funduscope.clinic.upkeep.use_cases import Upkeep
 from funduscope.clinic.visits import appointments, archive, drafts, exports, history, outcomes
 from funduscope.clinic.visits.drafts import ReviewDraft, UnderWay
 from funduscope.clinic.visits.history import Page, Period, Query
@@ -185,6 +186,10 @@ class Clinic:
     @property
     def referrals(self) -> Referrals:
         return Referrals(self._store, self._actor, self._look)
+
+    @property
+    def upkeep(self) -> Upkeep:
+        return Upkeep(self._store, self._actor, self._look)
 
     # Whole visits at once
 
@@ -396,6 +401,10 @@ class Clinic:
     def training_set(self, query: Query, out: Path) -> Exported:
         return exports.training_set(self._store, query, out, self._actor(Right.EXPORT))
 
+    def training_set_zip(self, query: Query) -> tuple[Exported, bytes]:
+        """The same as one file, of which nothing touches the disk."""
+        return exports.training_set_zip(self._store, query, self._actor(Right.EXPORT))
+
     # Patients
 
     def patient(self, patient_id: str) -> Patient | None:
@@ -415,7 +424,7 @@ class Clinic:
 
     def erase_patient(self, seen: Patient) -> int:
         """Returns how many visits went with them."""
-        return corrections.erase(self._store, seen.id, self._actor(Right.ADMINISTER), seen)
+        return erasure.erase(self._store, seen.id, self._actor(Right.ADMINISTER), seen)
 
     # Administration
 
@@ -482,6 +491,9 @@ class Clinic:
         return verification.verify(self._store)
 
     @staticmethod
-    def restore(backup_file: Path, folder: Path) -> list[str]:
-        """Into an empty folder, which has no accounts to ask. Returns what `verify` finds."""
-        return backup.restore(backup_file, folder, audit.system_user())
+    def restore(backup_file: Path, folder: Path, secret: str | None = None) -> list[str]:
+        """Into an empty folder. Returns what `verify` finds.
+
+        On another computer it needs a `secret`: the recovery key, or an admin's password.
+        """
+        return restoring.restore(backup_file, folder, audit.system_user(), secret)

@@ -13,9 +13,11 @@ from typing import Any, Self, cast
 from funduscope.clinic.arrivals import receiving
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.outbox.queue import Target
-from funduscope.clinic.settings import connections
+from funduscope.clinic.patients import erasure
+from funduscope.clinic.settings import connections, load_settings
 from funduscope.clinic.settings.connections import Connections
 from funduscope.clinic.settings.languages import adopt_language
+from funduscope.clinic.upkeep import backup
 from funduscope.connect import dicom_in, dicom_out, worklist
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
@@ -65,6 +67,7 @@ class Services:
         """By job, for as long as it keeps failing."""
         self._worklist: tuple[date, list[Appointment]] = date.today(), []
         self._asked: tuple[Connections, float] | None = None
+        self._tried: dict[object, object] = {}
         dicom = ("dicom_port", "ae_title", "senders", "call_back", "dicom_tls", "tls_ca", *_TLS)
         self._receiver = Receiver(store)
         self._listeners = {
@@ -107,6 +110,8 @@ class Services:
             **{name: partial(self._follow, each) for name, each in self._listeners.items()},
             "Screening": self._screen,
             "Worklist": self._ask_worklist,
+            "Retention": partial(self._keep_up, erasure.erase_expired),
+            "Backup": partial(self._keep_up, backup.back_up_if_due),
             **{target.label: partial(self._deliver, target) for target in Target},
         }
         for name, job in jobs.items():
@@ -166,6 +171,15 @@ class Services:
             return None
         self._asked = current, now
         self._worklist = date.today(), worklist.todays_appointments(current)
+        return False
+
+    def _keep_up(self, chore: Callable[[Store, date], object]) -> bool | None:
+        """A daily one. It is tried each hour, and whenever the settings change."""
+        occasion = (load_settings(self._store), time.time() // 3600)
+        if self._tried.get(chore) == occasion:
+            return None
+        self._tried[chore] = occasion
+        chore(self._store, date.today())
         return False
 
     def _deliver(self, target: Target) -> bool:

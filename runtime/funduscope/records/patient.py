@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from funduscope.clinical import Consent
 from funduscope.errors import RecordsError, one_line
 from funduscope.locale import _
 from funduscope.photo.files.identity import folded, name_words
@@ -21,6 +22,11 @@ class Sex(StrEnum):
     @property
     def label(self) -> str:
         return {"female": _("female"), "male": _("male"), "other": _("other")}[self]
+
+
+CONSENTS = ("screening_consent", "training_consent")
+CHOICES = ("language", *CONSENTS)
+"""The details that are a patient's own to change."""
 
 
 def plain_line(text: str) -> str:
@@ -62,6 +68,12 @@ class Patient(Record):
     sex: Sex | None = None
     issuer: Annotated[Line, Field(max_length=64)] = ""  # of the ID, where a DICOM file has named it
     language: Language = ""  # for their letters
+    screening_consent: Consent | None = None
+    training_consent: Consent | None = None  # to the use of their photographs
+
+    @property
+    def declines_training(self) -> bool:
+        return Consent.DECLINED in (self.screening_consent, self.training_consent)
 
     def completed_from(self, other: "Patient") -> "Patient":
         """These details, with the blanks filled from `other`."""

@@ -1,147 +1,131 @@
 """The records folder, and transactions that cover its database and its files together.
 
-records.sqlite      everything but saved pictures
-visits/ab/abcd.../  one visit's original photographs and crops, which never change
-unsettled/abcd...   an empty mark for a visit whose files are being written or erased
-reserve             room that is given up when the disk is full
-before-upgrade/     the database as it was before a migration, for a while
-
 A mark is made before files are touched, and settled after the commit or after a crash: if the
 database has the visit its files stay, and otherwise they go.
 """
 
-import errno
-import logging
-import math
 import os
 import re
 import shutil
 import sqlite3
-import sys
-import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
-from datetime import timedelta
-from functools import cached_property
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
-from weakref import WeakSet
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
-import platformdirs
+from filelock import FileLock
 
-from funduscope.errors import RecordsError, UnwritableError, one_line
+from funduscope.errors import DamagedError, RecordsError, UnwritableError, one_line
 from funduscope.locale import _
-from funduscope.store import schema
-from funduscope.system.network_shares import is_on_share
-from funduscope.system.storage import make_private, scratch_folder, sync
+from funduscope.store import database, keys, layout, schema, upgrade
+from funduscope.store.disk import make_private_folder, open_private, sync_folder, write_private
+from funduscope.store.keys import Key, KeyFile
+from funduscope.system.storage import sha256
 
-log = logging.getLogger("funduscope")
-
-DATABASE = "records.sqlite"
-SNAPSHOT_PREFIX = ".backup-"
-RESTORING_PREFIX = ".restore-"
-BEFORE_UPGRADE = "before-upgrade"
-UPGRADE_COPY_KEPT_FOR = timedelta(days=30)
-OLDEST_SQLITE = (3, 31)  # for '$[#]' in a JSON path. Use nothing newer: RHEL 9 has only 3.34.
-_BUSY_SECONDS = 60
 _RESERVE = 2**20  # bytes
 T = TypeVar("T")
-_NO_WRITING = (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC, sqlite3.SQLITE_CANTOPEN)
-
-
-def default_folder() -> Path:
-    return platformdirs.user_data_path("funduscope", False)
-
-
-def check_place(folder: Path) -> None:
-    """Raise if records cannot safely be kept in this folder, on this computer."""
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        raise RecordsError(
-            f"this Python has SQLite {sqlite3.sqlite_version}, and the records need "
-            f"{'.'.join(map(str, OLDEST_SQLITE))} or later; install a newer Python"
-        )
-    if is_on_share(folder):  # SQLite rests on file locks, which shares do not keep reliably
-        raise RecordsError(
-            f"{folder}: records on a network share can be corrupted; give --data-dir a folder on "
-            "this computer, and copy any records there. Backups may go to a share"
-        )
-
-
-def open_private(path: str | Path, flags: int) -> int:
-    """An opener for files that only their owner may read."""
-    return os.open(path, flags, 0o600)
-
-
-def make_private_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_private_folder(folder.parent)
-        make_private(folder)
-        sync_folder(folder.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a folder's new entries survive a power cut."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            sync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-class _Connection(sqlite3.Connection):
-    """Closing it ends its queries. One left half read, as by an error, would keep its lock."""
-
-    @cached_property
-    def _queries(self) -> WeakSet[sqlite3.Cursor]:
-        return WeakSet()
-
-    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        self._queries.add(cursor := super().execute(sql, parameters))
-        return cursor
-
-    def close(self) -> None:
-        while self._queries:
-            self._queries.pop().close()
-        super().close()
 
 
 class Store:
-    """Threads and processes may share a store: each transaction has its own connection."""
+    """Threads and processes may share a store: each transaction has a connection to itself."""
 
     def __init__(
-        self, folder: Path | None = None, create: bool = True, *, back_up_first: bool = True
+        self, folder: Path | None = None, create: bool = True, *, secret: str | None = None
     ) -> None:
-        """Records of an older format are migrated, and by default backed up first."""
-        self.folder = (folder or default_folder()).absolute()
-        self.database = self.folder / DATABASE
+        """Records of an older format are migrated.
+
+        A login that does not hold their key needs a `secret`, once: the recovery key, or an
+        admin's password.
+        """
+        self.folder = (folder or layout.default_folder()).absolute()
+        self.database = self.folder / layout.DATABASE
         self._marks = self.folder / "unsettled"
-        self._before_upgrade = self.folder / BEFORE_UPGRADE
-        check_place(self.folder)
-        lost = not self.database.is_file() or self.database.stat().st_size == 0
-        if lost and any(self.folder.glob(f"{RESTORING_PREFIX}*")):
+        # A connection is kept for the next transaction, which then need not decrypt its pages.
+        self._spare: deque[tuple[object, database.Connection]] = deque(maxlen=1)
+        layout.check_place(self.folder)
+        with database.explained(self.database):
+            if self._is_lost():
+                self._make_folder(create)
+            if not self._open(secret):
+                with self.locked():
+                    self._bring_up_to_date(secret)
+        upgrade.expire_copies(self.folder)
+        self.settle()
+        self._fill_reserve()
+
+    def _is_lost(self) -> bool:
+        return not self.database.is_file() or self.database.stat().st_size == 0
+
+    def _make_folder(self, create: bool) -> None:
+        if any(self.folder.glob(f"{layout.RESTORING_PREFIX}*")):
             raise RecordsError(
                 f"{self.folder}: a restore is unfinished; run `funduscope records restore` again"
             )
-        if lost and (self.folder / "visits").exists():  # a new one would have no accounts either
+        if (self.folder / "visits").exists():  # a new one would have no accounts either
             raise RecordsError(
                 f"{self.database}: missing or empty; restore a backup into a new folder"
             )
-        if not self.database.is_file():
-            if not create:
-                raise RecordsError(f"{self.folder}: no records here; check --data-dir")
-            with self._explained():
-                make_private_folder(self.folder)
-                if not any(self.folder.iterdir()):  # a folder with other uses keeps its access
-                    self.folder.chmod(0o700)
-                os.close(open_private(self.database, os.O_CREAT | os.O_WRONLY))
+        if not (create or self.database.is_file()):
+            raise RecordsError(f"{self.folder}: no records here; check --data-dir")
+        make_private_folder(self.folder)
+        if not any(self.folder.iterdir()):  # a folder with other uses keeps its access
+            self.folder.chmod(0o700)
+
+    def _open(self, secret: str | None) -> bool:
+        """Find the key, and say whether the records are ready for use."""
+        if self._is_lost():
+            return False
+        if database.opens_with(self.database, None):
+            with closing(database.connect(self.database, None)) as db:
+                schema.is_current(db, self.database)
+            return False
+        file = KeyFile.of(self.folder)
+        self.key = keys.find_key(file, secret, self.folder)
+        if file is None and not database.opens_with(self.database, self.key):
+            raise keys.wrong_key(self.folder)
         with self.reading() as db:
             current = schema.is_current(db, self.database)
-        if not current:
-            self._migrate(back_up_first)
-        self._expire_upgrade_copies()
-        self.settle()
-        self._fill_reserve()
+        keys.hold(self.key)
+        if current:
+            with suppress(RecordsError):  # the disk may be full, or only for reading
+                self.share_key()
+        return current and not (self.folder / layout.ENCRYPTING).exists()
+
+    def _bring_up_to_date(self, secret: str | None) -> None:
+        if self._open(secret):  # another process did it while this one waited
+            return
+        if self._is_lost():
+            self.key = Key.new()
+            upgrade.create(self.folder, self.key, lambda db: None)
+        elif database.opens_with(self.database, None):
+            begun = any(self.folder.glob(f"visits/*/*/*{layout.ENCRYPTED}"))
+            file = KeyFile.of(self.folder)
+            self.key = keys.find_key(file, secret, self.folder) if begun else Key.new()
+            upgrade.upgrade(self.folder, None, self.key)
+        else:
+            with self.reading() as db:
+                current = schema.is_current(db, self.database)
+            if not current:
+                self.close()
+                upgrade.upgrade(self.folder, self.key, self.key)
+        if (self.folder / layout.ENCRYPTING).exists():
+            upgrade.finish_encrypting(self.folder, self.key)
+
+    def locked(self) -> FileLock:
+        """For an upgrade or a backup, of which there is one at a time."""
+        return FileLock(self.folder / layout.LOCK, mode=0o600)
+
+    def close(self) -> None:
+        """Let go of the files until the next use. Windows cannot move or delete them before."""
+        with suppress(IndexError):
+            self._spare.pop()[1].close()
+
+    def share_key(self) -> None:
+        """Let the admins' passwords open the key, as they are now."""
+        with self.reading() as db:  # while it lasts, no change to them can be committed
+            keys.write_key_file(self.folder, self.key, schema.key_holders(db))
 
     def even_if_full(self, change: Callable[[], T]) -> T:
         """For a small change that must be made, such as a login or the record of a refusal."""
@@ -159,53 +143,9 @@ class Store:
             while (lacking := _RESERVE - file.tell()) > 0:
                 file.write(os.urandom(min(lacking, 2**16)))
 
-    def _migrate(self, back_up_first: bool) -> None:
-        """A migration changes no photograph, so the database alone is copied first."""
-        from funduscope.clinic.migrations import migrate  # which knows every subject
-
-        copy = None
-        with ExitStack() as on_failure:
-            with self.writing() as db:
-                version = db.execute("PRAGMA user_version").fetchone()[0]
-                # Another process may have migrated them while this one waited.
-                if back_up_first and version and not schema.is_current(db, self.database):
-                    copy = self._before_upgrade / f"format-{version}.sqlite"
-                    # The old version would go on with the records, and its erasures miss the copy.
-                    on_failure.callback(copy.unlink, missing_ok=True)
-                    self._keep_copy(copy)
-                migrate(db)
-            on_failure.pop_all()
-        if copy:
-            log.info(
-                "The records are upgraded. %s holds them as they were, for %d days or until a "
-                "patient is erased.",
-                *(copy, UPGRADE_COPY_KEPT_FOR.days),
-            )
-
-    def _keep_copy(self, copy: Path) -> None:
-        try:
-            with self._explained(), scratch_folder(self.folder, SNAPSHOT_PREFIX) as scratch:
-                self.copy_database(scratch / DATABASE)
-                make_private_folder(copy.parent)
-                (scratch / DATABASE).replace(copy)
-                sync_folder(copy.parent)
-        except UnwritableError as error:
-            needed = 2 * self.database.stat().st_size / 1e6  # the copy, and the migration's journal
-            raise UnwritableError(
-                f"{self.folder}: no room to back the records up before upgrading them, so they are "
-                f"unchanged; free {math.ceil(needed)} MB and start again"
-            ) from error
-
-    def _expire_upgrade_copies(self) -> None:
-        for copy in self._before_upgrade.glob("*"):
-            with suppress(OSError):  # the records may be on a disk that can only be read
-                if time.time() - copy.stat().st_mtime > UPGRADE_COPY_KEPT_FOR.total_seconds():
-                    copy.unlink()
-
     def copy_database(self, path: Path) -> None:
-        """As it is at one instant, whoever else is using it."""
-        os.close(open_private(path, os.O_CREAT | os.O_WRONLY))
-        with self.connection() as db, closing(sqlite3.connect(path)) as copy:
+        """As it is at one instant, whoever else is using it, and with the same key."""
+        with self.connection() as db, closing(database.create(path, self.key)) as copy:
             db.backup(copy)
 
     @contextmanager
@@ -225,29 +165,38 @@ class Store:
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
-        address = f"{self.database.as_uri()}?mode=rw"  # a lost database must not come back empty
-        with (
-            self._explained(),
-            closing(
-                sqlite3.connect(
-                    address, _BUSY_SECONDS, isolation_level=None, factory=_Connection, uri=True
-                )
-            ) as db,
-        ):
-            db.row_factory = sqlite3.Row
-            for setting in (
-                "foreign_keys = ON",
-                "synchronous = EXTRA",
-                "fullfsync = ON",
-                "secure_delete = ON",
-            ):
-                db.execute(f"PRAGMA {setting}")
-            yield db
+        with database.explained(self.database):
+            # A connection outlives neither its file nor a fork.
+            origin, db = (self.database.stat().st_ino, os.getpid()), None
+            with suppress(IndexError):
+                spare = self._spare.pop()
+                db = spare[1] if spare[0] == origin else None
+            db = db or database.connect(self.database, self.key)
+            try:
+                yield db
+                db.finish()
+            except BaseException:
+                db.close()
+                raise
+            self._spare.append((origin, db))
 
     def visit_folder(self, visit_id: str) -> Path:
         if not re.fullmatch(r"[0-9a-f]{32}", visit_id):
             raise RecordsError(f"{visit_id}: not a visit's ID")
         return self.folder / "visits" / visit_id[:2] / visit_id
+
+    def file_path(self, visit_id: str, name: str) -> Path:
+        return self.visit_folder(visit_id) / f"{name}{layout.ENCRYPTED}"
+
+    def read_file(self, visit_id: str, name: str, checksum: str) -> bytes:
+        path = self.file_path(visit_id, name)
+        try:
+            with suppress(DamagedError):
+                if sha256(data := self.key.decrypt(path.read_bytes())) == checksum:
+                    return data
+        except OSError as error:
+            raise RecordsError(f"{path}: {one_line(error)}") from error
+        raise RecordsError(_("{path}: it has changed since it was saved").format(path=path))
 
     def mark(self, visit_id: str) -> None:
         """Inside `writing`, before the visit's files are written or its rows deleted."""
@@ -263,10 +212,7 @@ class Store:
         folder = self.visit_folder(visit_id)
         make_private_folder(folder)
         for name, data in files.items():
-            with open(folder / name, "wb", opener=open_private) as file:
-                file.write(data)
-                file.flush()
-                sync(file.fileno())
+            write_private(self.file_path(visit_id, name), self.key.encrypt(data))
         sync_folder(folder)
 
     def settle(self) -> None:
@@ -281,27 +227,15 @@ class Store:
                 mark.unlink()
 
     def remove_snapshots(self, upgrades_too: bool = True) -> None:
-        """The database's copies: those that killed backups left, and those from before upgrades."""
-        with self._explained():
-            for folder in self.folder.glob(f"{SNAPSHOT_PREFIX}*"):
-                shutil.rmtree(folder)
-            if upgrades_too and self._before_upgrade.exists():
-                shutil.rmtree(self._before_upgrade)
+        with database.explained(self.database):
+            layout.remove_snapshots(self.folder, upgrades_too)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
+
+@contextmanager
+def throwaway_store() -> Iterator[Store]:
+    """For a trial. Neither it nor its key is left behind."""
+    with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
-                getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-            ):
-                line = _(
-                    "{folder}: the disk is full, so nothing was saved; "
-                    "free some space and try again"
-                )
-                raise UnwritableError(line.format(folder=self.folder)) from error
-            subject = getattr(error, "filename", None) or self.database
-            refused = getattr(error, "sqlite_errorcode", None) in _NO_WRITING
-            kind = UnwritableError if refused else RecordsError
-            raise kind(f"{subject}: {one_line(error)}") from error
+            yield store
+        finally:
+            keys.forget(store.key)

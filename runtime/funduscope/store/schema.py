@@ -22,3 +22,14 @@ def is_current(db: sqlite3.Connection, file: Path) -> bool:
             "upgrade Funduscope"
         )
     return bool(version == FORMAT)
+
+
+def copy_marks(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    """What `is_current` reads, and a copy of the tables leaves out."""
+    for mark in ("user_version", "application_id"):
+        target.execute(f"PRAGMA {mark} = {source.execute(f'PRAGMA {mark}').fetchone()[0]}")
+
+
+def key_holders(db: sqlite3.Connection) -> list[str]:
+    """The hashes of the passwords that open the key."""
+    return [hashed for (hashed,) in db.execute("SELECT password_hash FROM key_holders")]

@@ -60,10 +60,10 @@ def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
 
 
 @contextmanager
-def atomic_file(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, private: bool = False, partial_name: str = "") -> Iterator[BinaryIO]:
     """A file that replaces `path` once it is whole. Only its owner can read a private one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    partial = path.parent / (partial_name or f".{uuid.uuid4().hex}.partial")
     try:
         partial.touch(0o600 if private else 0o666)
         with partial.open("wb") as file:

@@ -1,7 +1,5 @@
 """Knowing the clinic's cameras, and their calibrations on every path that screens."""
 
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from datetime import date
 
@@ -12,12 +10,11 @@ from funduscope.bundle.manifest import RiskCalibration
 from funduscope.clinic.migrations import camera_tables
 from funduscope.errors import RecordsError
 from funduscope.photo.files.source import PhotoFile
-from funduscope.store import DATABASE
 from tests.support.cameras import REFERS_ALL
 from tests.support.hospital import photograph
 from tests.support.hospital import screened as received
 from tests.support.pictures import retina, saved
-from tests.support.visits import everything_in, sign
+from tests.support.visits import readable_in, sign
 
 
 @pytest.fixture
@@ -258,7 +255,7 @@ def test_a_backup_has_everything_and_erasure_leaves_nothing(clinic, room, store,
     clinic.erase_patient(visit.patient)
     assert (clinic.cameras.all(), clinic.cameras.by_visit(), clinic.verify()) == ([room], {}, [])
     assert clinic.cameras.fitted_on(fitted) == {"another"}
-    left = everything_in(store.folder)
+    left = readable_in(store)
     assert checksum.encode() not in left
     assert b"F45 #2" not in left
 
@@ -266,8 +263,8 @@ def test_a_backup_has_everything_and_erasure_leaves_nothing(clinic, room, store,
 def test_visits_from_before_cameras_get_theirs_from_their_files(clinic, store):
     both = clinic.store_visit(Patient(id="1"), mixed())[0]
     sign(store, both, "Bleeding", left=replace(both.answer(Eye.LEFT), grade=Grade.SEVERE))
-    (store.visit_folder(both.id) / "left-1.dcm").unlink()  # its record still has the tags' name
-    with closing(sqlite3.connect(store.folder / DATABASE)) as db, db:
+    store.file_path(both.id, "left-1.dcm").unlink()  # its record still has the tags' name
+    with store.writing() as db:
         paths = ", ".join(f"'$.eyes.{eye}.photos[0].taken_with'" for eye in Eye)
         db.execute(f"UPDATE screenings SET record = json_remove(record, {paths})")
         for table in ("sightings", "signatures", "cameras"):

@@ -114,19 +114,20 @@ def test_the_training_set_takes_the_latest_label_and_passes_a_missing_file(
     retake = saving.save(store, first.model_copy(update={"id": new_id()}), files, "test")
     sign(store, retake)
     sign(store, first, "Blots", left=Answer(Grade.SEVERE, False))
-    (store.visit_folder(first.id) / first.screening.eyes[Eye.RIGHT].photos[0].original).unlink()
+    store.file_path(first.id, first.screening.eyes[Eye.RIGHT].photos[0].original).unlink()
     done = Clinic(store).training_set(Query(), tmp_path / "set")
     assert (done.images, len(done.faults)) == (1, 1)
     assert (tmp_path / "set/labels.csv").read_text().splitlines()[1].split(",")[4] == "3"
 
 
 FULL_DISK = """
-import errno, sqlite3, sys, tempfile
+import errno, sys, tempfile
+from funduscope.store import database
 from funduscope_ui.cli import main
 
-def connect(*arguments, opened=sqlite3.connect, **options):
+def connect(*arguments, opened=database.connect, **options):
     db = opened(*arguments, **options)
-    if "mode=rw" in str(arguments[0]):  # no new page fits, and each entry needs one
+    if str(arguments[0].parent) == sys.argv[-1]:  # no new page fits, and each entry needs one
         db.execute("CREATE TEMP TRIGGER grow AFTER INSERT ON audit BEGIN "
             "INSERT INTO touched VALUES ('', hex(zeroblob(500000))); END")
         db.execute("PRAGMA max_page_count = 1")
@@ -137,7 +138,7 @@ def mkdtemp(suffix, prefix, dir, made=tempfile.mkdtemp):
         raise OSError(errno.ENOSPC, "No space left on device")
     return made(suffix, prefix, dir)
 
-sqlite3.connect, tempfile.mkdtemp = connect, mkdtemp
+database.connect, tempfile.mkdtemp = connect, mkdtemp
 main()
 """
 

@@ -15,7 +15,7 @@ from funduscope.records.order import Appointment, Order
 from funduscope.reports import dicom
 from funduscope.reports.fhir import fhir_bundle
 from tests.support.hospital import arrive, photograph, screened, unsettled
-from tests.support.visits import everything_in, sign
+from tests.support.visits import readable_in, sign
 
 
 @pytest.fixture
@@ -252,4 +252,4 @@ def test_erasure_takes_what_was_received(clinic, store, screener):
     screened(screener, store, *both("Q-771"), photograph("left", "Q-771", ImageLaterality=""))
     screened(screener, store, photograph("left", "Q-771"))
     clinic.erase_patient(clinic.patient("Q-771"))
-    assert b"q-771" not in everything_in(store.folder).lower()
+    assert b"q-771" not in readable_in(store).lower()

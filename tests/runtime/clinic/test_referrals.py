@@ -18,7 +18,7 @@ from funduscope.records.visit import new_id
 from funduscope.result.answer import Answer
 from funduscope.vision import Symptoms, entered_vision
 from tests.support.pictures import retina, saved
-from tests.support.visits import HOSTILE, everything_in, sign
+from tests.support.visits import HOSTILE, readable_in, sign
 
 TODAY = date.today()
 MODERATE, SEVERE = Answer(Grade.MODERATE, False), Answer(Grade.SEVERE, False)
@@ -183,7 +183,7 @@ def test_the_list_exports_as_text_and_erasure_takes_the_notes(clinic, store, ref
     ]
     assert clinic.audit_log()[-1].subject.endswith(" as work-list")
     clinic.erase_patient(clinic.patient("0"))
-    assert HOSTILE[0].encode() not in everything_in(store.folder)
+    assert HOSTILE[0].encode() not in readable_in(store)
 
 
 def test_a_known_finding_is_not_referred_afresh_until_it_worsens_or_the_mark_ends(staff):

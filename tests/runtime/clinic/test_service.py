@@ -21,7 +21,7 @@ from funduscope.clinic.audit.search import AuditQuery
 from funduscope.clinic.follow_up.referrals import Referrals, markable
 from funduscope.clinic.outbox.queue import Misfiled, Target
 from funduscope.clinic.outbox.use_cases import Outbox
-from funduscope.clinic.patients import corrections, moving
+from funduscope.clinic.patients import corrections, erasure, moving
 from funduscope.clinic.review import signing
 from funduscope.clinic.review.viewing import Viewing
 from funduscope.clinic.settings import change_settings
@@ -217,7 +217,7 @@ def test_the_records_own_functions_refuse_an_operators_id(staff, store, add_visi
     visit, actor = add_visit(), staff[Role.OPERATOR].account.id
     for call in (
         lambda: signing.sign(store, visit, unchanged(visit), "", "Dr Anyone", actor),
-        lambda: corrections.erase(store, "1", actor),
+        lambda: erasure.erase(store, "1", actor),
         lambda: corrections.correct(store, "1", Patient(id="2"), actor),
         lambda: moving.move(store, visit.id, "2", actor),
         lambda: change_settings(store, actor, clinic_name="A"),

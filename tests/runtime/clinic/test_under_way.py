@@ -17,7 +17,7 @@ from funduscope.clinic.visits.drafts import ReviewDraft
 from funduscope.errors import RecordsError, StaleError
 from funduscope.system.storage import sha256
 from tests.support.pictures import dicom, retina, saved
-from tests.support.visits import everything_in
+from tests.support.visits import readable_in
 
 LEFT, RIGHT = (PhotoFile(f"{eye}.jpg", saved(retina(eye))) for eye in ("left", "right"))
 
@@ -66,14 +66,14 @@ def test_the_first_account_gets_the_visit_that_was_begun_without_one(clinic):
 def test_nothing_of_it_stays_behind(clinic, store, add_visit, monkeypatch, how):
     visit, draft = add_visit("7"), clinic.start_visit("7")
     draft.add(Eye.LEFT, PhotoFile("telltale.jpg", LEFT.data + b"a telltale ending"))
-    assert b"telltale" in everything_in(store.folder)
+    assert b"telltale" in readable_in(store)
     if how == "expire":
         later = time.time() + drafts.KEPT_FOR.total_seconds() + 1
         monkeypatch.setattr(time, "time", lambda: later)
     else:
         draft.discard() if how == "discard" else clinic.erase_patient(visit.patient)
     assert clinic.visits_under_way() == []
-    assert b"telltale" not in everything_in(store.folder)
+    assert b"telltale" not in readable_in(store)
     assert audit.entries(store)[-1].action == ("erased" if how == "erase" else "discarded")
 
 

@@ -4,9 +4,9 @@ import io
 import queue as queues
 import re
 import socket
-import sqlite3
 import struct
 import sys
+from collections import deque
 from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
@@ -38,6 +38,7 @@ from funduscope.connect.worklist import todays_appointments
 from funduscope.errors import FunduscopeError
 from funduscope.photo.files.source import PhotoFile
 from funduscope.records.patient import Patient
+from funduscope.store import database
 from funduscope_ui.services import describe
 from tests.support.hospital import Orthanc, arrive, photograph, screened, storescu
 from tests.support.peers import throttled
@@ -106,7 +107,7 @@ def test_a_damaged_file_stops_its_study_from_clearing_until_it_comes_again(
 @pytest.fixture
 def disk(store, monkeypatch):
     """Once it is `full`, the database can grow only by what the reserve has given up."""
-    state, connect = SimpleNamespace(full=False), sqlite3.connect
+    state, connect = SimpleNamespace(full=False), database.connect
 
     def on_a_small_disk(*arguments, **options):
         db = connect(*arguments, **options)
@@ -119,7 +120,8 @@ def disk(store, monkeypatch):
             db.execute(f"PRAGMA max_page_count = {(store.database.stat().st_size + spare) // 4096}")
         return db
 
-    monkeypatch.setattr(sqlite3, "connect", on_a_small_disk)
+    monkeypatch.setattr(database, "connect", on_a_small_disk)
+    monkeypatch.setattr(store, "_spare", deque(maxlen=0))
     return state
 
 

@@ -282,6 +282,24 @@ CREATE TRIGGER owners_delete AFTER DELETE ON owners
         BEGIN INSERT INTO touched VALUES (old.kind, old.value); END;
 CREATE TRIGGER arrivals_update AFTER UPDATE ON arrivals
     BEGIN INSERT INTO touched SELECT kind, value FROM owners WHERE arrival = new.number; END;
+CREATE VIEW key_holders AS SELECT password_hash FROM accounts WHERE active AND role = 'admin';
+CREATE TABLE upkeep (name TEXT PRIMARY KEY, day TEXT NOT NULL);
+CREATE TABLE leftovers (
+        patient TEXT PRIMARY KEY REFERENCES patients ON DELETE CASCADE,
+        moved_to TEXT NOT NULL REFERENCES patients ON DELETE CASCADE  -- who got their last visit
+    );
+CREATE TABLE mentions (
+        key TEXT NOT NULL,              -- a patient's ID, normalised
+        subject TEXT NOT NULL,          -- a file or an unsaved visit, as the audit log names it
+        PRIMARY KEY (key, subject)
+    ) WITHOUT ROWID;
+CREATE INDEX mentions_by_subject ON mentions (subject);
+CREATE TRIGGER owners_mention AFTER INSERT ON owners WHEN new.kind = 'patient' BEGIN
+    INSERT OR IGNORE INTO mentions VALUES (new.value, 'file:' || new.arrival); END;
+CREATE TRIGGER drafts_mention AFTER INSERT ON drafts BEGIN
+    INSERT OR IGNORE INTO mentions VALUES (new.key, 'unsaved:' || new.id); END;
+CREATE TRIGGER drafts_corrected AFTER UPDATE OF key ON drafts BEGIN
+    UPDATE mentions SET key = new.key WHERE subject = 'unsaved:' || new.id; END;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('visits',2);
 INSERT INTO "sqlite_sequence" VALUES('audit',10);

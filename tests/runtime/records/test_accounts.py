@@ -5,7 +5,7 @@ import pytest
 from funduscope.clinic.accounts.logins import add_account, change_account, log_in
 from funduscope.clinic.accounts.roles import Right, Role
 from funduscope.errors import RecordsError
-from tests.support.visits import everything_in
+from tests.support.visits import readable_in
 
 PASSWORD = "correct horse"
 
@@ -23,7 +23,7 @@ def test_passwords_are_hashed_and_roles_limited(store):
     assert not any(nurse.may(right) for right in Right)
     assert (root.may(Right.ADMINISTER), root.may(Right.SIGN)) == (True, False)
     assert nurse.password_hash.startswith("$argon2id$")
-    assert PASSWORD.encode() not in everything_in(store.folder)
+    assert PASSWORD.encode() not in readable_in(store)
     change_account(store, "nurse", "test", active=False)
     with pytest.raises(RecordsError, match="wrong"):
         log_in(store, "nurse", PASSWORD)

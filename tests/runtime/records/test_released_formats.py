@@ -17,7 +17,8 @@ from funduscope.clinic.upkeep.verification import verify
 from funduscope.clinic.visits import archive, history
 from funduscope.records.referral import Stage
 from funduscope.reports.fhir import fhir_bundle
-from funduscope.store import DATABASE, Store
+from funduscope.store import Store
+from funduscope.store.layout import DATABASE
 
 
 def restored(version, folder, then=""):

@@ -2,7 +2,6 @@ import errno
 import os
 import random
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ from funduscope.clinic.upkeep.verification import verify
 from funduscope.clinic.visits import archive, history, saving
 from funduscope.clinic.visits.history import Query
 from funduscope.errors import RecordsError
-from funduscope.store import Store, schema
+from funduscope.store import Store, database, schema
 from tests.support import visits as support
 from tests.support.visits import copied, everything_in
 
@@ -57,23 +56,25 @@ def test_a_photograph_belongs_to_one_patient(store, screened):
 @pytest.mark.parametrize("full_at", ["a file", "the database"])
 def test_a_full_disk_saves_nothing_and_says_so(store, screened, monkeypatch, full_at):
     def no_space(descriptor, real=os.fsync):
-        if any(store.folder.rglob("left-1.jpg")):
+        if any(store.folder.rglob("left-1.jpg.age")):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         real(descriptor)
 
-    def capped(*args, real=sqlite3.connect, **options):
+    def capped(*args, real=database.connect, **options):
         db = real(*args, **options)
         db.execute("PRAGMA max_page_count = 1")  # no more than it has
         return db
 
     visit, files = copied(screened, advice="x" * 50_000)
+    store.close()
     with monkeypatch.context() as patch:
         patch.setattr(
-            *((os, "fsync", no_space) if full_at == "a file" else (sqlite3, "connect", capped))
+            *((os, "fsync", no_space) if full_at == "a file" else (database, "connect", capped))
         )
         with pytest.raises(RecordsError, match="the disk is full, so nothing was saved"):
             saving.save(store, visit, files, "test")
-    assert not any(store.folder.rglob("*.jpg"))
+    store.close()
+    assert not any(store.folder.rglob("*.age"))
     assert history.search(store, Query()).total == 0
     assert saving.save(store, visit, files, "test") == visit
 
@@ -164,7 +165,8 @@ def test_an_error_that_is_still_held_holds_no_lock(store, transaction):
     with pytest.raises(RecordsError) as held:
         fail_amid_rows()
     assert "rows" in held.traceback[-1].locals
-    other = sqlite3.connect(store.database, timeout=0, isolation_level=None)
+    other = database.connect(store.database, store.key)
+    other.execute("PRAGMA busy_timeout = 0")
     other.execute("BEGIN EXCLUSIVE")
     assert other.in_transaction
     other.close()

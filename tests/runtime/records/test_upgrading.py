@@ -1,22 +1,24 @@
-"""The copy of the database that is made before a migration."""
+"""An upgrade, and the copy of the database that it keeps."""
 
 import os
 import sqlite3
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from funduscope.clinic import migrations
-from funduscope.clinic.patients import corrections
-from funduscope.clinic.upkeep.backup import back_up, restore
+from funduscope.clinic.patients import erasure
+from funduscope.clinic.upkeep.backup import back_up
+from funduscope.clinic.upkeep.restoring import restore
 from funduscope.clinic.visits import archive, history
 from funduscope.errors import RecordsError, UnwritableError
-from funduscope.store import BEFORE_UPGRADE, DATABASE, Store
-from tests.support.visits import everything_in
+from funduscope.store import Store, database
+from funduscope.store.layout import BEFORE_UPGRADE, DATABASE
+from tests.support.visits import readable_in
 
 
 @pytest.fixture
@@ -28,9 +30,11 @@ def old(tmp_path):
     return folder
 
 
-def dump(path):
-    with closing(sqlite3.connect(path)) as db:
-        return [*db.execute("PRAGMA user_version"), *db.iterdump()]
+def dump(path, key=None):
+    with closing(database.connect(path, key)) as db:
+        tables = sorted(map(tuple, db.execute("SELECT name, type, sql FROM sqlite_master")))
+        queries = (f"SELECT * FROM {name}" for name, kind, _ in tables if kind == "table")
+        return tables, [[*map(tuple, db.execute(q))] for q in ("PRAGMA user_version", *queries)]
 
 
 def copies(folder):
@@ -40,10 +44,10 @@ def copies(folder):
 def test_the_old_database_is_kept_whole_once_and_privately(old, caplog):
     before = dump(old / DATABASE)
     with caplog.at_level("INFO", "funduscope"), ThreadPoolExecutor(3) as pool:
-        list(pool.map(Store, [old] * 3))
+        (key,) = {store.key for store in pool.map(Store, [old] * 3)}
     (copy,) = copies(old)
     assert copy == old / BEFORE_UPGRADE / "format-1.sqlite"
-    assert dump(copy) == before != dump(old / DATABASE)
+    assert dump(copy, key) == before != dump(old / DATABASE, key)
     assert copy.stat().st_mode & 0o077 == 0
     assert caplog.text.count(str(copy)) == 1
 
@@ -57,9 +61,10 @@ def test_erasing_a_patient_removes_it_but_a_backup_does_not(old, tmp_path):
     back_up(store, tmp_path / "backup.zip", "test")
     assert copies(old)
     visit = archive.load(store, history.to_tell(store).visits[0].visit_id)
-    assert b"Sample" in everything_in(old / BEFORE_UPGRADE)
-    corrections.erase(store, visit.patient.id, "ada")
-    assert b"Sample" not in everything_in(old)
+    assert b"Sample" in readable_in(store)
+    erasure.erase(store, visit.patient.id, "ada")
+    assert b"Sample" not in readable_in(store)
+    assert not copies(old)
 
 
 @pytest.mark.parametrize(("days", "kept"), [(29, True), (31, False)])
@@ -72,27 +77,25 @@ def test_it_is_not_kept_for_ever(old, days, kept):
 
 
 def test_with_no_room_for_it_nothing_is_upgraded(old, monkeypatch):
-    @contextmanager
-    def small_disk(db):
-        with closing(db):
-            if Path(db.execute("PRAGMA database_list").fetchone()[2]).parent != old:
-                db.execute("PRAGMA max_page_count = 3")
-            yield db
+    def small_disk(path, key, create=database.create):
+        (db := create(path, key)).execute("PRAGMA max_page_count = 3")
+        return db
 
     before = dump(old / DATABASE)
     with monkeypatch.context() as patch:
-        patch.setattr("funduscope.store.closing", small_disk)
+        patch.setattr(database, "create", small_disk)
         with pytest.raises(UnwritableError, match=r"no room .* unchanged; free 1 MB"):
             Store(old)
-    assert (dump(old / DATABASE), list(old.iterdir())) == (before, [old / DATABASE])
+    assert (dump(old / DATABASE), list(old.glob("[!.]*"))) == (before, [old / DATABASE])
     assert copies(Store(old).folder)
 
 
 def test_a_failed_migration_leaves_no_copy_for_the_old_version_to_miss(old, monkeypatch):
     monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, ("nonsense",)])
+    before = dump(old / DATABASE)
     with pytest.raises(RecordsError):
         Store(old)
-    assert not copies(old)
+    assert (copies(old), dump(old / DATABASE)) == ([], before)
 
 
 def test_restoring_an_old_backup_makes_no_second_copy(old, tmp_path):

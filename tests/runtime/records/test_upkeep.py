@@ -1,21 +1,22 @@
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
 from funduscope import Condition
 from funduscope.clinic import audit
-from funduscope.clinic.patients import corrections
+from funduscope.clinic.patients import corrections, erasure
 from funduscope.clinic.settings import Settings, change_settings, load_settings
-from funduscope.clinic.upkeep.backup import back_up, restore
+from funduscope.clinic.upkeep.backup import back_up, back_up_if_due, is_overdue
+from funduscope.clinic.upkeep.restoring import restore
 from funduscope.clinic.upkeep.verification import verify
 from funduscope.clinic.visits import archive, exports
 from funduscope.errors import RecordsError
 from funduscope.records.patient import Patient
 from funduscope.store import Store
-from tests.support.visits import everything_in, sign
+from tests.support.visits import readable_in, sign
 
 ANA = Patient(id="ID-4711", name="Anastasia Quill", birth_date=date(1961, 4, 23))
 
@@ -28,10 +29,10 @@ def test_erasure_leaves_no_trace_but_opaque_ids(store, add_visit):
     (store.folder / ".backup-killed").mkdir()
     shutil.copy(store.database, store.folder / ".backup-killed")
     personal = [b"-4711", b"nastasia", b"1961-04-23", b"Zebra"]
-    assert all(text in everything_in(store.folder) for text in personal)
+    assert all(text in readable_in(store) for text in personal)
 
-    assert corrections.erase(store, "id-4711", "admin") == 1
-    assert not any(text in everything_in(store.folder) for text in personal)
+    assert erasure.erase(store, "id-4711", "admin") == 1
+    assert not any(text in readable_in(store) for text in personal)
     assert not store.visit_folder(gone.id).exists()
     assert archive.load(store, kept.id) == kept
     logged = [entry.action for entry in audit.entries(store) if gone.id in entry.subject]
@@ -70,11 +71,11 @@ def test_the_audit_log_refuses_edits_and_shows_forced_ones(store, add_visit, edi
 
 def test_verify_and_backup_name_each_bad_file(store, add_visit, tmp_path):
     folder = store.visit_folder(add_visit().id)
-    (folder / "left-1.jpg").write_bytes(b"changed")
-    (folder / "right-1.jpg").unlink()
+    (folder / "left-1.jpg.age").write_bytes(b"changed")
+    (folder / "right-1.jpg.age").unlink()
     faults = back_up(store, tmp_path / "b.zip", "test")
     assert [fault.partition(": ")[0] for fault in sorted(faults)] == [
-        f"{folder}/{e}-1.jpg" for e in ("left", "right")
+        f"{folder}/{e}-1.jpg.age" for e in ("left", "right")
     ]
     store.visit_folder("0" * 32).mkdir(parents=True)
     assert sorted(verify(store)) == sorted(
@@ -121,6 +122,8 @@ def test_a_bad_backup_restores_nothing(tmp_path, content):
     ("changes", "cause"),
     [
         ({"switched_off": set(Condition)}, "at least one"),
+        ({"backup_folder": "relative"}, "full path"),
+        ({"retention_years": 0}, "1 to 100 whole years"),
         ({"camera_folder": "relative"}, "full path"),
         ({"camera_folder": "/"}, "holds the records"),
         ({"intervals": {"proliferative": {"latest": 12}}}, "worse grade"),
@@ -131,3 +134,25 @@ def test_bad_settings_change_nothing(store, changes, cause):
     with pytest.raises(RecordsError, match=cause):
         change_settings(store, "test", **changes)
     assert load_settings(store) == Settings()
+
+
+def test_daily_backups_keep_a_few_but_drop_none_while_a_file_is_damaged(store, add_visit, tmp_path):
+    visit, days = add_visit(), [date.today() + timedelta(n) for n in range(9)]
+    assert back_up_if_due(store, days[0]) is None
+    assert [is_overdue(store, day) for day in days[6:8]] == [False, True]
+    (stick := tmp_path / "stick").mkdir()
+    (own := stick / "funduscope-by-hand.zip").touch()
+    change_settings(store, "test", backup_folder=stick)
+    made = [back_up_if_due(store, day) for day in days[:7]]
+    assert back_up_if_due(store, days[6]) is None
+    assert set(stick.iterdir()) == {own, *made[2:]}
+    assert restore(made[-1], tmp_path / "new", "test") == []
+
+    store.file_path(visit.id, "left-1.jpg").write_bytes(b"rotten")
+    with pytest.raises(RecordsError, match="older backups are kept"):
+        back_up_if_due(store, days[7])
+    assert made[2].exists()
+    stick.rename(tmp_path / "taken out")
+    with pytest.raises(RecordsError, match="is its disk in"):
+        back_up_if_due(store, days[8])
+    assert not stick.exists()

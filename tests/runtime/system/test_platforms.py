@@ -1,30 +1,23 @@
 """Windows, network shares and an old SQLite, as far as they can be tried from Linux."""
 
-import ast
 import json
 import os
 import re
-import sqlite3
 import subprocess
 import sys
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
-import funduscope
-from funduscope.clinic.upkeep.backup import back_up, restore
+from funduscope.clinic.upkeep.backup import back_up
+from funduscope.clinic.upkeep.restoring import restore
 from funduscope.errors import RecordsError
 from funduscope.store import Store
 from funduscope.system import storage
 from funduscope.system.libraries import explain_import
 from funduscope.system.network_shares import is_on_share, names_share
-
-NEWER_SQL = re.compile(
-    r"\bRETURNING\b|\bDROP COLUMN\b|\bMATERIALIZED\b|\) STRICT\b|\b(RIGHT|FULL) (OUTER )?JOIN\b"
-    r"|\bIS (NOT )?DISTINCT FROM\b|\w ?->> ?'|\b(iif|unixepoch|concat|string_agg|timediff)\("
-)
 
 NO_VISUAL_CPP = """
 import platform, sys
@@ -84,23 +77,6 @@ def test_records_are_refused_on_a_share_but_a_backup_is_not(store, tmp_path, mon
     with pytest.raises(RecordsError, match="network share"):
         restore(share / "backup.zip", share / "records", "test")
     assert list(share.iterdir()) == [share / "backup.zip"]
-
-
-def test_an_sqlite_too_old_is_refused_in_words(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
-    with pytest.raises(RecordsError, match=r"need 3\.31 or later"):
-        Store(tmp_path)
-
-
-def test_no_statement_needs_a_newer_sqlite():
-    assert NEWER_SQL.search("DELETE FROM drafts RETURNING id")
-    found = [
-        f"{file.name}:{node.lineno}"
-        for file in Path(funduscope.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(node, ast.Constant) and NEWER_SQL.search(str(node.value))
-    ]
-    assert found == []
 
 
 def test_a_missing_visual_cpp_runtime_is_named_with_no_traceback():

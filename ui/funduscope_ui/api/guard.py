@@ -37,7 +37,9 @@ class Guard:
             headers = Headers(scope=scope)
             self._check(headers)
             if scope["path"] != "/openapi.json" or not self._local:
-                scope["state"] = {"clinic": await run_in_threadpool(self._admit, headers)}
+                scope["state"] = {
+                    "clinic": await run_in_threadpool(self._admit, headers, scope["path"])
+                }
         except (Refusal, FunduscopeError) as error:
             await (await answer(None, error))(scope, receive, send_private)
         else:
@@ -56,7 +58,7 @@ class Guard:
             message = f"it takes {MOST_AT_ONCE} requests at once; try again"
             raise Refusal(503, "busy", message, {"Retry-After": "1"})
 
-    def _admit(self, headers: Headers) -> Clinic:
+    def _admit(self, headers: Headers, path: str) -> Clinic:
         clinic, (scheme, _, token) = (
             self._new_clinic(),
             headers.get("authorization", "").partition(" "),
@@ -65,7 +67,7 @@ class Guard:
         try:
             if scheme.lower() == "bearer":
                 return clinic.with_token(token.strip())
-            if self._local and clinic.is_open():
+            if self._local and path == "/v1/screen" and clinic.is_open():  # it stores nothing
                 return clinic
         except AccessError as error:
             message = str(error)

@@ -1,17 +1,17 @@
 """What the routes take and give."""
 
 from datetime import date, datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from funduscope.clinic.models import Summary
 from funduscope.clinic.visits.draft import MAX_PHOTOS
-from funduscope.clinical import Eye, Outcome, Unphotographed
+from funduscope.clinical import Consent, Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.photo.files.source import PhotoFile, printable
-from funduscope.records.patient import MAX_ID_LENGTH, Language, Line, Patient, Sex
+from funduscope.records.patient import CHOICES, MAX_ID_LENGTH, Language, Line, Patient, Sex
 from funduscope.records.referral import Stage
 from funduscope.records.visit import EyeRecord, Visit
 from funduscope.result.answer import Answer
@@ -66,9 +66,11 @@ class NewVisit(Photographs):
     sex: Sex | None = None
     accession: Annotated[Line, Field(max_length=16)] = ""
     language: Language = ""
+    screening_consent: Literal["given"] | None = None
+    training_consent: Consent | None = None
 
     def details(self) -> Patient:
-        given = self.model_dump(include={"name", "birth_date", "sex", "language"})
+        given = self.model_dump(include={"name", "birth_date", "sex", *CHOICES})
         return Patient(id=self.patient, **given)
 
 

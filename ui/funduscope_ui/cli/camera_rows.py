@@ -9,7 +9,7 @@ from funduscope.datasets.chosen import Chosen
 from funduscope.datasets.rows import Row, words
 from funduscope.errors import DataError
 from funduscope.photo.files.signature import signature_of
-from funduscope.store import DATABASE, default_folder
+from funduscope.store.layout import DATABASE, default_folder
 
 _NAMED = 10  # cameras, in an error
 

@@ -17,7 +17,7 @@ from funduscope_ui.cli import (
     serve,
     validate,
 )
-from funduscope_ui.cli.records import exchange, follow_up
+from funduscope_ui.cli.records import erasing, exchange, follow_up, upkeep
 
 app = new_app("Offline retinal screening from fundus photographs.")
 for command in (
@@ -37,10 +37,23 @@ for command in (
 ):
     app.command()(command)
 records.app.command("import")(exchange.import_folder)
-records.app.command()(follow_up.work_list)
-records.app.command()(follow_up.follow_up)
-records.app.command()(exchange.inbox)
-records.app.command()(exchange.outbox)
+for command in (
+    follow_up.work_list,
+    follow_up.follow_up,
+    exchange.inbox,
+    exchange.outbox,
+    upkeep.backup,
+    upkeep.daily_backup,
+    upkeep.restore,
+    upkeep.verify,
+    upkeep.recovery_key,
+    upkeep.unlock,
+    erasing.consent,
+    erasing.erase,
+    erasing.erase_again,
+    erasing.retention,
+):
+    records.app.command()(command)
 app.add_typer(records.app, name="records")
 app.add_typer(accounts.app, name="accounts")
 app.add_typer(cameras.app, name="cameras")

@@ -97,7 +97,7 @@ def speaking(language: str | None) -> Iterator[None]:
     """For --language, on every thread: a code, which may be the clinic's own, or a .po file."""
     if language:
         from funduscope.locale import languages
-        from funduscope.store import default_folder
+        from funduscope.store.layout import default_folder
 
         if language.lower().endswith(".po"):
             set_default(languages.from_file(Path(language)))

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import NoReturn
 
 import streamlit as st
-from streamlit import runtime
 
 from funduscope.clinic.models import Settings
 from funduscope.errors import AccessError, FunduscopeError
@@ -20,7 +19,7 @@ def admit(tab: Tab) -> bool:
         tab.clinic.stay_active()
     except AccessError:
         return False
-    return True
+    return tab.clinic.account is not None
 
 
 def require_open(tab: Tab) -> None:
@@ -85,16 +84,6 @@ def log_out() -> NoReturn:
     if kept:
         this_tab().notices.append(("caution", _("The unsaved visit is kept for your next login.")))
     st.rerun()
-
-
-def shut(tab: Tab) -> None:
-    """Take back what could be seen or fetched without a login: notices, and downloads."""
-    if tab.clinic.account:
-        tab.notices, tab.shown = [], []
-    downloads = runtime.get_instance().media_file_mgr
-    downloads.clear_session_refs()
-    for _sweep in range(2):  # the first only marks them
-        downloads.remove_orphaned_files()
 
 
 def show_login(tab: Tab) -> None:

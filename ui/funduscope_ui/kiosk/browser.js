@@ -144,8 +144,18 @@
     if (latest !== screen) document.querySelectorAll(scrolling).forEach((each) => each.scrollTo(0, 0));
     screen = latest;
     firstTime(".notice.problem")?.scrollIntoView({ block: "nearest" });
-    firstTime("[class*=st-key-download-now] button")?.click();
   }
+
+  let saved = null;
+  window.funduscopeSave = ({ id, name, mime, base64 }) => {
+    if (id === saved) return;
+    saved = id;
+    const text = atob(base64);
+    const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
+    const href = URL.createObjectURL(new Blob([bytes], { type: mime }));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 1000);
+  };
 
   // The viewer and the panel beside it fill what is left of the window.
   function watchRoom() {

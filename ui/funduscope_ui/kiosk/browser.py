@@ -1,19 +1,24 @@
 """The server's half of browser.js."""
 
+import base64
 import json
 import time
+import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from funduscope.clinical import Eye
+from funduscope.errors import FunduscopeError
 from funduscope.locale import _
 from funduscope.photo.files.source import printable
-from funduscope_ui.kiosk.parts import tag
+from funduscope_ui.kiosk.parts import errors_shown, tag
 from funduscope_ui.kiosk.tab import Tab
 
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
+_LARGEST_DOWNLOAD = 140_000_000  # bytes; in base 64, within Streamlit's limit on a message
 
 
 def start() -> None:
@@ -62,7 +67,19 @@ def uploads(tab: Tab, visit_id: str) -> None:
     tell("uploads", {"visit": visit_id, "received": tab.received, **words})
 
 
-def download_now(tab: Tab, data: bytes, name: str, mime: str) -> None:
-    """For a file that depends on fields which the same tap has only just sent."""
-    tab.rounds["download-now"] += 1
-    st.download_button(name, data, name, mime, tab.key("download-now"), on_click="ignore")
+def download_button(
+    label: str, make: Callable[[], bytes], name: str, mime: str, primary: bool = False
+) -> None:
+    """The file is made at the tap and sent down this tab's own link, so it has no address."""
+    if not st.button(label, type="primary" if primary else "secondary"):
+        return
+    with errors_shown():
+        if len(data := make()) > _LARGEST_DOWNLOAD:
+            raise FunduscopeError(
+                _("this is too large for the page; choose fewer visits, or use the command line")
+            )
+        script = "export default ({ data }) => window.funduscopeSave(data)"
+        file = {"id": uuid.uuid4().hex, "name": name, "mime": mime}
+        st.components.v2.component("download", js=script)(
+            key="download", data=file | {"base64": base64.b64encode(data).decode()}
+        )

@@ -7,7 +7,7 @@ import streamlit as st
 from funduscope.locale import _, current_language, ngettext
 from funduscope.locale.conventions import language_name
 from funduscope.locale.languages import Language
-from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
 _MOST_FAULTS = 5
@@ -92,7 +92,9 @@ def _supply(tab: Tab) -> None:
     if code := st.text_input(label, key="template-code", autocomplete="off", max_chars=12).strip():
         with parts.errors_shown():
             data = tab.clinic.languages.template(code)
-            st.download_button(_("File to translate"), data, f"{code}.po", on_click="ignore")
+            browser.download_button(
+                _("File to translate"), lambda: data, f"{code}.po", "text/x-gettext-translation"
+            )
     if file := st.file_uploader(_("Translated file (.po)"), key=tab.key("catalogue")):
         with parts.errors_kept(tab):
             tab.clinic.languages.add(file.name, file.getvalue())

@@ -12,7 +12,7 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.conditions import disclaimer
 from funduscope.locale import N_, _
 from funduscope_ui.kiosk import access, browser, languages, parts
-from funduscope_ui.kiosk.screens import follow_up, history, review, settings, status, visit
+from funduscope_ui.kiosk.screens import follow_up, history, review, set_up, settings, status, visit
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
@@ -33,7 +33,7 @@ def _top_bar(tab: Tab, pages: list[str]) -> None:
             if st.button(_(name), type="primary" if name == tab.page else "tertiary"):
                 tab.go_to(name)
                 st.rerun()
-        if tab.clinic.account and pages:
+        if pages and tab.clinic.account:
             parts.show(tab.clinic.account.name, kind="quiet", width="content")
             if st.button(_("Log out")):
                 access.log_out()
@@ -67,11 +67,11 @@ def _show(tab: Tab) -> None:
             name for name, (show, right) in _PAGES.items() if right is None or tab.clinic.may(right)
         ]
         _top_bar(tab, pages if allowed else [])
-        if not allowed:
-            access.shut(tab)
+        if not allowed and tab.clinic.account:  # it has locked
+            tab.notices, tab.shown = [], []
         parts.show_notices(tab)
         if not allowed:
-            access.show_login(tab)
+            (set_up.show if tab.clinic.is_open() else access.show_login)(tab)
         else:
             # Its own container for each page, so that nothing of the last one lingers in it.
             with st.container(key=f"page-{tab.page}"), parts.errors_shown():

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 
+from funduscope.clinical import Consent
 from funduscope.errors import FunduscopeError
 from funduscope.locale import _
-from funduscope.records.patient import Patient, Sex, new_patient, parse_birth_date
+from funduscope.records.patient import CONSENTS, Patient, Sex, new_patient, parse_birth_date
 from funduscope_ui.kiosk.languages import patient_language
 
-Fields = tuple[str, str, Sex | None, str]
+Fields = tuple[str, str, Sex | None, dict[str, Any]]
+"""The name, the birth date, the sex, and the patient's own choices."""
 
 
 def detail_fields(
@@ -21,9 +24,18 @@ def detail_fields(
 ) -> Fields:
     """What `fixed` has cannot be edited. Outside a form, give `Tab.typed`."""
     fixed = fixed or Patient()
-    name, born, sex, language = st.columns([3, 2, 2, 2])
+    name, born, sex, language, *consents = st.columns([3, 2, 2, 2, 2, 2])
     with language:
-        code = patient_language(patient.language, key)
+        choices: dict[str, Any] = {"language": patient_language(patient.language, key)}
+    labels = _("Consent to screening"), _("Consent to training use")
+    answers = {
+        _("Not recorded"): None,
+        _("They agree"): Consent.GIVEN,
+        _("They decline"): Consent.DECLINED,
+    }
+    for column, field, label in zip(consents, CONSENTS, labels, strict=True):
+        now = [*answers.values()].index(getattr(patient, field))
+        choices[field] = answers[column.selectbox(label, answers, now, key=f"{field}-{key}")]
     sexes = {_("Not given"): None} | {each.label.title(): each for each in Sex}
     chosen = list(sexes.values()).index(patient.sex)
     return (
@@ -48,25 +60,25 @@ def detail_fields(
         sexes[
             sex.selectbox(_("Sex"), list(sexes), chosen, key=f"sex-{key}", disabled=bool(fixed.sex))
         ],
-        code,
+        choices,
     )
 
 
 def valid_details(kept: Patient, fields: Fields) -> Patient:
     """What was entered, with the birth date that was `kept` if the new one cannot be read."""
-    name, _born, sex, language = fields
+    name, _born, sex, choices = fields
     with suppress(FunduscopeError):
         return entered_patient(kept.id, fields, kept.issuer)
-    return entered_patient(kept.id, (name, str(kept.birth_date or ""), sex, language), kept.issuer)
+    return entered_patient(kept.id, (name, str(kept.birth_date or ""), sex, choices), kept.issuer)
 
 
 def entered_patient(patient_id: str, fields: Fields, issuer: str = "") -> Patient:
-    name, born, sex, language = fields
+    name, born, sex, choices = fields
     return new_patient(
         id=patient_id,
         name=name,
         birth_date=parse_birth_date(born),
         sex=sex,
         issuer=issuer,
-        language=language,
+        **choices,
     )

@@ -12,7 +12,7 @@ from funduscope.errors import RecordsError
 from funduscope.locale import _, long_date
 from funduscope.records.visit import Files, Visit
 from funduscope.reports import wording
-from funduscope_ui.kiosk import parts
+from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.other_visits import show_events, show_other_visits
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.probabilities import show_numbers
@@ -37,7 +37,13 @@ def show_downloads(tab: Tab, visit: Visit) -> None:
         (_("PDF to print"), tab.clinic.pdf, report, "application/pdf"),
         (_("Patient's letter"), tab.clinic.letter, f"letter-{report}", "application/pdf"),
     ):
-        st.download_button(label, partial(export, visit.id), name, mime, on_click="ignore")
+        browser.download_button(label, partial(export, visit.id), name, mime)
+
+
+def offer_next_patient(tab: Tab) -> None:
+    if st.button(_("Next patient"), type="primary", width=170):
+        tab.begin(None)
+        st.rerun()
 
 
 def show_result(

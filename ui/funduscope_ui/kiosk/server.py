@@ -2,9 +2,14 @@
 
 import gc
 import ipaddress
+import secrets
 import socket
 import sys
+import threading
+import time
+import webbrowser
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +23,7 @@ from funduscope.errors import FunduscopeError, one_line
 from funduscope.photo.files.source import MAX_BYTES
 from funduscope.screener import Screener
 from funduscope.store import Store
+from funduscope.system.storage import cache_dir, write_atomically
 from funduscope_ui.services import create_services, describe
 
 ADDRESS = "127.0.0.1"
@@ -25,6 +31,7 @@ ADDRESS = "127.0.0.1"
 _screener: Screener | None = None
 _store: Store | None = None
 _services: Services | None = None
+_set_up_code = secrets.token_hex(12)
 
 
 def shared_screener() -> Screener:
@@ -48,6 +55,11 @@ def shared_services() -> Services:
 def new_clinic() -> Clinic:
     """For a browser tab, before any login."""
     return Clinic(shared_store(), shared_screener())
+
+
+def is_set_up_code(typed: str) -> bool:
+    """Only whoever started the kiosk has seen it."""
+    return secrets.compare_digest(typed.strip().lower().encode(), _set_up_code.encode())
 
 
 def serve(
@@ -76,7 +88,7 @@ def serve(
         "server.allowedHosts": [ADDRESS, "localhost"] if local else [],
         "server.sslCertFile": str(tls[0]) if tls else "",
         "server.sslKeyFile": str(tls[1]) if tls else "",
-        "server.headless": not open_browser,
+        "server.headless": True,
         "server.showEmailPrompt": False,
         "server.fileWatcherType": "none",
         "server.maxUploadSize": MAX_BYTES // 1_000_000,
@@ -104,12 +116,33 @@ def serve(
         _services = create_services(_store, _screener, overrides or {})
         with _services:
             print(f"Funduscope is at {url} (backend: {_screener.backend}).")
+            if not Clinic.as_owner(_store).accounts():
+                url = f"{url}/?code={_set_up_code}"
+                print(f"To make the first account, open {url}")
+                print(f"The set-up code is {_set_up_code}.")
+            if open_browser:
+                threading.Thread(target=_open_page, args=(url, host, port), daemon=True).start()
             for line in describe(_services):
                 print(line)
             print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
             bootstrap.load_config_options(options)
             gc.freeze()  # Streamlit collects after every run, and need not search the libraries
             bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
+
+
+def _open_page(url: str, host: str, port: int) -> None:
+    """A code goes by way of a private file, since any user can read a command's arguments."""
+    if _set_up_code in url:
+        page = f'<meta http-equiv="refresh" content="0; url={url}">'
+        write_atomically(
+            file := cache_dir().absolute() / "set-up.html", page.encode(), private=True
+        )
+        url = file.as_uri()
+    while True:
+        with suppress(OSError), socket.create_connection((host, port)):
+            break
+        time.sleep(0.1)
+    webbrowser.open(url)
 
 
 def _check_access(store: Store, address: str, tls: tuple[Path, Path] | None) -> None:

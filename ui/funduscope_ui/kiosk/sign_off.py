@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from funduscope.clinic.models import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, ReviewDraft
+from funduscope.clinic.models import MAX_NOTE_LENGTH, ReviewDraft
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Value
@@ -76,7 +76,7 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
         urgent = st.checkbox(_("Urgent"), start.urgent, f"urgent-{key}")
 
     with st.container(key="signature"):
-        note, name = _note_and_name(tab, start.note, key)
+        note = _note_field(tab, start.note, key)
         written = ReviewDraft(
             reviews=start.reviews, answers=answers, note=note, refer_anyway=anyway, urgent=urgent
         )
@@ -96,10 +96,7 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
             onward = bool(leave) and st.button(_("Sign and next"), f"onward-{key}", type="primary")
     if signing or onward:
         with refusal, parts.errors_shown():
-            tab.signer = name
-            signed = tab.clinic.sign(
-                visit, answers, note, refer_anyway=anyway, urgent=urgent, name=name
-            )
+            signed = tab.clinic.sign(visit, answers, note, refer_anyway=anyway, urgent=urgent)
             _announce(tab, signed)
             tab.open(visit.id)
             if leave:
@@ -107,34 +104,20 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
             st.rerun()
 
 
-def _note_and_name(tab: Tab, note: str, key: str) -> tuple[str, str]:
-    """Each field shows its label inside, to leave the height to the answers."""
-    with parts.row():
-        label = _("Note (needed if you change anything)")
-        note = st.text_input(
-            label,
-            note,
-            MAX_NOTE_LENGTH,
-            f"note-{key}",
-            autocomplete="off",
-            live=True,
-            on_change=tab.typed,
-            placeholder=label,
-            label_visibility="collapsed",
-        )
-        if account := tab.clinic.account:
-            return note, account.name
-        label = _("Your name")
-        name = st.text_input(
-            label,
-            tab.signer,
-            MAX_NAME_LENGTH,
-            f"by-{key}",
-            placeholder=label,
-            label_visibility="collapsed",
-            width=120,
-        )
-    return note, name
+def _note_field(tab: Tab, note: str, key: str) -> str:
+    """It shows its label inside, to leave the height to the answers."""
+    label = _("Note (needed if you change anything)")
+    return st.text_input(
+        label,
+        note,
+        MAX_NOTE_LENGTH,
+        f"note-{key}",
+        autocomplete="off",
+        live=True,
+        on_change=tab.typed,
+        placeholder=label,
+        label_visibility="collapsed",
+    )
 
 
 def _announce(tab: Tab, signed: Visit) -> None:

@@ -31,7 +31,6 @@ class Tab:
     received: dict[str, tuple[str, bool]] = field(default_factory=dict)  # see `browser.uploads`
     sample: tuple[Visit, Files] | None = None
     opened: Visit | None = None  # in Review or History
-    signer: str = ""
 
     # These last as long as the user stays in one view.
     view: str = ""

@@ -1,8 +1,9 @@
-"""Staff accounts. Once there is one, the kiosk asks everyone to log in."""
+"""Staff accounts, and their passwords."""
 
 import math
 import sqlite3
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -12,7 +13,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import RIGHTS, Right, Role, require
 from funduscope.clinic.audit import Action
-from funduscope.errors import RecordsError, StaleError
+from funduscope.errors import RecordsError, StaleError, UnwritableError
 from funduscope.locale import _
 from funduscope.records.patient import id_key, plain_line
 from funduscope.records.visit import new_id
@@ -23,7 +24,9 @@ MIN_PASSWORD_LENGTH = 10
 _FREE_TRIES = 3  # after these, each failure doubles the wait
 _FIRST_WAIT, _LONGEST_WAIT, _FORGOTTEN_AFTER = 5, 900, 86_400  # seconds
 
-_hasher = PasswordHasher()
+# Hashes with shorter salts are also in backups from before encryption, where they would open the
+# records' key. So a login replaces them.
+_hasher = PasswordHasher(salt_len=24)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ def add_account(store: Store, login: str, name: str, role: Role, password: str, 
         db.execute("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, 1)", row)
         _keep_an_admin(db, _("the first account must be an admin"))
         audit.append(db, actor, Action.CHANGED, f"account:{opaque} added as {role}")
+    store.share_key()
 
 
 def change_account(
@@ -98,6 +102,7 @@ def change_account(
         }
         said = "; ".join(what for what, changed in changes.items() if changed)
         audit.append(db, actor, Action.CHANGED, f"account:{account.id} {said}".strip())
+    store.share_key()
 
 
 def change_own_password(store: Store, login: str, old: str, new: str) -> Account:
@@ -106,6 +111,7 @@ def change_own_password(store: Store, login: str, old: str, new: str) -> Account
     with store.writing() as db:
         db.execute("UPDATE accounts SET password_hash = ? WHERE id = ?", (hashed, account.id))
         audit.append(db, account.id, Action.CHANGED, f"account:{account.id} password")
+    store.share_key()
     return replace(account, password_hash=hashed)
 
 
@@ -114,7 +120,19 @@ def log_in(store: Store, login: str, password: str) -> Account:
     store.even_if_full(
         lambda: audit.note(store, account.id, Action.LOGGED_IN, f"account:{account.id}")
     )
+    if _hasher.check_needs_rehash(account.password_hash):
+        with suppress(UnwritableError):
+            return _hashed_afresh(store, account, password)
     return account
+
+
+def _hashed_afresh(store: Store, account: Account, password: str) -> Account:
+    hashed = _hasher.hash(password.encode(errors="replace"))
+    with store.writing() as db:
+        query = "UPDATE accounts SET password_hash = ? WHERE password_hash = ?"
+        db.execute(query, (hashed, account.password_hash))
+    store.share_key()
+    return replace(account, password_hash=hashed)
 
 
 def _authenticate(store: Store, login: str, password: str) -> Account:

@@ -171,6 +171,20 @@ def in_inbox(db: sqlite3.Connection) -> list[Arrival]:
     return _read(db, "state = 'held' AND draft IS NULL")
 
 
+def unsettled(db: sqlite3.Connection) -> list[Arrival]:
+    return in_state(db, *{*State} - {State.STORED, State.IGNORED})
+
+
+def ownerless(db: sqlite3.Connection) -> list[Arrival]:
+    """Outstanding, but not for any patient or visit."""
+    query = "SELECT 1 FROM owners WHERE arrival = ? AND kind != 'study'"
+    return [
+        each
+        for each in unsettled(db)
+        if not (db.execute(query, (each.number,)).fetchone() or visits_of_study(db, each.study_uid))
+    ]
+
+
 def digest(db: sqlite3.Connection) -> int:
     """It changes with what waits, is held or is being uploaded."""
     query = """SELECT state, count(*), sum(number), max(received) FROM arrivals
@@ -306,26 +320,29 @@ def discard(db: sqlite3.Connection, seen: Sequence[Arrival], actor: str) -> None
 
 
 def withdraw(db: sqlite3.Connection, files: Iterable[Arrival]) -> None:
-    """They turned out to be no photographs, or are no longer there."""
+    """They turned out to be no photographs, are no longer there, or are erased."""
     for each in files:
         _delete(db, each.number)
 
 
-def erase(db: sqlite3.Connection, patient_id: str) -> None:
-    """All that may be this patient's, unless it may be another's too."""
-    db.execute(
-        """DELETE FROM arrivals WHERE number IN (
+def release(db: sqlite3.Connection, patient_id: str) -> list[Arrival]:
+    """No file is this patient's any more. Returns those that can be no other patient's."""
+    theirs = _read(
+        db,
+        """number IN (
             SELECT arrival FROM owners WHERE kind = 'patient' AND value = ?1
             OR kind = 'study' AND value IN (
                 SELECT study FROM visits JOIN patients ON patients.id = patient WHERE key = ?1
+                UNION SELECT study FROM arrivals WHERE key = ?1
             )
         ) AND NOT EXISTS (
             SELECT 1 FROM owners WHERE arrival = number AND kind = 'patient' AND value != ?1
         )""",
-        (id_key(patient_id),),
+        id_key(patient_id),
     )
     db.execute("DELETE FROM owners WHERE kind = 'patient' AND value = ?", (id_key(patient_id),))
     db.execute("UPDATE arrivals SET key = '' WHERE key = ?", (id_key(patient_id),))
+    return theirs
 
 
 def _give(db: sqlite3.Connection, number: int, whose: Whose) -> None:

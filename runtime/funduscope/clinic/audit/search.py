@@ -18,7 +18,7 @@ class AuditQuery:
 
     login: str = ""  # of who did it, or of the account that it was done to
     action: Action | None = None
-    patient_id: str = ""  # entries about them or their visits
+    patient_id: str = ""  # entries about them, their visits, saved or not, or their files
     since: date | None = None
     until: date | None = None
 
@@ -36,9 +36,14 @@ def search(store: Store, query: AuditQuery, page: int | None = 0) -> AuditPage:
         """EXISTS (SELECT 1 FROM accounts WHERE key = :login
             AND (id = actor OR subject LIKE 'account:' || id || '%'))""": query.login,
         "action = :action": query.action,
-        """EXISTS (SELECT 1 FROM patients LEFT JOIN visits ON patient = patients.id
-            WHERE key = :patient
-            AND (instr(subject, patients.id) OR instr(subject, visits.id)))""": query.patient_id,
+        """(EXISTS (SELECT 1 FROM patients LEFT JOIN visits ON patient = patients.id
+            WHERE key = :patient AND (instr(subject, patients.id) OR instr(subject, visits.id)))
+        OR substr(subject, 1, instr(subject || ' ', ' ') - 1) IN (
+            SELECT subject FROM mentions WHERE key = :patient
+            UNION SELECT 'file:' || arrivals.number FROM patients
+            JOIN visits ON patient = patients.id JOIN arrivals ON visit = visits.id
+            WHERE patients.key = :patient
+        ))""": query.patient_id,
         "time >= :since": query.since,
         "substr(time, 1, 10) <= :until": query.until,
     }

@@ -9,7 +9,7 @@ from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import Right
 from funduscope.clinic.follow_up import known_findings, steps, work_list
 from funduscope.clinic.follow_up.known_findings import Mark, markable
-from funduscope.clinic.follow_up.steps import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from funduscope.clinic.follow_up.steps import MAX_NOTE_LENGTH
 from funduscope.clinic.follow_up.work_list import Need, Task, WorkList
 from funduscope.clinic.visits import archive
 from funduscope.clinical import Eye
@@ -22,7 +22,6 @@ from funduscope.store import Store
 from funduscope.system.storage import write_atomically
 
 __all__ = [
-    "MAX_NAME_LENGTH",
     "MAX_NOTE_LENGTH",
     "Mark",
     "Need",

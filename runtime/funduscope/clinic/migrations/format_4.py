@@ -1,4 +1,4 @@
-"""Records format 4: one account of all files, what each patient heard, and FHIR charts."""
+"""Records format 4: one account of all files, what each patient heard, FHIR charts, privacy."""
 
 import json
 import re
@@ -205,6 +205,27 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     "UPDATE outbox SET since = strftime('%s', 'now')",
     """UPDATE settings SET record = json_set(record, '$.idle_minutes', 1)
     WHERE json_extract(record, '$.idle_minutes') < 1""",
+    "CREATE VIEW key_holders AS SELECT password_hash FROM accounts WHERE active AND role = 'admin'",
+    "CREATE TABLE upkeep (name TEXT PRIMARY KEY, day TEXT NOT NULL)",  # when each was last done
+    """INSERT INTO upkeep SELECT 'backup', substr(time, 1, 10) FROM audit
+    WHERE action = 'backed_up' ORDER BY number DESC LIMIT 1""",
+    """CREATE TABLE leftovers (
+        patient TEXT PRIMARY KEY REFERENCES patients ON DELETE CASCADE,
+        moved_to TEXT NOT NULL REFERENCES patients ON DELETE CASCADE  -- who got their last visit
+    )""",
+    """CREATE TABLE mentions (
+        key TEXT NOT NULL,              -- a patient's ID, normalised
+        subject TEXT NOT NULL,          -- a file or an unsaved visit, as the audit log names it
+        PRIMARY KEY (key, subject)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX mentions_by_subject ON mentions (subject)",
+    """CREATE TRIGGER owners_mention AFTER INSERT ON owners WHEN new.kind = 'patient' BEGIN
+    INSERT OR IGNORE INTO mentions VALUES (new.value, 'file:' || new.arrival); END""",
+    """CREATE TRIGGER drafts_mention AFTER INSERT ON drafts BEGIN
+    INSERT OR IGNORE INTO mentions VALUES (new.key, 'unsaved:' || new.id); END""",
+    """CREATE TRIGGER drafts_corrected AFTER UPDATE OF key ON drafts BEGIN
+    UPDATE mentions SET key = new.key WHERE subject = 'unsaved:' || new.id; END""",
+    "INSERT INTO mentions SELECT key, 'unsaved:' || id FROM drafts",
     _rekey,
     _own_arrivals,
     _enter_visits,

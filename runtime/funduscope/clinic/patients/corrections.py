@@ -1,10 +1,7 @@
-"""Correct and erase patients."""
+"""Correct a patient's details."""
 
-from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import Right, require
-from funduscope.clinic.arrivals import ledger
-from funduscope.clinic.audit import Action
-from funduscope.clinic.outbox import charts, copies, queue
+from funduscope.clinic.outbox import charts, queue
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import outcomes
 from funduscope.errors import RecordsError
@@ -28,33 +25,3 @@ def correct(
             outcomes.follow_patient(db, visit, actor)
         charts.forget_confirmations(db, opaque)
         queue.resend_patient(db, opaque)
-
-
-def erase(store: Store, patient_id: str, actor: str, seen: Patient | None = None) -> int:
-    """Remove a patient with their visits and files, and return how many visits that was."""
-    with outcomes.transaction(store, actor) as db:
-        require(db, actor, Right.ADMINISTER)
-        opaque = registry.existing(db, patient_id, seen)
-        ledger.erase(db, patient_id)
-        own = (id_key(patient_id),)
-        db.execute("DELETE FROM arrivals WHERE draft IN (SELECT id FROM drafts WHERE key = ?)", own)
-        db.execute("DELETE FROM drafts WHERE key = ?", own)
-        visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
-        for (visit,) in visits:
-            store.mark(visit)
-            copies.note_removals(db, visit)
-            audit.append(db, actor, Action.ERASED, f"visit:{visit}")
-        db.execute("DELETE FROM patients WHERE id = ?", (opaque,))
-        audit.append(db, actor, Action.ERASED, f"patient:{opaque}")
-    store.settle()
-    store.remove_snapshots()
-    try:
-        with store.connection() as db:
-            db.execute("VACUUM")  # a page that was split earlier may still hold an old copy
-    except RecordsError as error:
-        raise RecordsError(
-            _("the patient is erased, but the database was not compacted: {error}").format(
-                error=error
-            )
-        ) from error
-    return len(visits)

@@ -9,9 +9,10 @@ from funduscope.clinic.follow_up import informing, known_findings
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive, outcomes
+from funduscope.clinical import Consent
 from funduscope.errors import StaleError
 from funduscope.locale import _
-from funduscope.records.patient import Patient, id_key, new_patient
+from funduscope.records.patient import CONSENTS, Patient, id_key, new_patient
 from funduscope.records.visit import Visit
 from funduscope.store import Store
 
@@ -52,7 +53,10 @@ def _plan(db: sqlite3.Connection, visit_id: str, patient_id: str) -> Move:
 def move(
     store: Store, visit_id: str, patient_id: str, actor: str, seen: Move | None = None
 ) -> None:
-    """The first patient's details stay on record, unless the second has them all."""
+    """The first patient's details stay on record, unless the second has them all.
+
+    With no visit left they may be the second's, misspelt, so they are erased when the second is.
+    """
     with outcomes.transaction(store, actor) as db:
         require(db, actor, Right.CORRECT)
         planned = _plan(db, visit_id, patient_id)
@@ -70,10 +74,23 @@ def move(
             archive.index(db, visit)
             informing.forget(db, visit, actor)  # whoever was told, it was under the other ID
             queue.enqueue(db, each)
+            db.execute(
+                """UPDATE OR REPLACE mentions SET key = ?1 WHERE subject IN (SELECT 'unsaved:' || ?2
+                UNION SELECT 'file:' || number FROM arrivals WHERE visit = ?2)""",
+                (id_key(planned.to.id), each),
+            )
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
         for each in (wrong, right):
             archive.mark_latest(db, each)
+        if declined := {
+            n: Consent.DECLINED for n in CONSENTS if getattr(first, n) is Consent.DECLINED
+        }:
+            # It may have been said at this visit.
+            registry.register(db, Patient(id=planned.to.id).model_copy(update=declined), actor)
+        if db.execute("SELECT 1 FROM visits WHERE patient = ?", (wrong,)).fetchone():
+            return
+        db.execute("UPDATE leftovers SET moved_to = ? WHERE moved_to = ?", (right, wrong))
+        db.execute("REPLACE INTO leftovers VALUES (?, ?)", (wrong, right))
         details = ("name", "birth_date", "sex")
         if all(getattr(first, name) in ("", None, getattr(planned.to, name)) for name in details):
-            query = "DELETE FROM patients WHERE id = ? AND id NOT IN (SELECT patient FROM visits)"
-            db.execute(query, (wrong,))
+            db.execute("DELETE FROM patients WHERE id = ?", (wrong,))

@@ -6,7 +6,7 @@ from funduscope.clinic import audit
 from funduscope.clinic.audit import Action
 from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
-from funduscope.records.patient import Patient, id_key, new_patient, search_text
+from funduscope.records.patient import CHOICES, Patient, id_key, new_patient, search_text
 from funduscope.records.visit import new_id
 from funduscope.store import Store
 
@@ -30,15 +30,15 @@ def opaque_id(store: Store, patient_id: str) -> str:
 
 
 def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
-    """The patient's opaque ID. A visit may fill blanks in their details, and set their language."""
+    """The patient's opaque ID. A visit may fill blanks in their details, and change choices."""
     patient = new_patient(**dict(patient))
     if (row := _row(db, patient.id)) is None:
         opaque = new_id()
         db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
         return opaque
     stored = Patient.model_validate_json(row["details"])
-    language = {"language": patient.language or stored.language}
-    completed = stored.completed_from(patient).model_copy(update=language)
+    choices = {name: getattr(patient, name) or getattr(stored, name) for name in CHOICES}
+    completed = stored.completed_from(patient).model_copy(update=choices)
     if completed != patient.completed_from(stored).model_copy(update={"id": stored.id}):
         raise RecordsError(
             _("patient {id}: the records hold other details under this ID").format(id=patient.id)
@@ -70,6 +70,8 @@ def update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) ->
     changed = ", ".join(
         name.replace("_", " ") for name, old in before if old != getattr(patient, name)
     )
+    keys = (id_key(patient.id), id_key(before.id))
+    db.execute("UPDATE OR REPLACE mentions SET key = ? WHERE key = ?", keys)
     query = "UPDATE patients SET key = ?, search = ?, details = ? WHERE id = ?"
     db.execute(query, (*_columns(patient), opaque))
     audit.append(db, actor, Action.CHANGED, f"patient:{opaque} {changed}".strip())

@@ -28,6 +28,8 @@ class Settings(Record):
     acuity_scale: Scale = Scale.METRES
     clinic_phone: Annotated[Line, Field(max_length=40)] = ""
     referral_hospital: Annotated[Line, Field(max_length=160)] = ""  # its name and where it is
+    backup_folder: Path | None = None  # for one each day
+    retention_years: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
 _IDLE_RANGE = N_("give from 1 to 480 minutes")
@@ -38,6 +40,8 @@ _LABELS = {
     "switched_off": N_("Conditions"),
     "intervals": N_("Intervals"),
     "camera_folder": N_("The camera's export folder"),
+    "backup_folder": N_("Folder for daily backups"),
+    "retention_years": N_("Years for which patients are kept"),
     "idle_minutes": N_("Lock an idle login"),
     "language": N_("Language"),
     "vision": N_("Poor vision, new symptoms or high pressure"),
@@ -63,8 +67,11 @@ def change_settings(
     """It is refused if any of these settings is no longer as it was `seen`."""
     before = load_settings(store)
     wanted = _changed(before, changes)
+    # A share may be slow, so nothing is locked yet.
     if wanted.camera_folder and wanted.camera_folder != before.camera_folder:
-        _check_folder(store, wanted.camera_folder)  # a share may be slow, so nothing is locked yet
+        _check_camera_folder(store, wanted.camera_folder)
+    if wanted.backup_folder and wanted.backup_folder != before.backup_folder:
+        _check_backup_folder(store, wanted.backup_folder)
     with store.writing() as db:
         require(db, actor, Right.ADMINISTER)
         before = read_settings(db)
@@ -94,11 +101,22 @@ def _changed(settings: Settings, changes: dict[str, Any]) -> Settings:
     return settings
 
 
-def _check_folder(store: Store, folder: Path) -> None:
+def _check_exists(folder: Path) -> None:
     if not (folder.is_absolute() and folder.is_dir()):
         raise RecordsError(
             _("{folder}: give the full path of a folder that exists").format(folder=folder)
         )
+
+
+def _check_backup_folder(store: Store, folder: Path) -> None:
+    _check_exists(folder)
+    if folder.resolve().is_relative_to(store.folder.resolve()):
+        line = _("{folder}: it is among the records; choose a folder on another disk")
+        raise RecordsError(line.format(folder=folder))
+
+
+def _check_camera_folder(store: Store, folder: Path) -> None:
+    _check_exists(folder)
     if store.folder.resolve().is_relative_to(folder.resolve()):
         raise RecordsError(
             _("{folder}: it holds the records; give the camera a folder of its own").format(
@@ -123,6 +141,8 @@ def _explained(error: ValidationError) -> str:
         cause = _("give whole months, weeks or days, up to 5 years")
     if fault["loc"] == ("idle_minutes",):
         cause = _(_IDLE_RANGE)
+    if fault["loc"] == ("retention_years",):
+        cause = _("give from 1 to 100 whole years")
     return f"{label}: {cause[:1].lower()}{cause[1:]}"
 
 

@@ -1,33 +1,27 @@
-"""Back a store up to one ZIP file while the kiosk runs, and restore it."""
+"""Back a store up to one ZIP file while the kiosk runs. What is in it stays encrypted."""
 
 import re
-import shutil
-import sqlite3
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import date, timedelta
 from pathlib import Path
 
 from funduscope.clinic import audit
-from funduscope.clinic.upkeep.verification import verify
+from funduscope.clinic.settings import load_settings
+from funduscope.clinic.upkeep import last_done
+from funduscope.clinic.upkeep.last_done import Chore
 from funduscope.errors import RecordsError, UnwritableError, one_line
-from funduscope.store import (
-    DATABASE,
-    RESTORING_PREFIX,
-    SNAPSHOT_PREFIX,
-    Store,
-    check_place,
-    make_private_folder,
-    open_private,
-    sync_folder,
-)
+from funduscope.locale import _
+from funduscope.store import Store, database, schema
+from funduscope.store.keys import KEYS, write_key_file
+from funduscope.store.layout import DATABASE, SNAPSHOT_PREFIX
 from funduscope.system.progress import track
-from funduscope.system.storage import atomic_file, scratch_folder, sha256, sync
+from funduscope.system.storage import atomic_file, scratch_folder
 
-_RESTORED = {"visits", "languages", "reserve"}
-_ON_EMPTY_DISKS = {"lost+found", "System Volume Information", "$RECYCLE.BIN"}
-_KEPT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*|languages/\w+\.po")
+KEPT_FILE = re.compile(r"visits/[0-9a-f]{2}/[0-9a-f]{32}/\w[\w.-]*|languages/\w+\.po")
+DAILY_KEPT = 5
+_OVERDUE = timedelta(days=7)
 
 
 def back_up(store: Store, out: Path, actor: str) -> list[str]:
@@ -37,31 +31,53 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
     """
     if out.exists():
         raise RecordsError(f"{out}: already exists; choose another name")
-    store.remove_snapshots(upgrades_too=False)
-    faults = []
-    with (
-        atomic_file(out, private=True) as file,
-        _snapshot(store, out.parent) as snapshot,
-        zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
-    ):
-        with closing(sqlite3.connect(snapshot)) as copy:
-            rows = copy.execute("SELECT visit, name, sha256 FROM files").fetchall()
-        archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED)
-        for visit, name, checksum in track(rows, "Backing up", len(rows)):
-            path = store.visit_folder(visit) / name
-            try:
-                data = path.read_bytes()
-            except OSError as error:
-                faults.append(f"{path}: {one_line(error)}")
-                continue
-            if sha256(data) != checksum:
-                faults.append(f"{path}: it has changed since it was saved")
-            archive.writestr(path.relative_to(store.folder).as_posix(), data)
-        for path in store.folder.glob("languages/*.po"):  # the clinic's own catalogues
-            if _KEPT_FILE.fullmatch(name := path.relative_to(store.folder).as_posix()):
-                archive.write(path, name)
+    with store.locked():
+        store.remove_snapshots(upgrades_too=False)
+        # Always the same name, so that this takes the place of what a killed backup left.
+        with atomic_file(out, private=True, partial_name=f".{_tag(store)}.partial") as file:
+            with (
+                _snapshot(store, out.parent) as snapshot,
+                zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
+            ):
+                faults = _fill(archive, store, snapshot)
+            file.flush()
+            _read_back(Path(file.name), out)
+    with suppress(UnwritableError), store.writing() as db:
+        last_done.note(db, Chore.BACKUP, date.today())
     audit.note_if_possible(store, actor, audit.Action.BACKED_UP, "records")
     return faults
+
+
+def _fill(archive: zipfile.ZipFile, store: Store, snapshot: Path) -> list[str]:
+    with database.explained(snapshot), closing(database.connect(snapshot, store.key)) as copy:
+        rows = copy.execute("SELECT visit, name, sha256 FROM files").fetchall()
+        checked = copy.execute("PRAGMA quick_check")
+        faults = [f"{store.database}: {line}" for (line,) in checked if line != "ok"]
+        write_key_file(snapshot.parent, store.key, schema.key_holders(copy))
+    for name in (KEYS, DATABASE):
+        archive.write(snapshot.with_name(name), name)
+    for visit, name, checksum in track(rows, "Backing up", len(rows)):
+        path = store.file_path(visit, name)
+        try:
+            store.read_file(visit, name, checksum)
+        except RecordsError as error:
+            faults.append(str(error))
+        try:
+            data = path.read_bytes()
+        except OSError:
+            continue
+        archive.writestr(path.relative_to(store.folder).as_posix(), data)
+    for path in store.folder.glob("languages/*.po"):  # the clinic's own catalogues
+        if KEPT_FILE.fullmatch(name := path.relative_to(store.folder).as_posix()):
+            archive.write(path, name)
+    return faults
+
+
+def _read_back(written: Path, out: Path) -> None:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(written) as archive:
+        if archive.testzip() is None:
+            return
+    raise RecordsError(f"{out}: it does not read back as it was written; try another disk")
 
 
 @contextmanager
@@ -82,73 +98,34 @@ def _snapshot(store: Store, elsewhere: Path) -> Iterator[Path]:
         yield snapshot
 
 
-def restore(backup: Path, folder: Path, actor: str) -> list[str]:
-    """Unpack into an empty or new folder, and return what `verify` finds there."""
-    folder = folder.resolve()
-    check_place(folder)
-    if folder.exists() and (not folder.is_dir() or not _is_free(folder)):
-        raise RecordsError(f"{folder}: not empty; move it aside, or choose another --data-dir")
-    # The folder itself stays, since it may be a mount point or the working directory.
-    with ExitStack() as on_failure:
-        if not folder.exists():
-            make_private_folder(folder)
-            on_failure.callback(folder.rmdir)
-        _fill(folder, backup, actor)
-        on_failure.pop_all()
-    with suppress(PermissionError):  # not every file system has modes
-        folder.chmod(0o700)
-    return verify(Store(folder, create=False))
-
-
-def _is_free(folder: Path) -> bool:
-    """Whether it holds no more than an empty disk does, or than a restore that was killed left."""
-    names = {path.name for path in folder.iterdir()} - _ON_EMPTY_DISKS
-    scratch = {name for name in names if name.startswith(RESTORING_PREFIX)}
-    return names <= scratch | _RESTORED if scratch else not names
-
-
-def _fill(folder: Path, backup: Path, actor: str) -> None:
-    """Until the database is in place, a scratch folder marks the restore as unfinished."""
-    with scratch_folder(folder, RESTORING_PREFIX) as scratch, ExitStack() as on_failure:
-        sync_folder(folder)
-        _clear(folder, scratch)
-        on_failure.callback(_clear, folder, scratch)
-        unpacked = scratch / "records"
-        _unpack(backup, unpacked)
-        try:
-            if (unpacked / DATABASE).stat().st_size == 0:  # it would open as a new, empty store
-                raise RecordsError(f"{backup}: its database is empty")
-            store = Store(unpacked, create=False, back_up_first=False)
-            audit.note(store, actor, audit.Action.RESTORED, "records")
-        except RecordsError as error:
-            raise RecordsError(str(error).replace(str(unpacked / DATABASE), str(backup))) from error
-        for path in sorted(unpacked.iterdir(), key=lambda path: path.name == DATABASE):
-            path.rename(folder / path.name)  # the database last, as it makes them records
-        on_failure.pop_all()
-
-
-def _clear(folder: Path, scratch: Path) -> None:
-    for path in folder.iterdir():
-        if path != scratch and (path.name in _RESTORED or path.name.startswith(RESTORING_PREFIX)):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def _unpack(backup: Path, folder: Path) -> None:
+def back_up_if_due(store: Store, today: date) -> Path | None:
+    """Today's backup, if the clinic has named a folder and there is none there yet."""
+    if (folder := load_settings(store).backup_folder) is None:
+        return None
+    if not folder.is_dir():
+        raise RecordsError(_("{folder}: it is not there; is its disk in?").format(folder=folder))
+    if (out := folder / f"{_tag(store)}-{today}.zip").exists():
+        return None
     try:
-        with zipfile.ZipFile(backup) as archive:
-            names = archive.namelist()
-            if DATABASE not in names or any(
-                n != DATABASE and not _KEPT_FILE.fullmatch(n) for n in names
-            ):
-                raise RecordsError(f"{backup}: not a Funduscope backup")
-            for name in track(names, "Restoring", len(names)):
-                make_private_folder((folder / name).parent)
-                with (
-                    archive.open(name) as source,
-                    open(folder / name, "wb", opener=open_private) as target,
-                ):
-                    shutil.copyfileobj(source, target)
-                    target.flush()
-                    sync(target.fileno())
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise RecordsError(f"{backup}: damaged, or not a backup ({one_line(error)})") from error
+        if faults := back_up(store, out, audit.SERVICE):  # an older one may have those files whole
+            line = _("{fault}; older backups are kept until `records verify` finds no fault")
+            raise RecordsError(line.format(fault=faults[0]))
+        others = sorted({*folder.glob(f"{_tag(store)}-????-??-??.zip")} - {out}, reverse=True)
+        for old in others[DAILY_KEPT - 1 :]:
+            old.unlink()
+    except OSError as error:
+        raise RecordsError(f"{folder}: {one_line(error)}") from error
+    return out
+
+
+def is_overdue(store: Store, today: date) -> bool:
+    """Whether there are visits, and a week has passed with no backup."""
+    with store.reading() as db:
+        first = db.execute("SELECT time FROM visits ORDER BY number LIMIT 1").fetchone()
+        last = last_done.day_of(db, Chore.BACKUP)
+    return bool(first) and today - (last or date.fromisoformat(first[0][:10])) >= _OVERDUE
+
+
+def _tag(store: Store) -> str:
+    """Several clinics may share a folder."""
+    return f"funduscope-{store.key.name[-8:]}"

@@ -4,7 +4,6 @@ Each check imports what it needs, since a package that does not load is among th
 """
 
 import platform
-import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,11 +73,14 @@ def _screening(bundle: Path | None, backend: Backend) -> str:
 
 def _records(data_dir: Path | None) -> str:
     """It does not open them, as that would migrate them."""
-    from funduscope.store import check_place, default_folder
+    from funduscope.store import database, keys
+    from funduscope.store.layout import check_place, default_folder
 
     folder = (data_dir or default_folder()).absolute()
     check_place(folder)
-    return f"{folder} is on this computer, with SQLite {sqlite3.sqlite_version}"
+    if file := keys.KeyFile.of(folder):
+        keys.find_key(file, None, folder)
+    return f"{folder} is on this computer, with SQLCipher {database.version()}"
 
 
 def _gpu() -> str:

@@ -23,7 +23,6 @@ from funduscope.records.patient import Patient, id_key
 from funduscope.records.referral import Step
 from funduscope.records.visit import Review, Screening, Visit
 from funduscope.store import Store
-from funduscope.system.storage import sha256
 
 
 def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], actor: str) -> None:
@@ -210,20 +209,13 @@ class StoredFiles(Mapping[str, bytes]):
     """A visit's files, read when asked for and checked against their checksums."""
 
     def __init__(self, store: Store, visit_id: str) -> None:
-        self.folder = store.visit_folder(visit_id)
+        self._store, self._visit_id = store, visit_id
         with store.reading() as db:
             rows = db.execute("SELECT name, sha256 FROM files WHERE visit = ?", (visit_id,))
             self._checksums: dict[str, str] = {row["name"]: row["sha256"] for row in rows}
 
     def __getitem__(self, name: str) -> bytes:
-        checksum, path = self._checksums[name], self.folder / name
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            raise RecordsError(f"{path}: {one_line(error)}") from error
-        if sha256(data) != checksum:
-            raise RecordsError(_("{path}: it has changed since it was saved").format(path=path))
-        return data
+        return self._store.read_file(self._visit_id, name, self._checksums[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._checksums)

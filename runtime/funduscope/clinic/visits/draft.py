@@ -17,7 +17,7 @@ from funduscope.clinic.patients import registry
 from funduscope.clinic.settings import load_settings
 from funduscope.clinic.visits import archive, history, saving
 from funduscope.clinic.visits.draft_photo import DraftPhoto, eye_in_name
-from funduscope.clinical import Eye, Unphotographed, is_child
+from funduscope.clinical import Consent, Eye, Unphotographed, is_child
 from funduscope.errors import (
     BackendError,
     FunduscopeError,
@@ -280,6 +280,8 @@ class Draft:
         self._guard()
         if self.is_empty:
             raise RecordsError(_("add a photograph first"))
+        if self.patient.screening_consent is Consent.DECLINED:
+            raise RecordsError(_("the patient has declined screening, so the visit is not saved"))
         for added in self._all():  # the details may have been typed after the file was added
             _check_identity(added.file, named_patient(added.tags), self.patient)
         originals = {

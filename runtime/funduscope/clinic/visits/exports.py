@@ -13,7 +13,7 @@ from funduscope.clinic.settings import connections, load_settings
 from funduscope.clinic.settings.languages import clinic_language, own_folder
 from funduscope.clinic.visits import archive, history
 from funduscope.clinic.visits.history import Query
-from funduscope.clinic.visits.training_set import Exported, export_training_set
+from funduscope.clinic.visits.training_set import Exported, export_training_set, zip_training_set
 from funduscope.errors import RecordsError
 from funduscope.locale import translated
 from funduscope.locale.languages import translations
@@ -90,6 +90,12 @@ def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:
     chosen = history.matching_ids(store, replace(query, labelled_only=True))
     with _logged(store, chosen, "training-set", actor, Right.EXPORT):
         return export_training_set(store, chosen, out)
+
+
+def training_set_zip(store: Store, query: Query, actor: str) -> tuple[Exported, bytes]:
+    chosen = history.matching_ids(store, replace(query, labelled_only=True))
+    with _logged(store, chosen, "training-set", actor, Right.EXPORT):
+        return zip_training_set(store, chosen)
 
 
 def _written(out: Path | None, data: bytes) -> bytes:

@@ -3,7 +3,8 @@
 import io
 import math
 import secrets
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from funduscope.photo.retina import load_retina
 from funduscope.records.visit import PhotoRecord, Visit
 from funduscope.store import Store
 from funduscope.system.progress import track
-from funduscope.system.spreadsheet import Cell, write_csv
+from funduscope.system.spreadsheet import Cell, csv_bytes
 from funduscope.system.storage import make_private, scratch_folder
 
 _SIZE = 1024  # enough for the disc crop too
@@ -46,51 +47,66 @@ class Exported:
 
 
 def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
-    """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(_("{out}: not empty; choose another folder").format(out=out))
     out.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(out.parent, ".export-") as scratch:
+        make_private(folder := scratch / "set")
+        (folder / "images").mkdir()
+        done = _write(store, visit_ids, lambda name, data: (folder / name).write_bytes(data))
+        if out.exists():
+            out.rmdir()
+        folder.rename(out)
+    return done
+
+
+def zip_training_set(store: Store, visit_ids: Sequence[str]) -> tuple[Exported, bytes]:
+    files: dict[str, bytes] = {}
+    done = _write(store, visit_ids, files.__setitem__)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as zipped:
+        for name in sorted(files):
+            zipped.writestr(f"training-set/{name}", files[name])
+    return done, packed.getvalue()
+
+
+def _write(store: Store, visit_ids: Sequence[str], put: Callable[[str, bytes], object]) -> Exported:
+    """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
     rows: list[list[Cell]] = []
     aliases: dict[str, str] = {}
     seen: set[str | None] = set()
     with_lettering, faults = 0, []
-    with scratch_folder(out.parent, ".export-") as scratch:
-        folder = scratch / "set"
-        make_private(folder)
-        (folder / "images").mkdir()
-        ordered = _last_signed_first(store, visit_ids)
-        for visit in track(archive.load_each(store, ordered), "Exporting", len(ordered)):
-            files = archive.StoredFiles(store, visit.id)
-            opaque = registry.opaque_id(store, visit.patient.id)
-            alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
-            for eye, photo, labels in _labelled(visit):
-                if photo.original is None or photo.sha256 in seen:
-                    continue
-                seen.add(photo.sha256)
-                try:
-                    retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
-                except FunduscopeError as error:
-                    faults.append(str(error))
-                    continue
-                crop = retina.crop(min(_SIZE, round(retina.diameter)))
-                if has_lettering(crop):
-                    with_lettering += 1
-                    continue
-                name, encoded = f"images/{secrets.token_hex(8)}.jpg", io.BytesIO()
-                Image.fromarray(crop).save(encoded, "JPEG", quality=95, subsampling=0)
-                (folder / name).write_bytes(encoded.getvalue())
-                side = None if Caution.WRONG_EYE in photo.warnings else eye
-                # By the stored ID, so that a patient keeps their split from export to export.
-                rows.append([name, alias, side, seeded_split(opaque), *labels])
-            # A photograph that this signature could not judge takes no earlier label either.
-            if visit.review:
-                seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
-        if not rows:
-            raise RecordsError(_("no signed visit has a photograph that can be exported"))
-        write_csv(folder / "labels.csv", _HEADER, sorted(rows, key=lambda row: str(row[0])))
-        if out.exists():
-            out.rmdir()
-        folder.rename(out)
+    ordered = _last_signed_first(store, visit_ids)
+    for visit in track(archive.load_each(store, ordered), "Exporting", len(ordered)):
+        if visit.patient.declines_training:
+            continue
+        files = archive.StoredFiles(store, visit.id)
+        opaque = registry.opaque_id(store, visit.patient.id)
+        alias = aliases.setdefault(opaque, f"p{secrets.token_hex(6)}")
+        for eye, photo, labels in _labelled(visit):
+            if photo.original is None or photo.sha256 in seen:
+                continue
+            seen.add(photo.sha256)
+            try:
+                retina = load_retina(PhotoFile(photo.original, files[photo.original]), _SIZE)
+            except FunduscopeError as error:
+                faults.append(str(error))
+                continue
+            crop = retina.crop(min(_SIZE, round(retina.diameter)))
+            if has_lettering(crop):
+                with_lettering += 1
+                continue
+            name, encoded = f"images/{secrets.token_hex(8)}.jpg", io.BytesIO()
+            Image.fromarray(crop).save(encoded, "JPEG", quality=95, subsampling=0)
+            put(name, encoded.getvalue())
+            side = None if Caution.WRONG_EYE in photo.warnings else eye
+            # By the stored ID, so that a patient keeps their split from export to export.
+            rows.append([name, alias, side, seeded_split(opaque), *labels])
+        # A photograph that this signature could not judge takes no earlier label either.
+        if visit.review:
+            seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
+    if not rows:
+        raise RecordsError(_("no signed visit has a photograph that can be exported"))
+    put("labels.csv", csv_bytes(_HEADER, sorted(rows, key=lambda row: str(row[0]))))
     return Exported(len(rows), with_lettering, tuple(faults))
 
 

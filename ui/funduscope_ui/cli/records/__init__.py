@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from funduscope.clinical import Outcome
-from funduscope.errors import RecordsError
 from funduscope.system.console import DataDirOption, JsonOption, complain, new_app, show, show_json
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def _query(
     return Query(patient_id=patient, since=first, until=last, outcome=outcome)
 
 
-def _report(faults: list[str], done: str) -> None:
+def report_faults(faults: list[str], done: str) -> None:
     for fault in faults:
         complain(fault)
     show(f"{done} Faults found: {len(faults) or 'none'}.")
@@ -100,7 +99,7 @@ def pdf(
         open_clinic(data_dir).pdf(visit, out)
     elif into and not visit:
         count, faults = open_clinic(data_dir).pdfs(_query(patient, since, until, outcome), into)
-        _report(faults, f"Reports written to {into}: {count}.")
+        report_faults(faults, f"Reports written to {into}: {count}.")
     else:
         raise typer.BadParameter("give either VISIT and OUT, or --into and any filters")
 
@@ -153,33 +152,6 @@ def training_set(
 
 
 @app.command()
-def backup(out: OutFile, data_dir: DataDirOption = None) -> None:
-    """Copy all records to a ZIP file. The kiosk may keep running."""
-    _report(open_clinic(data_dir).back_up(out), f"Wrote {out}.")
-
-
-@app.command()
-def restore(
-    backup: Annotated[Path, typer.Argument(help="A file from `records backup`.")],
-    data_dir: DataDirOption = None,
-) -> None:
-    """Unpack a backup into an empty records folder, and verify it."""
-    from funduscope import Clinic
-    from funduscope.store import default_folder
-
-    folder = data_dir or default_folder()
-    _report(Clinic.restore(backup, folder), f"Restored to {folder}.")
-
-
-@app.command()
-def verify(data_dir: DataDirOption = None) -> None:
-    """Check the database, the audit log and every stored file."""
-    from funduscope.store import default_folder
-
-    _report(open_clinic(data_dir).verify(), f"Checked {(data_dir or default_folder()).absolute()}.")
-
-
-@app.command()
 def move(
     visit: VisitArgument,
     patient: Annotated[str, typer.Argument(help="The right patient's ID.")],
@@ -195,26 +167,6 @@ def move(
         typer.confirm(f"Move the visit to {whom}?", abort=True)
     clinic.move_visit(planned)
     show(f"Moved the visit to {whom}.")
-
-
-@app.command()
-def erase(
-    patient: Annotated[str, typer.Argument(help="The patient's ID.")],
-    yes: YesOption = False,
-    data_dir: DataDirOption = None,
-) -> None:
-    """Erase a patient, with their visits and photographs, for good."""
-    clinic = open_clinic(data_dir)
-    if (seen := clinic.patient(patient)) is None:
-        raise RecordsError(f"{patient}: no patient has this ID")
-    if not yes:
-        typer.confirm(f"Erase patient {patient} for good?", abort=True)
-    elsewhere = clinic.outbox.copies_elsewhere(seen.id)
-    count = clinic.erase_patient(seen)
-    show(
-        f"Erased the patient. Visits erased: {count}. Earlier backups and exports still hold them.",
-        *elsewhere,
-    )
 
 
 @app.command()

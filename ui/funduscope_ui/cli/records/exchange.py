@@ -43,16 +43,15 @@ def import_folder(
     precision: PrecisionOption = Precision.AUTO,
 ) -> None:
     """Screen a backlog into the records. It can be stopped, and run again."""
-    from tempfile import TemporaryDirectory
-
     from funduscope import Clinic, Screener, Store
-    from funduscope.store import DATABASE, default_folder
+    from funduscope.store import throwaway_store
+    from funduscope.store.layout import DATABASE, default_folder
     from funduscope.system.progress import track
 
     account: list[dict[str, str | None]] = []
     with ExitStack() as stack:
         if dry_run and not ((data_dir or default_folder()) / DATABASE).exists():
-            data_dir = Path(stack.enter_context(TemporaryDirectory()))
+            data_dir = stack.enter_context(throwaway_store()).folder
         screener = None if dry_run else stack.enter_context(Screener(bundle, backend, precision))
         backlog = Clinic.as_owner(Store(data_dir), screener).backlog(folder, pattern, patients)
         for doubt in backlog.contents.doubts:

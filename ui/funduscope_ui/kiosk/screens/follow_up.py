@@ -1,6 +1,7 @@
 """The work list: everyone who needs something, the most urgent first."""
 
 import math
+from functools import partial
 
 import streamlit as st
 
@@ -41,9 +42,11 @@ def show(tab: Tab) -> None:
     for task in found.tasks:
         _show_task(tab, task)
     show_page_buttons(tab, "work", math.ceil(found.total / PAGE_SIZE))
-    if tab.clinic.may(Right.EXPORT) and st.button(_("This list as CSV")):
-        table = tab.clinic.referrals.csv(need)
-        browser.download_now(tab, table, "funduscope-work-list.csv", "text/csv")
+    if tab.clinic.may(Right.EXPORT):
+        table = partial(tab.clinic.referrals.csv, need)
+        browser.download_button(
+            _("This list as CSV"), table, "funduscope-work-list.csv", "text/csv"
+        )
 
 
 def _show_task(tab: Tab, task: Task) -> None:

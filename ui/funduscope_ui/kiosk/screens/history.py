@@ -1,10 +1,6 @@
 """Earlier visits: search and trends."""
 
-import io
-import tempfile
-import zipfile
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
@@ -63,30 +59,19 @@ def _show_search(tab: Tab) -> None:
         Right.EXPORT
     ):
         with st.container(horizontal=True):
-            table = st.button(_("These visits as CSV"))
+            table = partial(tab.clinic.csv, query)
+            browser.download_button(
+                _("These visits as CSV"), table, "funduscope-visits.csv", "text/csv"
+            )
             training_set = st.button(_("Signed ones as a training set"))
         with st.container(key="exported"), parts.errors_shown():
-            if table:
-                browser.download_now(
-                    tab, tab.clinic.csv(query), "funduscope-visits.csv", "text/csv"
-                )
             if training_set:
-                tab.held["training set"] = _pack_training_set(tab, query)
+                with st.spinner(_("Cropping")):
+                    tab.held["training set"] = tab.clinic.training_set_zip(query)
             if "training set" in tab.held:
                 done, packed = tab.held["training set"]
-                parts.notice(done, "done")
-                label = _("Download the training set")
-                st.download_button(
-                    label, packed, "training-set.zip", type="primary", on_click="ignore"
+                parts.notice(str(done), "done")
+                label, name = _("Download the training set"), "training-set.zip"
+                browser.download_button(
+                    label, lambda: packed, name, "application/zip", primary=True
                 )
-
-
-def _pack_training_set(tab: Tab, query: Query) -> tuple[str, bytes]:
-    packed = io.BytesIO()
-    with st.spinner(_("Cropping")), tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "training-set")
-        done = tab.clinic.training_set(query, folder)
-        with zipfile.ZipFile(packed, "w") as archive:
-            for path in sorted(folder.rglob("*.*")):
-                archive.writestr(path.relative_to(scratch).as_posix(), path.read_bytes())
-    return str(done), packed.getvalue()

@@ -23,7 +23,7 @@ def show_marks(tab: Tab, patient_id: str) -> None:
                 st.rerun()
 
 
-def mark_fields(tab: Tab, visit: Visit, name: str, key: str) -> bool:
+def mark_fields(tab: Tab, visit: Visit, key: str) -> bool:
     """Returns whether a mark was made."""
     parts.show(
         _("These will not refer the patient again unless something is new or worse."), kind="quiet"
@@ -35,5 +35,5 @@ def mark_fields(tab: Tab, visit: Visit, name: str, key: str) -> bool:
         label = _("Discharged after a glaucoma check")
         discharged = st.button(label, f"discharged-{key}", disabled=not glaucoma)
     if under_care or discharged:
-        tab.clinic.referrals.mark_known(visit, glaucoma if discharged else chosen, discharged, name)
+        tab.clinic.referrals.mark_known(visit, glaucoma if discharged else chosen, discharged)
     return under_care or discharged

@@ -6,7 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from funduscope.clinic.accounts.roles import Right
-from funduscope.clinic.follow_up.referrals import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, markable
+from funduscope.clinic.follow_up.referrals import MAX_NOTE_LENGTH, markable
 from funduscope.clinic.models import next_stages
 from funduscope.clinical import Eye
 from funduscope.locale import _, long_date
@@ -81,13 +81,13 @@ def _line(step: Step) -> Markup:
 
 def _entered(tab: Tab, visit: Visit, stage: Stage, key: str) -> bool:
     if stage is Stage.UNDER_CARE:
-        return mark_fields(tab, visit, _name(tab, key), key)
+        return mark_fields(tab, visit, key)
     booked = visit.steps[-1].day if visit.stage in (Stage.BOOKED, Stage.KEPT) else date.today()
     likely = {Stage.BOOKED: None, Stage.SEEN: booked, Stage.MISSED: booked}.get(stage, date.today())
     likely = booked if stage is Stage.KEPT else likely and min(likely, date.today())
     with st.form(f"step-{stage}-{key}", border=False, enter_to_submit=False):
         found = _findings(visit, key) if stage is Stage.SEEN else {}
-        when, about, who = st.columns([1, 2, 1])
+        when, about = st.columns([1, 3])
         day = when.date_input(
             _("Day of the appointment")
             if stage in (Stage.BOOKED, Stage.SEEN, Stage.MISSED)
@@ -97,22 +97,13 @@ def _entered(tab: Tab, visit: Visit, stage: Stage, key: str) -> bool:
             disabled=stage is Stage.KEPT,
         )
         note = about.text_input(_("Note"), max_chars=MAX_NOTE_LENGTH, autocomplete="off")
-        with who:
-            name = _name(tab, f"{stage}-{key}")
         if not st.form_submit_button(_("Save the follow-up"), type="primary"):
             return False
     if day is None:
         parts.notice(_("Give the day of the appointment."))
         return False
-    tab.clinic.referrals.follow_up(visit, stage, day, note, found, name)
+    tab.clinic.referrals.follow_up(visit, stage, day, note, found)
     return True
-
-
-def _name(tab: Tab, key: str) -> str:
-    if tab.clinic.account:
-        return ""
-    tab.signer = st.text_input(_("Your name"), tab.signer, MAX_NAME_LENGTH, f"who-{key}")
-    return tab.signer
 
 
 def _findings(visit: Visit, key: str) -> dict[Eye, Answer]:

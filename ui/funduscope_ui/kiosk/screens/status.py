@@ -16,8 +16,7 @@ from funduscope_ui.kiosk.tab import Tab
 
 
 def show(tab: Tab) -> None:
-    if tab.clinic.account:
-        show_own_password(tab)
+    show_own_password(tab)
     show_outbox(tab)
     show_camera_charts(tab)
     screener, store = shared_screener(), shared_store()

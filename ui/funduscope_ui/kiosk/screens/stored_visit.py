@@ -6,10 +6,10 @@ import streamlit as st
 
 from funduscope.clinic.accounts.roles import Right
 from funduscope.locale import _
-from funduscope.records.patient import id_key
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
+from funduscope_ui.kiosk.screens.erasing import show_erasure
 from funduscope_ui.kiosk.screens.referral import show_referral
 from funduscope_ui.kiosk.screens.vision_fields import vision_fields
 from funduscope_ui.kiosk.tab import Tab
@@ -67,7 +67,7 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
             _show_move(tab, visit)
     if tab.clinic.may(Right.ADMINISTER):
         with st.expander(_("Erase the patient")):
-            _show_erasure(tab, visit)
+            show_erasure(tab, visit.patient, tab.key("opened"))
 
 
 def _show_visit_correction(tab: Tab, visit: Visit) -> None:
@@ -137,27 +137,3 @@ def _show_move(tab: Tab, visit: Visit) -> None:
                 tab.notices.append(("done", _("The visit is moved.")))
             tab.open(visit.id)
             st.rerun()
-
-
-def _show_erasure(tab: Tab, visit: Visit) -> None:
-    with st.form(f"erase-{tab.key('opened')}", border=False, enter_to_submit=False):
-        parts.show(
-            _("This removes all of the patient's visits and photographs, and cannot be undone.")
-        )
-        typed = st.text_input(_("Type the patient's ID to confirm"), autocomplete="off")
-        if not st.form_submit_button(_("Erase for good")):
-            return
-        if id_key(typed) != id_key(visit.patient.id):
-            parts.notice(_("That is not this patient's ID, so nothing was erased."))
-            return
-        with parts.errors_kept(tab):
-            elsewhere = tab.clinic.outbox.copies_elsewhere(visit.patient.id)
-            tab.clinic.erase_patient(visit.patient)
-            tab.notices += [("caution", line) for line in elsewhere]
-            tab.notices.append(
-                ("done", _("The patient is erased. Earlier backups still hold them."))
-            )
-        if tab.draft and id_key(tab.draft.patient.id) == id_key(typed):
-            tab.begin(None)
-        tab.opened = None
-        st.rerun()

@@ -4,11 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from funduscope.clinic.models import Settings
 from funduscope.clinical import REFERABLE, URGENT, Grade
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
-from funduscope.errors import StaleError
 from funduscope.intervals import LOW_RESOURCE, STANDARD, Interval, Intervals, Unit
 from funduscope.locale import N_, _
 from funduscope.vision import Scale
@@ -18,6 +16,8 @@ from funduscope_ui.kiosk.screens.settings.accounts import show_accounts
 from funduscope_ui.kiosk.screens.settings.audit_log import show_audit_log
 from funduscope_ui.kiosk.screens.settings.cameras import show_cameras
 from funduscope_ui.kiosk.screens.settings.connections import show_connections
+from funduscope_ui.kiosk.screens.settings.privacy import show_privacy
+from funduscope_ui.kiosk.screens.settings.saving import save
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
 
@@ -32,6 +32,7 @@ def show(tab: Tab) -> None:
         N_("Cameras"): show_cameras,
         N_("Connections"): show_connections,
         N_("Accounts"): show_accounts,
+        N_("Privacy"): show_privacy,
         N_("Audit log"): show_audit_log,
     }
     view = st.segmented_control(
@@ -46,17 +47,6 @@ def show(tab: Tab) -> None:
     tab.enter(view)
     with st.container(key=f"settings-{view}"):
         views[view](tab)
-
-
-def _save(tab: Tab, seen: Settings, **changes: object) -> None:
-    with parts.errors_shown():
-        try:
-            tab.clinic.change_settings(seen, **changes)
-            tab.notices.append(("done", _("Saved. It applies from the next visit.")))
-        except StaleError as error:
-            tab.notices.append(("problem", str(error)))
-        del tab.held["settings"]
-        st.rerun()
 
 
 def _show_clinic(tab: Tab) -> None:
@@ -81,7 +71,7 @@ def _show_clinic(tab: Tab) -> None:
         label = _("Lock an idle login after this many minutes")
         idle = st.number_input(label, value=float(seen.idle_minutes), step=1.0, format="%g")
         if st.form_submit_button(_("Save"), type="primary", width=170):
-            _save(
+            save(
                 tab,
                 seen,
                 clinic_name=name,
@@ -102,12 +92,12 @@ def _show_intervals(tab: Tab) -> None:
         parts.show(_("In use: {name}").format(name=name), kind="title")
         for name, preset in _PRESETS.items():
             if preset != current and st.button(_("Use {preset}").format(preset=_(name).lower())):
-                _save(tab, seen, intervals=preset)
+                save(tab, seen, intervals=preset)
     with st.form(tab.key("settings"), width=720):
         parts.show(_("Time until the next screening, or until the appointment"), kind="quiet")
         chosen = _chosen_intervals(current)
         if st.form_submit_button(_("Save"), type="primary", width=170):
-            _save(tab, seen, intervals=chosen)
+            save(tab, seen, intervals=chosen)
 
 
 def _chosen_intervals(current: Intervals) -> dict[str, Any]:

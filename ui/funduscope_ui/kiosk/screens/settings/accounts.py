@@ -10,14 +10,8 @@ from funduscope_ui.kiosk.tab import Tab
 
 
 def show_accounts(tab: Tab) -> None:
-    existing = tab.clinic.accounts()
     with st.container(width=720):
-        if not existing:
-            parts.notice(
-                _("Anyone at this computer can use the kiosk. Add an admin to ask for a login."),
-                "caution",
-            )
-        for account in existing:
+        for account in tab.clinic.accounts():
             with parts.row(key=f"row-{account.id}"):
                 state = account.role.label if account.active else _("disabled")
                 parts.show(parts.tag("b", account.name), f" {account.login}, {state}")
@@ -30,28 +24,25 @@ def show_accounts(tab: Tab) -> None:
                     _show_change(tab, seen)
         with st.form(tab.key("new-account")):
             parts.show(_("Add an account"), kind="title")
-            left, right = st.columns(2)
-            login = left.text_input(_("Login"), autocomplete="off")
-            name = right.text_input(_("Full name"), autocomplete="off")
-            role = st.selectbox(
-                _("Role"), list(Role) if existing else [Role.ADMIN], format_func=_title
-            )
-            left, right = st.columns(2)
-            password = left.text_input(
-                _("Password, at least {count} characters").format(count=MIN_PASSWORD_LENGTH),
-                type="password",
-            )
-            repeated = right.text_input(_("The password again"), type="password")
-            if st.form_submit_button(_("Add"), type="primary", width=170) and _same(
-                password, repeated
-            ):
+            login, name, password, repeated = new_account_fields()
+            role = st.selectbox(_("Role"), list(Role), format_func=_title)
+            adding = st.form_submit_button(_("Add"), type="primary", width=170)
+            if adding and same_twice(password, repeated):
                 with parts.errors_shown():
                     tab.clinic.add_account(login, name, role, password)
                     tab.rounds["new-account"] += 1
-                    if not existing and tab.draft and not tab.draft.saved:
-                        text = _("The unsaved visit is kept. Log in to continue it.")
-                        tab.notices.append(("caution", text))
                     st.rerun()
+
+
+def new_account_fields() -> tuple[str, str, str, str]:
+    """The login, the name, and the password twice."""
+    left, right = st.columns(2)
+    login = left.text_input(_("Login"), autocomplete="off")
+    name = right.text_input(_("Full name"), autocomplete="off")
+    left, right = st.columns(2)
+    label = _("Password, at least {count} characters").format(count=MIN_PASSWORD_LENGTH)
+    password = left.text_input(label, type="password")
+    return login, name, password, right.text_input(_("The password again"), type="password")
 
 
 def _show_change(tab: Tab, seen: Account) -> None:
@@ -64,7 +55,7 @@ def _show_change(tab: Tab, seen: Account) -> None:
         with st.container(horizontal=True):
             saving = st.form_submit_button(_("Save"), type="primary")
             closing = st.form_submit_button(_("Cancel"))
-        if saving and _same(password, repeated):
+        if saving and same_twice(password, repeated):
             with parts.errors_kept(tab):
                 tab.clinic.change_account(seen.login, password or None, role, active, name, seen)
                 tab.notices.append(("done", _("The account is saved.")))
@@ -80,7 +71,7 @@ def show_own_password(tab: Tab) -> None:
         label = _("New password, at least {count} characters").format(count=MIN_PASSWORD_LENGTH)
         new = st.text_input(label, type="password")
         repeated = st.text_input(_("The new password again"), type="password")
-        if st.form_submit_button(_("Change it")) and _same(new, repeated):
+        if st.form_submit_button(_("Change it")) and same_twice(new, repeated):
             with parts.errors_shown():
                 tab.clinic.change_own_password(old, new)
                 tab.rounds["own"] += 1
@@ -92,7 +83,7 @@ def _title(role: Role) -> str:
     return role.label.title()
 
 
-def _same(password: str, repeated: str) -> bool:
+def same_twice(password: str, repeated: str) -> bool:
     if password != repeated:
         parts.notice(_("The two passwords differ."))
     return password == repeated

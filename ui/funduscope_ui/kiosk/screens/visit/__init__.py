@@ -3,28 +3,26 @@
 import streamlit as st
 
 from funduscope.clinic.visits.kept_draft import KeptDraft
-from funduscope.clinical import Eye, Outcome
+from funduscope.clinical import Outcome
 from funduscope.errors import FunduscopeError, StaleError
 from funduscope.locale import _
 from funduscope.photo.files.source import PhotoFile, printable
-from funduscope.photo.sample import sample_photo
-from funduscope.records.patient import Patient
-from funduscope.records.recording import record_visit
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.screens.follow_up import show_counts
 from funduscope_ui.kiosk.screens.referral import show_referral
+from funduscope_ui.kiosk.screens.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
 from funduscope_ui.kiosk.screens.visit.camera_notices import show_at_the_desk
 from funduscope_ui.kiosk.screens.visit.inbox import show_inbox
 from funduscope_ui.kiosk.screens.visit.photographs import show_photographs
 from funduscope_ui.kiosk.screens.visit.worklist import show_worklist
-from funduscope_ui.kiosk.server import shared_screener, shared_services
+from funduscope_ui.kiosk.server import shared_services
 from funduscope_ui.kiosk.tab import Tab
 
 
 def show(tab: Tab) -> None:
     if tab.sample:
-        _show_sample(tab)
+        show_sample(tab)
     elif tab.draft is None:
         _show_start(tab)
     elif tab.draft.saved:
@@ -48,6 +46,11 @@ def _show_start(tab: Tab) -> None:
             if count := len(tab.clinic.inbox.entries()):
                 text = _("Files that were not screened wait in the inbox below. Entries: {count}.")
                 parts.notice(text.format(count=count), "caution")
+            if tab.clinic.upkeep.backup_overdue():
+                text = _("There has been no backup for a week. An admin can set daily ones up.")
+                parts.notice(text, "caution")
+            if "Backup" in shared_services().faults:
+                parts.notice(_("Today's backup has failed; see Status."), "caution")
             cameras = st.container(key="cameras")
             show_visits_under_way(tab)
         with st.form(tab.key("start")):
@@ -66,12 +69,7 @@ def _show_start(tab: Tab) -> None:
                 tab.begin(tab.clinic.start_visit(file))
             tab.rounds["dicom"] += 1
             st.rerun()
-        if st.button(_("Try the sample"), type="tertiary", width="stretch"):
-            photos = {eye: sample_photo(eye) for eye in Eye}
-            result = shared_screener().screen(photos[Eye.LEFT], photos[Eye.RIGHT])
-            originals = {eye: [photo.data] for eye, photo in photos.items()}
-            tab.sample = record_visit(result, Patient(id="Sample"), originals)
-            st.rerun()
+        offer_sample(tab)
         with st.container(key="worklist"):
             show_worklist(tab)
         with st.container(key="inbox"):
@@ -83,22 +81,6 @@ def _show_start(tab: Tab) -> None:
 
 def _ports_closed() -> bool:
     return not {"DICOM in", "HTTP"}.isdisjoint(shared_services().faults)
-
-
-def _next_patient(tab: Tab) -> None:
-    if st.button(_("Next patient"), type="primary", width=170):
-        tab.begin(None)
-        st.rerun()
-
-
-def _show_sample(tab: Tab) -> None:
-    assert tab.sample is not None
-    visit, files = tab.sample
-    with parts.row():
-        about = _("One healthy left eye, and its mirror image as the right. It is not saved.")
-        parts.show(parts.tag("b", _("Sample")), about, kind="patient")
-        _next_patient(tab)
-    result_view.show_result(tab, visit, files)
 
 
 def _show_result(tab: Tab, draft: KeptDraft) -> None:
@@ -117,9 +99,9 @@ def _show_result(tab: Tab, draft: KeptDraft) -> None:
             result_view.show_downloads(tab, visit)
     except FunduscopeError:  # erased meanwhile, it may be; the way on must stay open
         with bar:
-            _next_patient(tab)
+            result_view.offer_next_patient(tab)
         raise
     with bar:
-        _next_patient(tab)
+        result_view.offer_next_patient(tab)
     result_view.show_stored(tab, visit)
     show_referral(tab, visit)
