@@ -255,6 +255,9 @@ def cache(
 def records(
     visits: Annotated[int, typer.Option(min=1, help="Made-up visits to store first.")] = 100_000,
     patients: Annotated[int, typer.Option(min=0, help="To screen, save and print.")] = 500,
+    register: Annotated[
+        int | None, typer.Option(min=0, help="Rows to import. Default: twice the visits.")
+    ] = None,
     as_json: JsonOption = False,
     bundle: BundleOption = None,
     backend: BackendOption = Backend.AUTO,
@@ -265,7 +268,9 @@ def records(
     from funduscope_bench.speed.records import measure_records, records_table
 
     with Screener(bundle, backend) as screener:
-        report = measure_records(screener, visits, patients)
+        report = measure_records(
+            screener, visits, patients, 2 * visits if register is None else register
+        )
     medians = {name: times["median"] for name, times in report["queries_ms"].items()}
     plot = partial(_bars, medians, "Median (ms)", "Searches")
     publish("The records", report, [records_table(report)], as_json, page, plot)

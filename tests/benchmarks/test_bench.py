@@ -159,4 +159,5 @@ def test_records(command):
     report = json.loads(command("bench", "records", "--visits=30", "--patients=2", "--json").out)
     assert all(0 < times["median"] <= times["slowest"] for times in report["queries_ms"].values())
     assert list(report["memory_mb_after_patient"]) == ["1", "2"]
+    assert report["register"]["rows"] == 60
     assert "review queue" in command("bench", "records", "--visits=2", "--patients=0").out

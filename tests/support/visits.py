@@ -5,6 +5,7 @@ from datetime import timedelta
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from funduscope import Eye
+from funduscope.clinic.patients.register import due
 from funduscope.clinic.review import signing
 from funduscope.clinic.settings import load_settings
 from funduscope.records.patient import Patient
@@ -69,3 +70,14 @@ def lock_after(store, minutes):
     record = load_settings(store).model_copy(update={"idle_minutes": minutes}).model_dump_json()
     with store.writing() as db:
         db.execute("REPLACE INTO settings VALUES (1, ?)", (record,))
+
+
+def days_pass(store, days):
+    """For invitations and recall."""
+    with store.writing() as db:
+        back = (f"-{days} days",)
+        db.execute("UPDATE contacts SET day = date(day, ?)", back)
+        db.execute(
+            "UPDATE visits SET photographed = date(photographed, ?1), due = date(due, ?1)", back
+        )
+        due.refresh_all(db)

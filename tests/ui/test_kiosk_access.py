@@ -48,7 +48,10 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
     assert pages(tab) == []
     for role, extra in (("operator", set()), ("clinician", {"Review"}), ("admin", {"Settings"})):
         tab.log_in(role)
-        assert set(pages(tab)) == {"Visit", "Follow-up", "History", "Status", "Log out"} | extra
+        assert (
+            set(pages(tab))
+            == {"Visit", "Follow-up", "Patients", "History", "Status", "Log out"} | extra
+        )
         if role != "admin":
             tab.tap("Log out", then="Password")
     other = new_tab(None, "/history")

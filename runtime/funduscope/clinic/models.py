@@ -6,6 +6,11 @@ from funduscope.clinic.audit.search import AUDIT_PAGE_SIZE, AuditQuery
 from funduscope.clinic.follow_up.steps import next_stages
 from funduscope.clinic.outbox.queue import Target, Unsent
 from funduscope.clinic.patients.erasure import Revived
+from funduscope.clinic.patients.register.entries import Person
+from funduscope.clinic.patients.register.importing import ImportPlan
+from funduscope.clinic.patients.register.recall import Call, ContactKind
+from funduscope.clinic.patients.register.sheet import COLUMNS as REGISTER_COLUMNS
+from funduscope.clinic.patients.register.use_cases import MOST_INVITED
 from funduscope.clinic.review.signing import MAX_NOTE_LENGTH
 from funduscope.clinic.settings import Settings
 from funduscope.clinic.settings.connections import LABELS, Connections
@@ -18,14 +23,20 @@ __all__ = [
     "LABELS",
     "MAX_NOTE_LENGTH",
     "MIN_PASSWORD_LENGTH",
+    "MOST_INVITED",
     "PAGE_SIZE",
+    "REGISTER_COLUMNS",
     "Account",
     "Action",
     "AuditQuery",
+    "Call",
     "Chore",
     "Connections",
+    "ContactKind",
+    "ImportPlan",
     "Page",
     "Period",
+    "Person",
     "Query",
     "ReviewDraft",
     "Revived",

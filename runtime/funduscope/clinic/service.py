@@ -28,6 +28,7 @@ from funduscope.clinic.follow_up.referrals import Referrals
 from funduscope.clinic.outbox.use_cases import Outbox
 from funduscope.clinic.patients import corrections, erasure, moving, registry
 from funduscope.clinic.patients.moving import Move
+from funduscope.clinic.patients.register.use_cases import Register
 from funduscope.clinic.patients.sheet import PatientSheet, read_patients
 from funduscope.clinic.review import signing as review
 from funduscope.clinic.review.site_validation import SiteValidation
@@ -186,6 +187,10 @@ class Clinic:
     @property
     def referrals(self) -> Referrals:
         return Referrals(self._store, self._actor, self._look)
+
+    @property
+    def register(self) -> Register:
+        return Register(self._store, self._actor, self._look)
 
     @property
     def upkeep(self) -> Upkeep:

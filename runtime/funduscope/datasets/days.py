@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 
 from babel.dates import get_month_names
 
@@ -42,6 +43,11 @@ def read_days(cells: Mapping[int, str], hint: str = "") -> dict[int, date]:
     return {row: found.get("ymd") or found[min(orders)] for row, found in readings.items()}
 
 
+def is_day(cell: str) -> bool:
+    return bool(_readings(cell))
+
+
+@lru_cache(2**16)
 def _readings(cell: str) -> dict[str, date]:
     """By order. A year takes four digits, since 61 could be in either century."""
     text = _TIME.sub("", folded(cell).upper()).lower()

@@ -80,29 +80,31 @@ class Table:
                 )
             filled = {name: cell for name, cell in zip(self.header, cells, strict=False) if cell}
             # A row of signs holds nothing, and files that were joined repeat their header.
-            if any(_name(c) != name and re.search(r"[^\W_]", c) for name, c in filled.items()):
+            if any(
+                column_name(c) != name and re.search(r"[^\W_]", c) for name, c in filled.items()
+            ):
                 yield number, {self.names.get(name, name): cell for name, cell in filled.items()}
 
 
-def read_table(file: Path, is_header: IsHeader) -> Table | None:
+def read_table(file: Path, is_header: IsHeader, data: bytes | None = None) -> Table | None:
     """The table under the first row whose names satisfy `is_header`, or None if no row does."""
     try:
         read = _read_workbook if file.suffix.lower() in WORKBOOKS else _read_text
-        return read(file, is_header)
+        return read(file, file.read_bytes() if data is None else data, is_header)
     except (OSError, csv.Error, pl.exceptions.PolarsError) as error:
         raise DataError(f"{file}: {one_line(error)}") from error
 
 
-def _name(cell: str | None) -> str:
+def column_name(cell: str | None) -> str:
     return re.sub(r"[\s-]+", "_", (cell or "").strip().lower())
 
 
 def _names(cells: Sequence[str | None]) -> list[str]:
-    return [_name(cell) for cell in cells]
+    return [column_name(cell) for cell in cells]
 
 
-def _read_text(file: Path, is_header: IsHeader) -> Table | None:
-    readings = charset_normalizer.from_path(file, cp_isolation=_ENCODINGS)
+def _read_text(file: Path, data: bytes, is_header: IsHeader) -> Table | None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS)
     # Hardly any other text is valid UTF-8, yet a code page may make a tidier reading of Chinese.
     if (decoded := next((r for r in readings if r.encoding == "utf_8"), readings.best())) is None:
         raise DataError(f"{file}: cannot be read as text; save it as CSV UTF-8")
@@ -128,12 +130,12 @@ def _read_text(file: Path, is_header: IsHeader) -> Table | None:
     return None
 
 
-def _read_workbook(file: Path, is_header: IsHeader) -> Table | None:
+def _read_workbook(file: Path, data: bytes, is_header: IsHeader) -> Table | None:
     import fastexcel
 
     found: dict[str, Table] = {}
     try:
-        workbook = fastexcel.read_excel(file.read_bytes())
+        workbook = fastexcel.read_excel(data)
         for name in workbook.sheet_names:
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             cells = sheet.to_polars()
@@ -144,5 +146,7 @@ def _read_workbook(file: Path, is_header: IsHeader) -> Table | None:
     except fastexcel.FastExcelError as error:
         raise DataError(f"{file}: not a readable workbook ({one_line(error)})") from error
     if len(found) > 1:
-        raise DataError(f"{file}: the sheets {', '.join(found)} all hold labels; keep only one")
+        raise DataError(
+            f"{file}: the sheets {', '.join(found)} all hold such a table; keep only one"
+        )
     return next(iter(found.values()), None)

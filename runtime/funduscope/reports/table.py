@@ -46,7 +46,7 @@ HEADER = tuple(
 )
 _WORK_LIST = (
     *("need", "day", "patient", "name", "birth_date", "visit", "photographed"),
-    *("outcome", "advice", *_FOLLOW_UP),
+    *("outcome", "advice", *_FOLLOW_UP, "phone"),
 )
 
 
@@ -56,8 +56,11 @@ def visits_csv(visits: Iterable[Visit], clinic_of: Callable[[str], str] = lambda
     return csv_bytes(HEADER, ([row.get(name) for name in HEADER] for row in rows))
 
 
-def work_list_csv(lines: Iterable[tuple[str, date, Visit]]) -> bytes:
-    rows = (_row(visit) | {"need": need, "day": str(day)} for need, day, visit in lines)
+def work_list_csv(lines: Iterable[tuple[str, date, str, Visit]]) -> bytes:
+    rows = (
+        _row(visit) | {"need": need, "day": str(day), "phone": phone}
+        for need, day, phone, visit in lines
+    )
     return csv_bytes(_WORK_LIST, ([row.get(name) for name in _WORK_LIST] for row in rows))
 
 

@@ -6,7 +6,7 @@ The templates are fixed. All text reaches them as JSON, so none of it is ever re
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,16 @@ def typeset(
     template: str, content: Mapping[str, Any], pictures: Mapping[str, bytes], made: datetime
 ) -> bytes:
     """One A4 page in the current language. The same arguments give the same bytes."""
+    return _compile(template, page_data(content), pictures, made)
+
+
+def typeset_pages(template: str, pages: Sequence[Mapping[str, Any]], made: datetime) -> bytes:
+    """Each is from `page_data`, and may have a language of its own."""
+    return _compile(template, {**pages[0], "pages": pages}, {}, made)
+
+
+def page_data(content: Mapping[str, Any]) -> dict[str, Any]:
+    """What can be printed of it, with how the current language is set."""
     language, spelt_out = current_language(), False
 
     def checked(value: Any) -> Any:
@@ -60,7 +70,7 @@ def typeset(
                 value = _FIGURES.sub(rf"{_LEFT_TO_RIGHT}\g<0>{_END}", value)
         return value
 
-    data = checked(content)
+    data: dict[str, Any] = checked(content)
     data["page"] = {
         "language": language.partition("_")[0],
         # A page that is still in English is not mirrored.
@@ -68,6 +78,12 @@ def typeset(
         "fonts": fonts.families(language),
         "warning": checked(_(_SPELT_OUT)) if spelt_out else "",
     }
+    return data
+
+
+def _compile(
+    template: str, data: Mapping[str, Any], pictures: Mapping[str, bytes], made: datetime
+) -> bytes:
     files: Any = {  # Typst's type hints lack this documented form
         "main.typ": (_TEMPLATES / f"{template}.typ").read_bytes(),
         "common.typ": (_TEMPLATES / "common.typ").read_bytes(),

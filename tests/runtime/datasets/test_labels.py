@@ -128,7 +128,7 @@ def test_an_excel_workbook(tmp_path):
     assert found == [("12.jpg", "007", 2), ("b.jpg", "8", 1)]
     for content, cause in (
         (workbook([*table, ["c", 9, 7]]), "Labels.xlsx, row 7: dr_grade"),
-        (workbook(table, table), "all hold labels"),
+        (workbook(table, table), "all hold such a table"),
         (b"PK not a workbook", "not a readable workbook"),
     ):
         file.write_bytes(content)

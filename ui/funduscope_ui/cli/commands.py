@@ -13,6 +13,7 @@ from funduscope_ui.cli import (
     deploy,
     models,
     records,
+    register,
     screen,
     serve,
     validate,
@@ -55,6 +56,7 @@ for command in (
 ):
     records.app.command()(command)
 app.add_typer(records.app, name="records")
+app.add_typer(register.app, name="register")
 app.add_typer(accounts.app, name="accounts")
 app.add_typer(cameras.app, name="cameras")
 

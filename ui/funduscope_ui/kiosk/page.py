@@ -12,7 +12,16 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.conditions import disclaimer
 from funduscope.locale import N_, _
 from funduscope_ui.kiosk import access, browser, languages, parts
-from funduscope_ui.kiosk.screens import follow_up, history, review, set_up, settings, status, visit
+from funduscope_ui.kiosk.screens import (
+    follow_up,
+    history,
+    patients,
+    review,
+    set_up,
+    settings,
+    status,
+    visit,
+)
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab, this_tab
 
@@ -20,6 +29,7 @@ _PAGES = {
     N_("Visit"): (visit.show, None),
     N_("Review"): (review.show, Right.SIGN),
     N_("Follow-up"): (follow_up.show, None),
+    N_("Patients"): (patients.show, None),
     N_("History"): (history.show, None),
     N_("Settings"): (settings.show, Right.ADMINISTER),
     N_("Status"): (status.show, None),

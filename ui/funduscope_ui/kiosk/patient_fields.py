@@ -10,6 +10,7 @@ from funduscope.clinical import Consent
 from funduscope.errors import FunduscopeError
 from funduscope.locale import _
 from funduscope.records.patient import CONSENTS, Patient, Sex, new_patient, parse_birth_date
+from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.languages import patient_language
 
 Fields = tuple[str, str, Sex | None, dict[str, Any]]
@@ -62,6 +63,18 @@ def detail_fields(
         ],
         choices,
     )
+
+
+def corrected_details(patient: Patient, key: str) -> Patient | None:
+    """A form for all of them, and what it holds once it is sent."""
+    with st.form(f"correct-{key}", border=False):
+        parts.show(_("This applies to all of the patient's visits."), kind="quiet")
+        patient_id = st.text_input(_("Patient ID"), patient.id, key=f"id-{key}", autocomplete="off")
+        fields = detail_fields(patient, key)
+        issuer = patient.issuer
+        issuer = issuer and st.text_input(_("The ID's issuer"), issuer, 64, f"issuer-{key}")
+        sent = st.form_submit_button(_("Save the details"))
+    return entered_patient(patient_id, fields, issuer) if sent else None
 
 
 def valid_details(kept: Patient, fields: Fields) -> Patient:

@@ -31,6 +31,7 @@ class Tab:
     received: dict[str, tuple[str, bool]] = field(default_factory=dict)  # see `browser.uploads`
     sample: tuple[Visit, Files] | None = None
     opened: Visit | None = None  # in Review or History
+    patient: str | None = None  # the ID of the one whose page is open
 
     # These last as long as the user stays in one view.
     view: str = ""
@@ -55,7 +56,7 @@ class Tab:
         self.unread = True
 
     def go_to(self, page: str) -> None:
-        self.page, self.opened = page, None
+        self.page, self.opened, self.patient = page, None, None
         self.enter("")
 
     def enter(self, view: str) -> None:
@@ -80,7 +81,18 @@ class Tab:
         """It changes when another screen is shown."""
         stage = self.draft and (self.draft.id, self.draft.saved)
         opened = self.opened and self.rounds["opened"]
-        return str(hash((self.page, stage, bool(self.sample), opened, *self.list_pages.values())))
+        return str(
+            hash(
+                (
+                    self.page,
+                    self.patient,
+                    stage,
+                    bool(self.sample),
+                    opened,
+                    *self.list_pages.values(),
+                )
+            )
+        )
 
 
 def this_tab() -> Tab:

@@ -40,21 +40,23 @@ class Referrals:
     _actor: Callable[[Right | None], str]
     _look: Callable[[audit.Action, str, Hashable], None]
 
-    def work_list(self, need: Need | None = None, page: int | None = 0) -> WorkList:
+    def work_list(
+        self, need: Need | None = None, page: int | None = 0, village: str = ""
+    ) -> WorkList:
         """With no `page`, it is the whole list."""
         self._look(audit.Action.SEARCHED, "visits", "work list")
-        return work_list.work_list(self._store, date.today(), need, page)
+        return work_list.work_list(self._store, date.today(), need, page, village)
 
     def counts(self) -> dict[Need, int]:
         self._actor(None)
         return work_list.count(self._store, date.today())
 
-    def csv(self, need: Need | None = None, out: Path | None = None) -> bytes:
+    def csv(self, need: Need | None = None, out: Path | None = None, village: str = "") -> bytes:
         actor = self._actor(Right.EXPORT)
-        tasks = work_list.work_list(self._store, date.today(), need, None).tasks
+        tasks = work_list.work_list(self._store, date.today(), need, None, village).tasks
         ids = [task.visit.visit_id for task in tasks]
         lines = zip(tasks, archive.load_each(self._store, ids), strict=True)
-        data = work_list_csv((task.need, task.day, visit) for task, visit in lines)
+        data = work_list_csv((task.need, task.day, task.phone, visit) for task, visit in lines)
         if out:
             write_atomically(out, data, private=True)
         subject = f"visits:{','.join(ids)} as work-list"

@@ -8,6 +8,7 @@ from enum import StrEnum
 from funduscope.clinic.visits.history import PAGE_SIZE, Summary, summary
 from funduscope.clinical import Outcome
 from funduscope.locale import _
+from funduscope.records.patient import searchable
 from funduscope.store import Store
 
 RECALL_AHEAD = timedelta(days=30)
@@ -52,6 +53,7 @@ class Task:
     need: Need
     day: date  # the deadline, the appointment or the day of recall
     visit: Summary
+    phone: str
 
 
 @dataclass(frozen=True)
@@ -88,26 +90,36 @@ SELECT number, need, day, min(
         WHEN stage = 'kept' AND stage_day >= :today THEN stage_day
         ELSE coalesce(due, deadline, photographed) END AS day
     FROM visits WHERE (to_tell OR latest OR stage IS NOT NULL)  -- as in visits_to_follow
-    AND (to_tell OR latest AND due <= :ahead OR stage = 'kept' AND stage_day >= :today
-        OR stage IN ('referred', 'booked', 'missed', 'not_recorded'))
+    AND (to_tell OR stage = 'kept' AND stage_day >= :today
+        OR stage IN ('referred', 'booked', 'missed', 'not_recorded')
+        OR latest AND due <= :ahead AND EXISTS (
+            SELECT 1 FROM register INDEXED BY register_for_recall
+            WHERE register.patient = visits.patient AND NOT invitations
+            AND (status = 'eligible' OR until < :today) AND coalesce(register.due <= :ahead, 1)
+        ))
+    AND patient NOT IN (SELECT patient FROM register WHERE status = 'died')
+    AND (:village = '' OR patient IN (SELECT patient FROM register WHERE place = :village))
 ) GROUP BY patient"""
 
 
 def work_list(
-    store: Store, today: date, need: Need | None = None, page: int | None = 0
+    store: Store, today: date, need: Need | None = None, page: int | None = 0, village: str = ""
 ) -> WorkList:
     """Those with that `need`, or else all. With no `page`, it is the whole list."""
     with store.reading() as db:
-        counts = _drawn_up(db, today)
+        counts = _drawn_up(db, today, village)
         rows = db.execute(
-            """SELECT need, day, visits.* FROM (
+            """SELECT need, day, visits.*, phone FROM (
                 SELECT * FROM lines WHERE ?1 IS NULL OR need = ?1
                 ORDER BY place, number LIMIT ?2 OFFSET ?3
-            ) JOIN visits USING (number) ORDER BY place, number""",
+            ) AS chosen JOIN visits USING (number) JOIN register USING (patient)
+            ORDER BY chosen.place, number""",
             (need and _RANKS[need], -1 if page is None else PAGE_SIZE, (page or 0) * PAGE_SIZE),
         )
         tasks = [
-            Task(_NEEDS[row["need"]], date.fromisoformat(row["day"]), summary(db, row))
+            Task(
+                _NEEDS[row["need"]], date.fromisoformat(row["day"]), summary(db, row), row["phone"]
+            )
             for row in rows.fetchall()
         ]
     return WorkList(tasks, counts.get(need, 0) if need else sum(counts.values()), counts)
@@ -118,14 +130,13 @@ def count(store: Store, today: date) -> dict[Need, int]:
         return _drawn_up(db, today)
 
 
-def _drawn_up(db: sqlite3.Connection, today: date) -> dict[Need, int]:
+def _drawn_up(db: sqlite3.Connection, today: date, village: str = "") -> dict[Need, int]:
     days = {"today": today.isoformat(), "ahead": (today + RECALL_AHEAD).isoformat()}
     outcomes = {
         "urgent": Outcome.REFER_URGENT,
         "refer": Outcome.REFER,
         "inconclusive": Outcome.INCONCLUSIVE,
     }
-    db.execute("PRAGMA temp_store = MEMORY")  # so that it works on a full disk
-    db.execute(_LINES, {**_RANKS, **days, **outcomes})
+    db.execute(_LINES, {**_RANKS, **days, **outcomes, "village": searchable(village)})
     rows = db.execute("SELECT need, count(*) FROM lines GROUP BY need ORDER BY need")
     return {_NEEDS[rank]: patients for rank, patients in rows}

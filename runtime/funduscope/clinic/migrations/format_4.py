@@ -12,6 +12,7 @@ from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.arrivals.arrival import Incoming, State, Way, Whose
 from funduscope.clinic.follow_up import informing
 from funduscope.clinic.follow_up.informing import Gist
+from funduscope.clinic.migrations import register_tables
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive
 from funduscope.errors import DamagedError, RecordsError
@@ -226,6 +227,7 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     """CREATE TRIGGER drafts_corrected AFTER UPDATE OF key ON drafts BEGIN
     UPDATE mentions SET key = new.key WHERE subject = 'unsaved:' || new.id; END""",
     "INSERT INTO mentions SELECT key, 'unsaved:' || id FROM drafts",
+    *register_tables.STATEMENTS,
     _rekey,
     _own_arrivals,
     _enter_visits,

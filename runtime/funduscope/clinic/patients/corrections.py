@@ -1,5 +1,7 @@
 """Correct a patient's details."""
 
+import sqlite3
+
 from funduscope.clinic.accounts.roles import Right, require
 from funduscope.clinic.outbox import charts, queue
 from funduscope.clinic.patients import registry
@@ -20,8 +22,13 @@ def correct(
         opaque = registry.existing(db, patient_id, seen)
         if id_key(corrected.id) != id_key(patient_id) and registry.read(db, corrected.id):
             raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
-        registry.update(db, opaque, corrected, actor)
-        for (visit,) in db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall():
-            outcomes.follow_patient(db, visit, actor)
-        charts.forget_confirmations(db, opaque)
-        queue.resend_patient(db, opaque)
+        put_right(db, opaque, corrected, actor)
+
+
+def put_right(db: sqlite3.Connection, opaque: str, corrected: Patient, actor: str) -> None:
+    """Their visits' outcomes and copies follow."""
+    registry.update(db, opaque, corrected, actor)
+    for (visit,) in db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall():
+        outcomes.follow_patient(db, visit, actor)
+    charts.forget_confirmations(db, opaque)
+    queue.resend_patient(db, opaque)

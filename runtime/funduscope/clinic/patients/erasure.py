@@ -14,6 +14,7 @@ from funduscope.clinic.arrivals.arrival import Arrival
 from funduscope.clinic.audit import Action
 from funduscope.clinic.outbox import copies
 from funduscope.clinic.patients import registry
+from funduscope.clinic.patients.register import entries
 from funduscope.clinic.settings import load_settings
 from funduscope.clinic.upkeep import last_done
 from funduscope.clinic.upkeep.last_done import Chore
@@ -26,7 +27,9 @@ from funduscope.records.patient import Patient, id_key
 from funduscope.store import Store
 
 _MOST_AT_ONCE = timedelta(days=31)  # by which retention moves on, lest a wrong clock erase everyone
-_NO_VISIT = "patients.id NOT IN (SELECT patient FROM visits)"
+_NO_VISIT = """patients.id IN (
+    SELECT patient FROM register WHERE listed IS NULL AND screened IS NULL
+)"""
 
 
 def known_as(db: sqlite3.Connection, patient_id: str) -> Patient | None:
@@ -43,7 +46,7 @@ def known_as(db: sqlite3.Connection, patient_id: str) -> Patient | None:
 
 
 def without_visits(db: sqlite3.Connection) -> list[Patient]:
-    """Those whose visits were all moved to others."""
+    """Those on no register, whose visits were all moved to others."""
     rows = db.execute(f"SELECT details FROM patients WHERE {_NO_VISIT} ORDER BY key")
     return [Patient.model_validate_json(details) for (details,) in rows]
 
@@ -170,7 +173,8 @@ def revived(db: sqlite3.Connection, erased: Collection[str]) -> Revived:
         LEFT JOIN visits ON patient = patients.id GROUP BY patients.id"""
     ):
         own = set(listed.split(","))
-        if own <= ids or (opaque in ids and not listed):
+        emptied = own <= ids and (opaque in ids or not entries.is_listed(db, opaque))
+        if emptied or (opaque in ids and not listed):
             patients.append(Patient.model_validate_json(details))
         else:
             visits += own & ids
@@ -223,9 +227,14 @@ def _expired(db: sqlite3.Connection, before: date) -> tuple[list[Patient], list[
     old = [each for each in files if each.received.date() < before and not each.draft]
     active = {each.key for each in files if each not in old}
     rows = db.execute(
-        """SELECT key, details FROM patients JOIN visits ON patient = patients.id
-        WHERE key NOT IN (SELECT key FROM drafts) GROUP BY patients.id
-        HAVING max(max(substr(time, 1, 10), coalesce(stage_day, ''))) < ?""",
+        """SELECT key, details FROM patients WHERE key NOT IN (SELECT key FROM drafts) AND id IN (
+            SELECT patient FROM (
+                SELECT patient, substr(time, 1, 10) AS day FROM visits
+                UNION ALL SELECT patient, stage_day FROM visits
+                UNION ALL SELECT patient, listed FROM register
+                UNION ALL SELECT patient, day FROM contacts
+            ) GROUP BY patient HAVING max(day) < ?
+        )""",
         (before.isoformat(),),
     )
     return [Patient.model_validate_json(who) for key, who in rows if key not in active], old

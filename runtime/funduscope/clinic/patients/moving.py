@@ -8,6 +8,7 @@ from funduscope.clinic.accounts.roles import Right, require
 from funduscope.clinic.follow_up import informing, known_findings
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.patients import registry
+from funduscope.clinic.patients.register import entries
 from funduscope.clinic.visits import archive, outcomes
 from funduscope.clinical import Consent
 from funduscope.errors import StaleError
@@ -46,7 +47,10 @@ def _plan(db: sqlite3.Connection, visit_id: str, patient_id: str) -> Move:
     if known := registry.read(db, entered.id):
         return Move(visit, known, True, moved)
     # With no other visit, the details were entered for this one, and only the ID was wrong.
-    carried = visit.patient.model_copy(update={"issuer": ""}) if len(moved) == len(own) else entered
+    typed = len(moved) == len(own) and not entries.is_listed(
+        db, registry.existing(db, visit.patient.id)
+    )
+    carried = visit.patient.model_copy(update={"issuer": ""}) if typed else entered
     return Move(visit, entered.completed_from(carried), False, moved)
 
 
@@ -87,7 +91,8 @@ def move(
         }:
             # It may have been said at this visit.
             registry.register(db, Patient(id=planned.to.id).model_copy(update=declined), actor)
-        if db.execute("SELECT 1 FROM visits WHERE patient = ?", (wrong,)).fetchone():
+        others = db.execute("SELECT 1 FROM visits WHERE patient = ?", (wrong,)).fetchone()
+        if others or entries.is_listed(db, wrong):
             return
         db.execute("UPDATE leftovers SET moved_to = ? WHERE moved_to = ?", (right, wrong))
         db.execute("REPLACE INTO leftovers VALUES (?, ?)", (wrong, right))

@@ -33,9 +33,7 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     """The patient's opaque ID. A visit may fill blanks in their details, and change choices."""
     patient = new_patient(**dict(patient))
     if (row := _row(db, patient.id)) is None:
-        opaque = new_id()
-        db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
-        return opaque
+        return add(db, patient)
     stored = Patient.model_validate_json(row["details"])
     choices = {name: getattr(patient, name) or getattr(stored, name) for name in CHOICES}
     completed = stored.completed_from(patient).model_copy(update=choices)
@@ -46,6 +44,12 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     if completed != stored:
         update(db, row["id"], completed, actor)
     return str(row["id"])
+
+
+def add(db: sqlite3.Connection, patient: Patient) -> str:
+    opaque = new_id()
+    db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
+    return opaque
 
 
 def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:

@@ -17,7 +17,7 @@ from funduscope.records.patient import Patient, Sex, id_key, new_patient
 
 log = logging.getLogger("funduscope")
 
-_NAMES = {  # without spaces or signs, and the surest first
+NAMES = {  # without spaces or signs, and the surest first
     "patient_id": "mrn patientno patientnumber hospitalnumber patient subjectid id",
     "name": "fullname patientname",
     "given": "firstname givenname givennames forename forenames",
@@ -51,9 +51,9 @@ def read_patients(file: Path) -> PatientSheet:
     if table is None:
         raise DataError(f"{file}: it has no column named patient or ID, beside name or birth date")
     table = _named(table)
-    headers.name_ignored(table, _NAMES)
-    rows, sheet = dict(table.values(_NAMES)), PatientSheet()
-    born, taken = (_days(table, rows, column) for column in _DAYS)
+    headers.name_ignored(table, NAMES)
+    rows, sheet = dict(table.values(NAMES)), PatientSheet()
+    born, taken = (days_in(table, rows, column) for column in _DAYS)
     for number, cells in rows.items():
         try:
             if cells:
@@ -64,7 +64,7 @@ def read_patients(file: Path) -> PatientSheet:
 
 
 def _ours(header: Collection[str]) -> list[str]:
-    names = headers.our_names(header, _NAMES, _NAMES)
+    names = headers.our_names(header, NAMES, NAMES)
     return [names.get(name, name) for name in header]
 
 
@@ -75,13 +75,13 @@ def _named(table: Table) -> Table:
     if "patient" in header and "patient_id" in _ours(others):
         cells = (row.get("patient", "") for _number, row in table.rows())
         if not any(re.search(r"\d", cell) for cell in cells):
-            names = headers.our_names(others, _NAMES, _NAMES)
+            names = headers.our_names(others, NAMES, NAMES)
             unnamed = {"name", "given"}.isdisjoint(_ours(others))
             return replace(table, names=names | ({"patient": "name"} if unnamed else {}))
-    return replace(table, names=headers.our_names(header, _NAMES, _NAMES))
+    return replace(table, names=headers.our_names(header, NAMES, NAMES))
 
 
-def _days(table: Table, rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, date]:
+def days_in(table: Table, rows: Mapping[int, Mapping[str, str]], column: str) -> dict[int, date]:
     cells = {number: row[column] for number, row in rows.items() if column in row}
     heading = table.header[table.columns.index(column)] if cells else ""
     try:
@@ -90,18 +90,22 @@ def _days(table: Table, rows: Mapping[int, Mapping[str, str]], column: str) -> d
         raise DataError(f"{table.file}, {error}") from error
 
 
-def _add(sheet: PatientSheet, cells: dict[str, str], born: date | None, taken: date | None) -> None:
+def patient_in(cells: Mapping[str, str], born: date | None) -> Patient:
     sex = cells.get("sex", "").lower()
     if sex not in (*_SEXES, *_NO_SEX):
         raise RecordsError(f"write the sex as F, M or O, not {cells['sex']}")
     name, family = cells.get("name", ""), cells.get("family", "")
     whole = name and {*re.findall(r"\w+", family.lower())} <= {*re.findall(r"\w+", name.lower())}
-    patient = new_patient(
+    return new_patient(
         id=cells.get("patient_id", ""),
         name=name if whole else f"{cells.get('given', name)} {family}",
         birth_date=born and (born if born > date.today() else birth_date(born.isoformat())),
         sex=_SEXES.get(sex),
     )
+
+
+def _add(sheet: PatientSheet, cells: dict[str, str], born: date | None, taken: date | None) -> None:
+    patient = patient_in(cells, born)
     key = id_key(patient.id)
     before = sheet.patients.get(key, patient)
     sheet.patients[key] = before.completed_from(patient)

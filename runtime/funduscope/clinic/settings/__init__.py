@@ -29,6 +29,7 @@ class Settings(Record):
     clinic_phone: Annotated[Line, Field(max_length=40)] = ""
     referral_hospital: Annotated[Line, Field(max_length=160)] = ""  # its name and where it is
     backup_folder: Path | None = None  # for one each day
+    invitations: Annotated[int, Field(ge=1, le=9)] = 3  # before the clinician is told
     retention_years: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
@@ -42,6 +43,7 @@ _LABELS = {
     "camera_folder": N_("The camera's export folder"),
     "backup_folder": N_("Folder for daily backups"),
     "retention_years": N_("Years for which patients are kept"),
+    "invitations": N_("Invitations before the clinician is told"),
     "idle_minutes": N_("Lock an idle login"),
     "language": N_("Language"),
     "vision": N_("Poor vision, new symptoms or high pressure"),

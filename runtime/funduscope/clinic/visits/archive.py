@@ -14,8 +14,9 @@ from funduscope.clinic.cameras import photo_log
 from funduscope.clinic.follow_up import informing
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.patients import registry
+from funduscope.clinic.patients.register import due
 from funduscope.clinic.settings import read_settings
-from funduscope.clinical import Outcome
+from funduscope.clinical import Eye, Outcome
 from funduscope.errors import DamagedError, RecordsError, StaleError, one_line
 from funduscope.intervals import SAME_DAY
 from funduscope.locale import _
@@ -86,10 +87,15 @@ def index_referral(db: sqlite3.Connection, visit: Visit) -> None:
     """Fill the columns that the work list and the figures on follow-up are drawn from."""
     today = visit.standing.interval == SAME_DAY
     days = (visit.due, visit.deadline, visit.steps[-1].day if visit.steps else None)
+    written = (day and day.isoformat() for day in days)
+    retinopathy = any(visit.answer(eye).grade for eye in Eye)
     db.execute(
         """UPDATE visits SET stage = ?2, confirmed = ?3, due = ?4, deadline = ?5, stage_day = ?6,
-        same_day = ?7 WHERE id = ?1""",
-        (visit.id, visit.stage, visit.confirmed, *(day and day.isoformat() for day in days), today),
+        same_day = ?7, retinopathy = ?8 WHERE id = ?1""",
+        (visit.id, visit.stage, visit.confirmed, *written, today, retinopathy),
+    )
+    due.refresh(
+        db, db.execute("SELECT patient FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
     )
 
 
@@ -101,6 +107,7 @@ def mark_latest(db: sqlite3.Connection, opaque_patient_id: str) -> None:
         ) WHERE patient = ?1""",
         (opaque_patient_id,),
     )
+    due.refresh(db, opaque_patient_id)
 
 
 def holding(db: sqlite3.Connection, files: Iterable[Incoming]) -> list[Visit]:

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import Right, require
+from funduscope.clinic.patients.register import entries
 from funduscope.clinic.settings import connections, load_settings
 from funduscope.clinic.settings.languages import clinic_language, own_folder
 from funduscope.clinic.visits import archive, history
 from funduscope.clinic.visits.history import Query
 from funduscope.clinic.visits.training_set import Exported, export_training_set, zip_training_set
 from funduscope.errors import RecordsError
-from funduscope.locale import translated
+from funduscope.locale import _, translated
 from funduscope.locale.languages import translations
+from funduscope.records.entry import Status
 from funduscope.records.visit import Visit
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.letter import patient_letter
@@ -38,6 +40,9 @@ def letter(
 ) -> bytes:
     """In that language, or else the patient's, or else the clinic's."""
     visit = archive.load(store, visit_id)
+    with store.reading() as db:
+        if (person := entries.read(db, visit.patient.id)) and person.entry.status is Status.DIED:
+            raise RecordsError(_("this patient has died, so no letter is made"))
     if language:
         catalogue: NullTranslations = translations(language, own_folder(store))
     else:

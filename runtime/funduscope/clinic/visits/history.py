@@ -93,8 +93,11 @@ def must_be_told(store: Store, visit_id: str) -> bool:
 
 
 def due_for_recall(store: Store, by: date, page: int = 0) -> Page:
-    """Each patient's latest visit, if it calls them back by this day. Longest overdue first."""
-    return _page(store, "latest AND due <= ?", [by.isoformat()], "due, number", page)
+    """Each eligible patient's latest visit, if it recalls them by this day. Oldest first."""
+    where = """latest AND due <= ? AND patient NOT IN (
+        SELECT patient FROM register WHERE status != 'eligible' AND coalesce(until >= ?, 1)
+    )"""
+    return _page(store, where, [by.isoformat()] * 2, "due, number", page)
 
 
 def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
@@ -115,14 +118,23 @@ def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
         return [Period(*row) for row in rows]
 
 
-def _conditions(query: Query) -> tuple[str, list[str]]:
+def words_in(text: str) -> tuple[str, list[str]]:
+    """A condition on `patients`, and its values."""
     parts, values = ["1"], []
-    for word in searchable(query.text).replace(",", " ").split()[:10]:
+    for word in searchable(text).replace(",", " ").split()[:10]:
         # A name is found in plain letters too, but an ID's signs count.
-        plain = [] if any(map(str.isdigit, word)) else name_words(word)
+        plain = (
+            [] if any(map(str.isdigit, word)) or name_words(word) == [word] else name_words(word)
+        )
         either = " AND ".join(["instr(search, ?)"] * len(plain)) or "0"
-        parts.append(f"patient IN (SELECT id FROM patients WHERE instr(search, ?) OR {either})")
+        parts.append(f"(instr(search, ?) OR {either})")
         values += [word, *plain]
+    return " AND ".join(parts), values
+
+
+def _conditions(query: Query) -> tuple[str, list[str]]:
+    words, values = words_in(query.text)
+    parts = [f"patient IN (SELECT id FROM patients WHERE {words})" if values else "1"]
     given = {
         "patient = (SELECT id FROM patients WHERE key = ?)": (
             None if query.patient_id is None else id_key(query.patient_id)

@@ -25,11 +25,11 @@
 #let bold(body, ..style) = text(weight: "bold", ..style, body)
 #let paragraphs(lines) = for line in lines.filter(line => line != "") { par(line) }
 
-#let heading-row(size) = block(width: 100%, stroke: (bottom: rule), inset: (bottom: 2.5mm), grid(
+#let heading-row(size, about: data) = block(width: 100%, stroke: (bottom: rule), inset: (bottom: 2.5mm), grid(
   columns: (auto, 1fr),
   column-gutter: 8mm,
   align: (start + bottom, end + bottom),
-  bold(data.title, size: size), text(data.clinic, fill: quiet),
+  bold(about.title, size: size), text(about.clinic, fill: quiet),
 ))
 
 #let warning = if data.page.warning != "" {

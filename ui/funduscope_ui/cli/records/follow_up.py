@@ -29,7 +29,7 @@ def work_list(
     ] = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """List everyone who needs something, the most urgent first."""
+    """List everyone who needs something after a visit. See also `register list --due`."""
     referrals = open_clinic(data_dir).referrals
     if csv:
         referrals.csv(out=csv)
@@ -37,10 +37,10 @@ def work_list(
         visit = task.visit
         if as_json:
             line = {"visit": visit.visit_id, "patient": visit.patient.id, "outcome": visit.outcome}
-            show_json(line | {"need": task.need, "day": task.day.isoformat()})
+            show_json(line | {"need": task.need, "day": task.day.isoformat(), "phone": task.phone})
         else:
             state = f"{task.need:<12}  {task.day}  {visit.outcome:<12}"
-            show(f"{visit.visit_id}  {state}  {visit.patient.id}")
+            show(f"{visit.visit_id}  {state}  {visit.patient.id}  {task.phone}".rstrip())
 
 
 def follow_up(

@@ -8,7 +8,7 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.locale import _
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
-from funduscope_ui.kiosk.patient_fields import detail_fields, entered_patient
+from funduscope_ui.kiosk.patient_fields import corrected_details
 from funduscope_ui.kiosk.screens.erasing import show_erasure
 from funduscope_ui.kiosk.screens.referral import show_referral
 from funduscope_ui.kiosk.screens.vision_fields import vision_fields
@@ -36,6 +36,10 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
         result_view.show_patient(visit)
         grading = result_view.grading_asked(tab, visit)
         result_view.show_downloads(tab, visit)
+        if not tab.patient and st.button(_("Their page"), type="tertiary"):
+            tab.go_to("Patients")
+            tab.patient = visit.patient.id
+            st.rerun()
         if st.button(_("Back to the list")):
             tab.opened = None
             st.rerun()
@@ -93,22 +97,12 @@ def _show_visit_correction(tab: Tab, visit: Visit) -> None:
 
 
 def _show_correction(tab: Tab, visit: Visit) -> None:
-    key = tab.key("opened")
-    with st.form(f"correct-{key}", border=False):
-        parts.show(_("This applies to all of the patient's visits."), kind="quiet")
-        patient_id = st.text_input(
-            _("Patient ID"), visit.patient.id, key=f"id-{key}", autocomplete="off"
-        )
-        fields = detail_fields(visit.patient, key)
-        issuer = visit.patient.issuer
-        issuer = issuer and st.text_input(_("The ID's issuer"), issuer, 64, f"issuer-{key}")
-        if st.form_submit_button(_("Save the details")):
-            with parts.errors_shown():
-                corrected = entered_patient(patient_id, fields, issuer)
-                tab.clinic.correct_patient(visit.patient, corrected)
-                tab.open(visit.id)
-                tab.notices.append(("done", _("The details are saved.")))
-                st.rerun()
+    with parts.errors_shown():
+        if corrected := corrected_details(visit.patient, tab.key("opened")):
+            tab.clinic.correct_patient(visit.patient, corrected)
+            tab.open(visit.id)
+            tab.notices.append(("done", _("The details are saved.")))
+            st.rerun()
 
 
 def _show_move(tab: Tab, visit: Visit) -> None:

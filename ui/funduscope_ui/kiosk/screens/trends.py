@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from funduscope.clinic.models import Period
-from funduscope.locale import N_, _
+from funduscope.locale import N_, _, long_date
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.camera_charts import show_camera_charts
 from funduscope_ui.kiosk.tab import Tab
@@ -27,6 +27,7 @@ def show_trends(tab: Tab) -> None:
     daily = st.toggle(_("By day, for the last 30 days"))
     today = date.today()
     since = today - timedelta(days=29) if daily else date(today.year - 2, today.month, 1)
+    _show_reach(tab, since if daily else today - timedelta(days=365))
     if periods := tab.clinic.trends(since, daily):
         rows = unbroken(periods, since if daily else None, today)
         columns = [*st.columns(3), *st.columns(3)]
@@ -40,6 +41,23 @@ def show_trends(tab: Tab) -> None:
     else:
         parts.show(_("No visits in this period."), kind="quiet")
     show_camera_charts(tab)
+
+
+def _show_reach(tab: Tab, since: date) -> None:
+    reach = tab.clinic.register.reach(since)
+    lines = {
+        _("Coverage: {share:.0%}. Screened since {day}: {some:,} of {all:,} eligible."): (
+            reach.screened,
+            reach.eligible,
+        ),
+        _("Uptake: {share:.0%}. Came since {day}: {some:,} of {all:,} invited."): (
+            reach.came,
+            reach.invited,
+        ),
+    }
+    for line, (some, whole) in lines.items():
+        if whole:
+            parts.show(line.format(share=some / whole, some=some, all=whole, day=long_date(since)))
 
 
 def unbroken(periods: list[Period], first_day: date | None, today: date) -> list[dict[str, Any]]:

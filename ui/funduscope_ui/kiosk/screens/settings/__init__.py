@@ -70,6 +70,8 @@ def _show_clinic(tab: Tab) -> None:
         scale = st.selectbox(_("Vision is written in"), scales, [*Scale].index(seen.acuity_scale))
         label = _("Lock an idle login after this many minutes")
         idle = st.number_input(label, value=float(seen.idle_minutes), step=1.0, format="%g")
+        label = _("Invitations before the clinician is told")
+        invitations = st.number_input(label, 1, 9, seen.invitations)
         if st.form_submit_button(_("Save"), type="primary", width=170):
             save(
                 tab,
@@ -80,6 +82,7 @@ def _show_clinic(tab: Tab) -> None:
                 switched_off=off,
                 camera_folder=folder or None,
                 idle_minutes=idle,
+                invitations=invitations,
                 acuity_scale=scales[scale],
             )
 

@@ -63,8 +63,8 @@ def _show_retention(tab: Tab) -> None:
     parts.show(_("Retention"), kind="title")
     parts.show(
         _(
-            "A patient with no visit or follow-up for this long is erased for good, with no "
-            "further warning. Leave it empty to keep everyone."
+            "A patient with no visit, contact or line in a register for this long is erased for "
+            "good, with no further warning. Leave it empty to keep everyone."
         )
     )
     with st.form(f"retention-{tab.key('settings')}", border=False, enter_to_submit=False):

@@ -9,6 +9,7 @@ from funduscope.locale import _
 from funduscope.photo.files.source import PhotoFile, printable
 from funduscope_ui.kiosk import parts, result_view
 from funduscope_ui.kiosk.screens.follow_up import show_counts
+from funduscope_ui.kiosk.screens.patients.rows import show_finder
 from funduscope_ui.kiosk.screens.referral import show_referral
 from funduscope_ui.kiosk.screens.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
@@ -62,6 +63,8 @@ def _show_start(tab: Tab) -> None:
                 with parts.errors_shown():
                     tab.begin(tab.clinic.start_visit(patient_id))
                     st.rerun()
+        with st.container(key="finder"):
+            show_finder(tab)
         upload = st.file_uploader(_("Or start from a DICOM photograph"), key=tab.key("dicom"))
         if upload:
             with parts.errors_kept(tab):

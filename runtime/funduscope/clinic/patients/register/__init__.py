@@ -1,0 +1,1 @@
+"""The register: everyone who should be screened, whether or not they have ever come."""

@@ -1,0 +1,93 @@
+"""A register's cells, as clinics write them. Each reader raises `ValueError` with what to write."""
+
+import re
+from datetime import date
+from functools import cache
+
+from babel import Locale
+
+from funduscope.locale import _
+from funduscope.locale.conventions import conventions, normal_code
+from funduscope.records.entry import Diabetes, Status
+from funduscope.records.patient import searchable
+
+_STATUSES = {
+    Status.ELIGIBLE: "eligible|active|alive|current|living",
+    Status.EYE_CLINIC: "(under )?(an )?eye clinic",
+    Status.OPTED_OUT: "opted out|opt out|declined|refused",
+    Status.MOVED: "moved( away)?|transferred( out)?|left",
+    Status.DIED: "died|dead|deceased|rip",
+}
+_DIABETES = {
+    Diabetes.TYPE_1: r"(dm ?)?(type ?|tipo ?|t)?(1|i|one)( ?(dm?|diabetes))?|iddm",
+    Diabetes.TYPE_2: r"(dm ?)?(type ?|tipo ?|t)?(2|ii|two)( ?(dm?|diabetes))?|niddm",
+    Diabetes.OTHER: "other|gestational|gdm|mody|lada|secondary",
+}
+_ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+", re.IGNORECASE)
+
+
+def figures(cell: str) -> str:
+    """An ID or a telephone number, without what keeps a spreadsheet from changing it."""
+    if _ROUNDED.fullmatch(cell):
+        raise ValueError(_("a spreadsheet has rounded it; make the column text, and type it again"))
+    return re.sub(r'^="(.*)"$|^\'(.*)$|^(\d{4,})\.0$', r"\1\2\3", cell)
+
+
+def status(cell: str) -> Status:
+    for each, words in _STATUSES.items():
+        if re.fullmatch(words, _plain(cell)):
+            return each
+    raise ValueError(_("write eligible, eye clinic, opted out, moved away or died"))
+
+
+def has_died(cell: str) -> bool:
+    """Anything else in such a column, as a day or a cross, means that they have."""
+    return _plain(cell) not in ("no", "n", "0", "false", "alive")
+
+
+def diabetes(cell: str) -> Diabetes:
+    for each, words in _DIABETES.items():
+        if re.fullmatch(words, _plain(cell).removesuffix(".0")):
+            return each
+    raise ValueError(_("write 1, 2 or other"))
+
+
+def year(cell: str) -> int:
+    found = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", searchable(cell))
+    if len(found) != 1 or int(found[0]) > date.today().year:
+        raise ValueError(_("write the year with four digits"))
+    return int(found[0])
+
+
+def hba1c(cell: str) -> int:
+    """In mmol/mol. Under 20, a bare number is a percentage."""
+    if found := re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(%|mmol/mol)?", searchable(cell)):
+        value = float(found[1].replace(",", "."))
+        if value < 0.2 and not found[2]:  # as a workbook holds a percentage
+            value *= 100
+        if found[2] == "%" or (value < 20 and not found[2]):
+            value = (value - 2.15) * 10.929
+        if 9 <= value <= 220:
+            return round(value)
+    raise ValueError(_("write it as in 7.5% or 58 mmol/mol"))
+
+
+@cache
+def language(cell: str) -> str:
+    if code := _languages().get(searchable(cell)):
+        return code
+    if (code := normal_code(cell)) and conventions(code):
+        return code
+    raise ValueError(_("write its name in English, or its code, as in sw or pt_BR"))
+
+
+@cache
+def _languages() -> dict[str, str]:
+    """By their names in the languages in which a register is likeliest to be kept."""
+    names = (Locale(reader).languages for reader in ("zh", "hi", "ar", "pt", "fr", "es", "en"))
+    pairs = ((searchable(name), code) for each in names for code, name in each.items())
+    return {name: code for name, code in pairs if normal_code(code) == code} | {"kiswahili": "sw"}
+
+
+def _plain(cell: str) -> str:
+    return re.sub(r"[\s_-]+", " ", searchable(cell))
