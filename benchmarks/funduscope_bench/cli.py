@@ -277,6 +277,29 @@ def records(
 
 
 @app.command()
+def centre(
+    clinics: Annotated[int, typer.Option(min=1)] = 50,
+    visits: Annotated[int, typer.Option(min=1, help="Made-up visits to store.")] = 500_000,
+    left: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the sample.")] = None,
+    right: Annotated[Path | None, typer.Option(metavar="FILE")] = None,
+    as_json: JsonOption = False,
+    bundle: BundleOption = None,
+    backend: BackendOption = Backend.AUTO,
+) -> None:
+    """Time a large centre's queue, its report and a sync, in temporary records."""
+    files = _pair(left, right)
+    from funduscope import Eye, Screener
+    from funduscope.photo.files.source import read
+    from funduscope.photo.sample import sample_photo
+    from funduscope_bench.speed.centre import centre_table, measure_centre
+
+    photos = list(map(read, files) if files else map(sample_photo, (Eye.LEFT, Eye.RIGHT)))
+    with Screener(bundle, backend) as screener:
+        report = measure_centre(screener, photos, clinics, visits)
+    publish("A centre", report, [centre_table(report)], as_json, None)
+
+
+@app.command()
 def drift(
     runs: Annotated[int, typer.Option(min=1, help="Cameras to simulate for each figure.")] = 400,
     as_json: JsonOption = False,

@@ -155,6 +155,12 @@ def test_glaucoma_on_close_ups_matches_the_training_code(command, tmp_path):
     assert len({float(row["glaucoma_probability"]) for row in rows}) == 8
 
 
+def test_centre(command):
+    report = json.loads(command("bench", "centre", "--clinics=2", "--visits=99", "--json").out)
+    assert min(report["queries_ms"]["queue"]["median"], report["sync_s"]["full"]) > 0
+    assert report["bytes"]["visit"] > report["bytes"]["photographs"]
+
+
 def test_records(command):
     report = json.loads(command("bench", "records", "--visits=30", "--patients=2", "--json").out)
     assert all(0 < times["median"] <= times["slowest"] for times in report["queries_ms"].values())

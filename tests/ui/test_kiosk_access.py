@@ -46,7 +46,12 @@ def test_every_page_needs_a_login_and_roles_limit_them(new_tab, kiosk):
     tab = new_tab(None)
     tab.log_in("operator", "guess", then="password is wrong")
     assert pages(tab) == []
-    for role, extra in (("operator", set()), ("clinician", {"Review"}), ("admin", {"Settings"})):
+    for role, extra in (
+        ("operator", set()),
+        ("arbiter", {"Review"}),
+        ("clinician", {"Review"}),
+        ("admin", {"Settings"}),
+    ):
         tab.log_in(role)
         assert (
             set(pages(tab))

@@ -59,7 +59,7 @@ def measure_records(screener: Screener, stored: int, patients: int, listed: int)
             "work list": partial(work_list.work_list, store, today),
             "trends": partial(history.trends, store, today - timedelta(365 * _YEARS)),
         }
-        timings = {name: _time(query) for name, query in queries.items()}
+        timings = {name: timed(query) for name, query in queries.items()}
         register = measure_register(store, listed) if listed else None
         memory = {}
         for number in track(range(1, patients + 1), "Screening", patients):
@@ -150,7 +150,7 @@ def measure_register(store: Store, count: int) -> dict[str, Any]:
         "work list": partial(work_list.work_list, store, today),
         "coverage and uptake": partial(register.reach, today - timedelta(365)),
     }
-    timings = {name: _time(query) for name, query in queries.items()}
+    timings = {name: timed(query) for name, query in queries.items()}
     return {"rows": count - len(planned.not_taken), "import_s": seconds, "queries_ms": timings}
 
 
@@ -158,7 +158,7 @@ def _name_of(who: int) -> str:
     return f"{_NAMES[who % 10]} {_NAMES[who // 10 % 10]}"
 
 
-def _time(query: Callable[[], object]) -> dict[str, float]:
+def timed(query: Callable[[], object]) -> dict[str, float]:
     times = []
     for _ in range(_RUNS):
         started = time.perf_counter()

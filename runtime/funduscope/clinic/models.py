@@ -11,6 +11,7 @@ from funduscope.clinic.patients.register.importing import ImportPlan
 from funduscope.clinic.patients.register.recall import Call, ContactKind
 from funduscope.clinic.patients.register.sheet import COLUMNS as REGISTER_COLUMNS
 from funduscope.clinic.patients.register.use_cases import MOST_INVITED
+from funduscope.clinic.review.opinions import Awaits
 from funduscope.clinic.review.signing import MAX_NOTE_LENGTH
 from funduscope.clinic.settings import Settings
 from funduscope.clinic.settings.connections import LABELS, Connections
@@ -29,6 +30,7 @@ __all__ = [
     "Account",
     "Action",
     "AuditQuery",
+    "Awaits",
     "Call",
     "Chore",
     "Connections",

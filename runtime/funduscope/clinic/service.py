@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -30,8 +30,11 @@ from funduscope.clinic.patients import corrections, erasure, moving, registry
 from funduscope.clinic.patients.moving import Move
 from funduscope.clinic.patients.register.use_cases import Register
 from funduscope.clinic.patients.sheet import PatientSheet, read_patients
+from funduscope.clinic.programme.use_cases import Programme
+from funduscope.clinic.review import blind
 from funduscope.clinic.review import signing as review
 from funduscope.clinic.review.site_validation import SiteValidation
+from funduscope.clinic.review.use_cases import Grading
 from funduscope.clinic.review.viewing import Viewing
 from funduscope.clinic.settings import Settings, change_settings, connections, load_settings
 from funduscope.clinic.settings.connections import Connections
@@ -44,7 +47,7 @@ from funduscope.clinic.visits.history import Page, Period, Query
 from funduscope.clinic.visits.kept_draft import KeptDraft
 from funduscope.clinic.visits.training_set import Exported
 from funduscope.clinical import Eye, Unphotographed
-from funduscope.errors import AccessError, FunduscopeError
+from funduscope.errors import AccessError, FunduscopeError, UnwritableError
 from funduscope.locale import _
 from funduscope.pairing import read_folder
 from funduscope.photo.files.source import PhotoFile
@@ -193,6 +196,14 @@ class Clinic:
         return Register(self._store, self._actor, self._look)
 
     @property
+    def grading(self) -> Grading:
+        return Grading(self._store, self._actor)
+
+    @property
+    def programme(self) -> Programme:
+        return Programme(self._store, self._actor)
+
+    @property
     def upkeep(self) -> Upkeep:
         return Upkeep(self._store, self._actor, self._look)
 
@@ -305,6 +316,9 @@ class Clinic:
         self.stay_active()
         visit = archive.load(self._store, visit_id)
         self._look(Action.VIEWED, f"visit:{visit.id}")
+        if self.account and self.account.may(Right.SIGN):
+            with suppress(UnwritableError):
+                blind.note_seen(self._store, visit.id, self.account.id)
         return visit
 
     def has_visit(self, visit_id: str) -> bool:
@@ -403,8 +417,9 @@ class Clinic:
     def csv(self, query: Query, out: Path | None = None) -> bytes:
         return exports.csv(self._store, query, self._actor(Right.EXPORT), out)
 
-    def training_set(self, query: Query, out: Path) -> Exported:
-        return exports.training_set(self._store, query, out, self._actor(Right.EXPORT))
+    def training_set(self, query: Query, out: Path, left_too: bool = False) -> Exported:
+        """An answer of the model's that a grader only left alone is no label, unless `left_too`."""
+        return exports.training_set(self._store, query, out, self._actor(Right.EXPORT), left_too)
 
     def training_set_zip(self, query: Query) -> tuple[Exported, bytes]:
         """The same as one file, of which nothing touches the disk."""

@@ -14,6 +14,7 @@ from funduscope.clinic.arrivals import receiving
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.outbox.queue import Target
 from funduscope.clinic.patients import erasure
+from funduscope.clinic.programme import syncing
 from funduscope.clinic.settings import connections, load_settings
 from funduscope.clinic.settings.connections import Connections
 from funduscope.clinic.settings.languages import adopt_language
@@ -22,7 +23,7 @@ from funduscope.connect import dicom_in, dicom_out, worklist
 from funduscope.connect.delivery import deliver_next
 from funduscope.connect.fhir_out import FhirServer
 from funduscope.connect.receiver import Receiver
-from funduscope.errors import FunduscopeError, RecordsError, one_line
+from funduscope.errors import FunduscopeError, RecordsError, UnreachableError, one_line
 from funduscope.locale import ENGLISH, set_default
 from funduscope.records.order import Appointment
 from funduscope.screener import Screener
@@ -32,7 +33,7 @@ log = logging.getLogger("funduscope")
 
 Listen = Callable[[Connections], AbstractContextManager[object]]
 
-_TICK, _WORKLIST_EVERY, _LAST_STEP = 1, 30, 5  # seconds
+_TICK, _WORKLIST_EVERY, _SYNC_EVERY, _LAST_STEP = 1, 30, 120, 5  # seconds
 _TLS = ("address", "tls_cert", "tls_key")
 
 
@@ -110,6 +111,7 @@ class Services:
             **{name: partial(self._follow, each) for name, each in self._listeners.items()},
             "Screening": self._screen,
             "Worklist": self._ask_worklist,
+            "Sync": self._sync,
             "Retention": partial(self._keep_up, erasure.erase_expired),
             "Backup": partial(self._keep_up, backup.back_up_if_due),
             **{target.label: partial(self._deliver, target) for target in Target},
@@ -180,6 +182,21 @@ class Services:
             return None
         self._tried[chore] = occasion
         chore(self._store, date.today())
+        return False
+
+    def _sync(self) -> bool | None:
+        """A place that is out of reach is no fault: Status shows how long things have waited."""
+        occasion = (load_settings(self._store).sync_place, time.time() // _SYNC_EVERY)
+        if self._tried.get("sync") == occasion:
+            return None
+        self._tried["sync"] = occasion
+        if address := occasion[0]:
+            from funduscope.connect.places import Place  # most clinics never need it
+
+            with suppress(UnreachableError):
+                done = syncing.sync(self._store, Place(address))
+                if faults := done.refused + done.unsent:
+                    raise RecordsError(faults[0])
         return False
 
     def _deliver(self, target: Target) -> bool:

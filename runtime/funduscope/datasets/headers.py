@@ -54,5 +54,9 @@ def renamed(table: Table, columns: Collection[str] = COLUMNS) -> Table:
 
 
 def name_ignored(table: Table, columns: Collection[str] = COLUMNS) -> None:
-    if ignored := [name for name in dict.fromkeys(table.columns) if name and name not in columns]:
+    if ignored := [
+        name
+        for name in dict.fromkeys(table.columns)
+        if name and name.removesuffix("_source") not in columns
+    ]:
         log.warning("%s: these columns are ignored: %s", table.file, ", ".join(ignored))

@@ -30,7 +30,8 @@ def with_closer_look(reading: Reading, retina: Retina, gate: Session) -> Reading
         np.zeros((size, size, 1), np.uint8), (size // 2,) * 2, size // 2 - 1, (1,), -1
     )
     pixels, field = retina.picture.pixels, retina.field
-    crops = [crop_field(pixels, field, size, half_width=1 / times) * circle for times in _LOOKS]
+    whole = (crop_field(pixels, field, size, half_width=1 / times) for times in _LOOKS)
+    crops = [np.asarray(crop * circle, np.uint8) for crop in whole]
     looks = zip(read_outputs(gate.run(crops)), _LOOKS.items(), strict=True)
     distances = (each / times for look, (times, peaks) in looks if (each := _apart(look, peaks)))
     return replace(reading, wide_field=1) if min(distances, default=_USUAL) < _WIDE else reading

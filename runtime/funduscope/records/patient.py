@@ -68,8 +68,14 @@ class Patient(Record):
     sex: Sex | None = None
     issuer: Annotated[Line, Field(max_length=64)] = ""  # of the ID, where a DICOM file has named it
     language: Language = ""  # for their letters
+    clinic: str = ""  # at a centre, theirs; the ID then begins with it and a slash
     screening_consent: Consent | None = None
     training_consent: Consent | None = None  # to the use of their photographs
+
+    @property
+    def own_id(self) -> str:
+        """As their own clinic knows them."""
+        return self.id.removeprefix(f"{self.clinic}/") if self.clinic else self.id
 
     @property
     def declines_training(self) -> bool:

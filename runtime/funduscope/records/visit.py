@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
+from enum import StrEnum
 
 from pydantic import ConfigDict, Field
 
@@ -170,6 +171,14 @@ class Screening(Conclusion):
         return list(dict.fromkeys(photo.taken_with.text for photo in photos if photo.taken_with))
 
 
+class Manner(StrEnum):
+    """How a signature came about."""
+
+    OPEN = "open"  # with the model's answers in view
+    BLIND = "blind"
+    ARBITRATED = "arbitrated"
+
+
 class Review(Conclusion):
     """A clinician's answer for each photographed eye, and the outcome that follows from it."""
 
@@ -180,6 +189,7 @@ class Review(Conclusion):
     note: str
     urgent: bool = False  # that referral of their own
     revised: bool = False  # its outcome was worked out again since, from the same answers
+    manner: Manner = Manner.OPEN
 
 
 class Visit(Record):
@@ -293,14 +303,15 @@ class Visit(Record):
         return len({any(side) for side in zip(*verdicts, strict=True)}) == 1 if verdicts else None
 
     def reference(self, eye: Eye) -> Answer:
-        """The best label for its photographs: the eye clinic's, or else the signed answer.
+        """The best label for its photographs: the eye clinic's, or else the signed answer."""
+        signed = self.answer(eye).values if self.review else {}
+        return Answer.of({**signed, **self.found_by_eye_clinic(eye).values})
 
-        An examination counts for six months, after which the eye may have changed.
-        """
-        values = dict(self.answer(eye).values) if self.review else {}
+    def found_by_eye_clinic(self, eye: Eye) -> Answer:
+        """An examination counts for six months, after which the eye may have changed."""
         if self.seen and self.seen.day - self.photographed <= timedelta(days=183):
-            values |= self.seen.found.get(eye, Answer()).values
-        return Answer.of(values)
+            return self.seen.found.get(eye, Answer())
+        return Answer()
 
     def file_name(self, suffix: str) -> str:
         """A name for a download, which holds nothing that a user typed."""

@@ -44,6 +44,10 @@ class Answer:
         """For the conditions that were judged."""
         return by_condition(self.grade, self.suspect, self.others)
 
+    @property
+    def refers(self) -> bool:
+        return any(condition.definition.refers(value) for condition, value in self.values.items())
+
     def covers(self, condition: Condition) -> bool:
         return condition in self.values
 

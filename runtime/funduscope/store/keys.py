@@ -65,13 +65,24 @@ class Key:
         return f"x'{_derived(self.text, 'database').hex()}'"
 
     def encrypt(self, data: bytes) -> bytes:
-        return bytes(pyrage.encrypt(data, [self._identity.to_public()]))
+        return encrypt_for(self.name, data)
 
     def decrypt(self, data: bytes) -> bytes:
         try:
             return bytes(pyrage.decrypt(data, [self._identity]))
         except (pyrage.DecryptError, OSError) as error:
             raise DamagedError(str(error)) from error
+
+
+def encrypt_for(recipient: str, data: bytes) -> bytes:
+    """The recipient is a key's `name`."""
+    return bytes(pyrage.encrypt(data, [pyrage.x25519.Recipient.from_str(recipient)]))
+
+
+def is_recipient(text: str) -> bool:
+    with suppress(pyrage.RecipientError):
+        return bool(pyrage.x25519.Recipient.from_str(text))
+    return False
 
 
 class KeyFile(BaseModel):

@@ -168,8 +168,8 @@ def test_the_eye_clinics_findings_label_the_training_set(
     clinic.training_set(Query(), tmp_path / "set")
     rows = csv.DictReader((tmp_path / "set/labels.csv").read_text("utf-8-sig").splitlines())
     assert sorted((row["eye"], row["dr_grade"], row["glaucoma"]) for row in rows) == [
-        ("left", "3", "0"),
-        ("right", "0", "0"),
+        ("left", "3", ""),
+        ("right", "", ""),
         ("right", "1", ""),
     ]
 

@@ -41,7 +41,7 @@ def test_only_signed_fields_leave_and_nothing_personal(store, screener, add_visi
     draft.add(Eye.RIGHT, PhotoFile("Quill.dcm", dicom(retina("right"), PatientName="Quill")))
     visit = sign(store, draft.save(), "Quill", left=Answer(Grade.SEVERE, True))
 
-    done = exports.training_set(store, Query(), tmp_path / "set", "test")
+    done = exports.training_set(store, Query(), tmp_path / "set", "test", left_too=True)
     rows = read_labels(tmp_path / "set")
     assert (done.images, done.with_lettering) == (2, 1)
     assert {(row.eye, row.dr_grade, row.glaucoma) for row in rows} == {

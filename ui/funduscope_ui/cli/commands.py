@@ -12,6 +12,7 @@ from funduscope_ui.cli import (
     data,
     deploy,
     models,
+    programme,
     records,
     register,
     screen,
@@ -24,6 +25,8 @@ app = new_app("Offline retinal screening from fundus photographs.")
 for command in (
     deploy.kiosk,
     serve.serve,
+    programme.sync,
+    programme.report,
     screen.screen,
     data.data,
     validate.validate,
@@ -38,7 +41,7 @@ for command in (
 ):
     app.command()(command)
 records.app.command("import")(exchange.import_folder)
-for command in (
+for subcommand in (
     follow_up.work_list,
     follow_up.follow_up,
     exchange.inbox,
@@ -54,9 +57,10 @@ for command in (
     erasing.erase_again,
     erasing.retention,
 ):
-    records.app.command()(command)
+    records.app.command()(subcommand)
 app.add_typer(records.app, name="records")
 app.add_typer(register.app, name="register")
+app.add_typer(programme.app, name="centre")
 app.add_typer(accounts.app, name="accounts")
 app.add_typer(cameras.app, name="cameras")
 

@@ -15,7 +15,7 @@ from funduscope.errors import FunduscopeError
 from funduscope.locale import _
 from funduscope.photo.files.source import printable
 from funduscope_ui.kiosk.parts import errors_shown, tag
-from funduscope_ui.kiosk.tab import Tab
+from funduscope_ui.kiosk.tab import Tab, this_tab
 
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 _LARGEST_DOWNLOAD = 140_000_000  # bytes; in base 64, within Streamlit's limit on a message
@@ -78,8 +78,12 @@ def download_button(
             raise FunduscopeError(
                 _("this is too large for the page; choose fewer visits, or use the command line")
             )
-        script = "export default ({ data }) => window.funduscopeSave(data)"
         file = {"id": uuid.uuid4().hex, "name": name, "mime": mime}
-        st.components.v2.component("download", js=script)(
-            key="download", data=file | {"base64": base64.b64encode(data).decode()}
-        )
+        this_tab().download = file | {"base64": base64.b64encode(data).decode()}
+
+
+def deliver(tab: Tab) -> None:
+    """The page saves each file once, however often it is drawn."""
+    if tab.download:
+        script = "export default ({ data }) => window.funduscopeSave(data)"
+        st.components.v2.component("download", js=script)(key="download", data=tab.download)

@@ -2,7 +2,7 @@
 
 from funduscope.clinical import Eye
 from funduscope.locale import _
-from funduscope.records.visit import Visit
+from funduscope.records.visit import Review, Visit
 from funduscope.reports import wording
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
@@ -33,6 +33,24 @@ def show_events(tab: Tab, visit: Visit) -> None:
         for order, time, what, note in sorted(events)
     )
     parts.show(*lines, kind="events")
+
+
+def show_opinions(tab: Tab, visit: Visit) -> None:
+    """While its grading is not final."""
+    awaits, counting = tab.clinic.grading.state(visit)
+    if awaits:
+        parts.notice(awaits.label, "caution")
+    for each in counting if awaits else ():
+        _show_opinion(each)
+    if held := tab.clinic.programme.held_grades().get(visit.id):
+        text = _("The centre graded this visit before it changed, so this grade is not applied:")
+        parts.notice(text, "caution")
+        _show_opinion(held)
+
+
+def _show_opinion(review: Review) -> None:
+    eyes = " ".join(f"{eye.label}: {wording.brief(each)}." for eye, each in review.answers.items())
+    parts.show(tag("b", review.signed_by), f": {review.outcome.label}. {eyes} {review.note}")
 
 
 def show_other_visits(tab: Tab, visit: Visit) -> None:

@@ -64,6 +64,7 @@ def _frame() -> None:
     languages.speak(tab)
     tab.watched, passive, tab.passive = access.state_of(tab), tab.passive, False
     tab.shown, tab.unread = tab.shown if passive else [], False
+    tab.download = tab.download if passive else None
     with st.container(key="frame"), tab.clinic.passively() if passive else nullcontext():
         _show(tab)
     access.watch()
@@ -78,7 +79,7 @@ def _show(tab: Tab) -> None:
         ]
         _top_bar(tab, pages if allowed else [])
         if not allowed and tab.clinic.account:  # it has locked
-            tab.notices, tab.shown = [], []
+            tab.notices, tab.shown, tab.download = [], [], None
         parts.show_notices(tab)
         if not allowed:
             (set_up.show if tab.clinic.is_open() else access.show_login)(tab)
@@ -86,6 +87,7 @@ def _show(tab: Tab) -> None:
             # Its own container for each page, so that nothing of the last one lingers in it.
             with st.container(key=f"page-{tab.page}"), parts.errors_shown():
                 _PAGES[tab.page if tab.page in pages else "Visit"][0](tab)
+        browser.deliver(tab)
         browser.tell("screen", f"{allowed} {tab.screen}")
 
 

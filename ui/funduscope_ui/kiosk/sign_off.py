@@ -16,6 +16,7 @@ from funduscope.records.visit import Visit
 from funduscope.reports import wording
 from funduscope.result.answer import Answer
 from funduscope_ui.kiosk import access, parts
+from funduscope_ui.kiosk.other_visits import show_opinions
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab
 
@@ -63,13 +64,14 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
     title = _("Confirm or change each answer for {id}").format(id=visit.patient.id)
     parts.show(tag("b", title))
     with st.container(key="overtaken"):
+        show_opinions(tab, visit)
         if start.reviews != untouched.reviews:
             text = _("Someone has signed this visit since you began. Below are your own answers.")
             parts.notice(text, "caution")
     answers = {}
     for eye in (eye for eye in Eye if eye in start.answers):
         with st.container(key=f"answers-{eye}"):
-            answers[eye] = _answer_fields(visit, eye, start.answers[eye], key)
+            answers[eye] = answer_fields(visit, eye, start.answers[eye], key) or Answer()
     with parts.row(key="own-referral"):
         label = _("Refer for another reason, given in the note")
         anyway = st.checkbox(label, start.refer_anyway, f"anyway-{key}", width="stretch")
@@ -121,6 +123,10 @@ def _note_field(tab: Tab, note: str, key: str) -> str:
 
 
 def _announce(tab: Tab, signed: Visit) -> None:
+    awaits, _counting = tab.clinic.grading.state(signed)
+    if awaits:
+        tab.notices.append(("caution", f"{signed.patient.id}: {awaits.label}"))
+        return
     text = _("Signed {id}: {outcome}.")
     outcome = signed.standing.outcome.label
     tab.notices.append(("done", text.format(id=signed.patient.id, outcome=outcome)))
@@ -128,13 +134,18 @@ def _announce(tab: Tab, signed: Visit) -> None:
         tab.notices.append(("caution", _("The patient must be told. See Follow-up.")))
 
 
-def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
+def answer_fields(visit: Visit, eye: Eye, start: Answer | None, key: str) -> Answer | None:
+    """With no `start` nothing is chosen, and it gives None until everything is."""
+    whole = True
     chosen: dict[Condition, Value | None] = {}
     for condition in visit.screening.conditions:
         options = {**condition.definition.choices(), _("Cannot judge"): None}
-        default = next(
-            name for name, value in options.items() if value == start.values.get(condition)
+        same = (
+            name
+            for name, value in options.items()
+            if start and value == start.values.get(condition)
         )
+        default = next(same, None)
         row = parts.row(key=f"question-{eye}-{condition}")
         heading = [] if chosen else [tag("b", eye.label)]
         row.html(tag("div", *heading, _(condition.definition.heading)), width="content")
@@ -148,7 +159,7 @@ def _answer_fields(visit: Visit, eye: Eye, start: Answer, key: str) -> Answer:
             label_visibility="collapsed",
             width="stretch",
         )
-        chosen[condition] = options[name]
+        chosen[condition], whole = options.get(name or ""), whole and name is not None
         if hint := wording.hint_text(visit, eye, condition):
             parts.show(hint, kind="quiet")
-    return Answer.of(chosen)
+    return Answer.of(chosen) if whole else None

@@ -21,6 +21,7 @@ class Tab:
     page: str = "Visit"
     notices: list[tuple[str, str]] = field(default_factory=list)  # kind and text, yet to be shown
     shown: list[tuple[str, str]] = field(default_factory=list)  # until the user's next action
+    download: dict[str, str] | None = None  # likewise
     # Widgets keep their value, an upload included, until their key changes.
     rounds: Counter[str] = field(default_factory=Counter)
     watched: object = None  # the state of the records when the page was drawn
@@ -31,6 +32,7 @@ class Tab:
     received: dict[str, tuple[str, bool]] = field(default_factory=dict)  # see `browser.uploads`
     sample: tuple[Visit, Files] | None = None
     opened: Visit | None = None  # in Review or History
+    stick: str = ""  # the place of the last sync by hand
     patient: str | None = None  # the ID of the one whose page is open
 
     # These last as long as the user stays in one view.
@@ -80,7 +82,7 @@ class Tab:
     def screen(self) -> str:
         """It changes when another screen is shown."""
         stage = self.draft and (self.draft.id, self.draft.saved)
-        opened = self.opened and self.rounds["opened"]
+        opened = (self.opened or self.held.get("blind")) and self.rounds["opened"]
         return str(
             hash(
                 (

@@ -49,7 +49,9 @@ class Access:
         if self.account:
             return self.account.may(right)
         # Once clinicians have accounts, a signature is theirs alone.
-        return bool(self.owner and right is not Right.SIGN) or not list_accounts(self.store)
+        return bool(self.owner and right not in (Right.SIGN, Right.ARBITRATE)) or not list_accounts(
+            self.store
+        )
 
     def check(self, right: Right | None = None) -> None:
         """Raise unless the work may go on. If it may, this counts as activity."""

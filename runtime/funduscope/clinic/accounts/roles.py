@@ -10,17 +10,24 @@ from funduscope.locale import _
 class Role(StrEnum):
     OPERATOR = "operator"
     CLINICIAN = "clinician"
+    ARBITER = "arbiter"
     ADMIN = "admin"
 
     @property
     def label(self) -> str:
-        return {"operator": _("operator"), "clinician": _("clinician"), "admin": _("admin")}[self]
+        return {
+            "operator": _("operator"),
+            "clinician": _("clinician"),
+            "arbiter": _("arbiter"),
+            "admin": _("admin"),
+        }[self]
 
 
 class Right(StrEnum):
     """What takes more than an operator, who screens, looks up visits and prints reports."""
 
     SIGN = "sign"
+    ARBITRATE = "arbitrate"
     EXPORT = "export"  # many visits at once
     CORRECT = "correct"  # a patient's details
     ADMINISTER = "administer"  # settings, accounts, the audit log and erasure
@@ -29,6 +36,7 @@ class Right(StrEnum):
 RIGHTS: dict[Role, set[Right]] = {
     Role.OPERATOR: set(),
     Role.CLINICIAN: {Right.SIGN, Right.EXPORT, Right.CORRECT},
+    Role.ARBITER: {Right.SIGN, Right.ARBITRATE, Right.EXPORT, Right.CORRECT},
     Role.ADMIN: {Right.EXPORT, Right.CORRECT, Right.ADMINISTER},
 }
 
@@ -48,6 +56,7 @@ def refusal(right: Right) -> AccessError:
     return AccessError(
         {
             Right.SIGN: _("only a clinician may sign or review visits"),
+            Right.ARBITRATE: _("only an arbiter may settle a disagreement"),
             Right.EXPORT: _("only a clinician or an admin may export many visits"),
             Right.CORRECT: _("only a clinician or an admin may correct a patient's records"),
             Right.ADMINISTER: _("only an admin may do this"),

@@ -83,6 +83,7 @@ def last_change(store: Store) -> int:
     with store.reading() as db:
         row = db.execute(
             """SELECT number FROM audit WHERE action IN (?, ?, ?, ?) OR action = ? AND actor = ?
+            OR actor GLOB 'clinic:*'
             ORDER BY number DESC""",
             (Action.CHANGED, Action.ERASED, Action.SIGNED, Action.TOLD, Action.SCREENED, SERVICE),
         ).fetchone()

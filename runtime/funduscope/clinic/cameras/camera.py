@@ -44,6 +44,7 @@ class CameraCalibration(Record):
     saved: datetime
     summary: str
     meets_targets: bool
+    from_centre: bool = False
 
     @property
     def calibrations(self) -> dict[str, Calibration]:

@@ -195,14 +195,14 @@ class Cameras:
             if not (self._usable(db, camera, number).meets_targets or anyway):
                 cause = _("calibration {number} missed its targets; confirm that it is to be used")
                 raise RecordsError(cause.format(number=number))
-            return _serve(db, camera, number)
+            return serve(db, camera, number)
 
     def withdraw(self, seen: Camera) -> Camera:
         """Back to the bundle's calibration, from the next photograph on."""
         with self._changing(seen) as (db, camera):
             if camera.in_service is None:
                 raise RecordsError(f"{camera.label}: it has no calibration in service")
-            return _serve(db, camera, None)
+            return serve(db, camera, None)
 
     def screener(
         self, screener: Screener, camera: Camera | None = None, number: int | None = None
@@ -252,7 +252,7 @@ class Cameras:
             _audit(db, actor, before, register.read(db, seen.number), remark)
 
 
-def _serve(db: sqlite3.Connection, camera: Camera, number: int | None) -> Camera:
+def serve(db: sqlite3.Connection, camera: Camera, number: int | None) -> Camera:
     """New thresholds are meant to move two of the shares, so their charts begin again."""
     if number == camera.record.in_service:
         return camera

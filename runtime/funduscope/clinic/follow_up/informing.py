@@ -61,6 +61,7 @@ def at_the_desk(db: sqlite3.Connection, visit: Visit) -> None:
 def record(db: sqlite3.Connection, visit: Visit, actor: str) -> None:
     """The patient has heard what now stands."""
     _log(db, visit, len(visit.reviews), actor)
+    db.execute("UPDATE visits SET told = ? WHERE id = ? AND to_tell", (str(now().date()), visit.id))
     at_the_desk(db, visit)
 
 
@@ -87,7 +88,7 @@ def refresh(db: sqlite3.Connection, visit: Visit) -> None:
         referred = heard.outcome in (Outcome.REFER, Outcome.REFER_URGENT)
         overtaken = visit.seen or not (latest or referred)
         due = stands.is_worse_than(heard) if overtaken else stands != heard
-    db.execute("UPDATE visits SET to_tell = ? WHERE id = ?", (due, visit.id))
+    db.execute("UPDATE visits SET to_tell = ? WHERE id = ? AND member IS NULL", (due, visit.id))
 
 
 def tellings(db: sqlite3.Connection, visit_id: str) -> list[Telling]:

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from funduscope.clinic import audit
 from funduscope.clinic.follow_up import informing
 from funduscope.clinic.follow_up.informing import Gist
+from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, StaleError
@@ -85,7 +86,11 @@ def reopen(db: sqlite3.Connection, visit: Visit, by: str, actor: str) -> Visit:
 def reconsider(db: sqlite3.Connection, before: Visit, after: Visit, by: str, actor: str) -> Visit:
     """Bring the lists up to date with a new outcome. A worse one opens a closed referral again."""
     closed = after.standing.refers and after.stage not in OPEN
-    if closed and Gist.of(after.standing).is_worse_than(Gist.of(before.standing)):
+    if (
+        closed
+        and not after.patient.clinic
+        and Gist.of(after.standing).is_worse_than(Gist.of(before.standing))
+    ):
         return reopen(db, after, by, actor)
     archive.index_referral(db, after)
     return after
@@ -93,6 +98,7 @@ def reconsider(db: sqlite3.Connection, before: Visit, after: Visit, by: str, act
 
 def check_current(db: sqlite3.Connection, seen: Visit) -> None:
     archive.check_current(db, seen)
+    registry.check_own(seen.patient)
     if archive.read(db, seen.id).steps != seen.steps:
         raise StaleError(_("someone else has just followed this referral up; open it again to see"))
 

@@ -90,6 +90,7 @@ SELECT number, need, day, min(
         WHEN stage = 'kept' AND stage_day >= :today THEN stage_day
         ELSE coalesce(due, deadline, photographed) END AS day
     FROM visits WHERE (to_tell OR latest OR stage IS NOT NULL)  -- as in visits_to_follow
+    AND member IS NULL
     AND (to_tell OR stage = 'kept' AND stage_day >= :today
         OR stage IN ('referred', 'booked', 'missed', 'not_recorded')
         OR latest AND due <= :ahead AND EXISTS (

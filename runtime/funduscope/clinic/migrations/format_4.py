@@ -12,7 +12,7 @@ from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.arrivals.arrival import Incoming, State, Way, Whose
 from funduscope.clinic.follow_up import informing
 from funduscope.clinic.follow_up.informing import Gist
-from funduscope.clinic.migrations import register_tables
+from funduscope.clinic.migrations import programme_tables, register_tables
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive
 from funduscope.errors import DamagedError, RecordsError
@@ -78,6 +78,10 @@ def _enter_visits(db: sqlite3.Connection) -> None:
                 "UPDATE visits SET heard = ?, study = ? WHERE id = ?", (heard, study, visit_id)
             )
             archive.index_referral(db, visit)  # months are now the calendar's
+            archive.index_for_report(db, visit)
+            if visit.review:
+                graded = (visit.review.time.date().isoformat(), visit_id)
+                db.execute("UPDATE visits SET graded = ? WHERE id = ?", graded)
             informing.refresh(db, visit)
 
 
@@ -136,10 +140,6 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     ),
     "CREATE INDEX visits_by_day ON visits (photographed)",
     "CREATE INDEX visits_by_study ON visits (study)",
-    "DROP INDEX visits_to_follow",
-    """CREATE INDEX visits_to_follow ON visits (patient, to_tell, latest, due, stage,
-        stage_day, deadline, outcome, same_day, photographed)
-    WHERE to_tell OR latest OR stage IS NOT NULL""",
     *(
         f"CREATE INDEX arrivals_by_{c} ON arrivals ({c})"
         for c in ("state", "source", "uid", "sha256")
@@ -228,6 +228,7 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     UPDATE mentions SET key = new.key WHERE subject = 'unsaved:' || new.id; END""",
     "INSERT INTO mentions SELECT key, 'unsaved:' || id FROM drafts",
     *register_tables.STATEMENTS,
+    *programme_tables.STATEMENTS,
     _rekey,
     _own_arrivals,
     _enter_visits,

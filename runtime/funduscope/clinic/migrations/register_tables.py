@@ -24,9 +24,6 @@ STATEMENTS = (
     "CREATE INDEX register_for_recall ON register (patient, invitations, status, until, due)",
     "CREATE INDEX register_of_the_dead ON register (patient) WHERE status = 'died'",
     "CREATE INDEX register_by_place ON register (place)",
-    "CREATE INDEX patients_by_search ON patients (key, search, id)",
-    """CREATE TRIGGER patients_registered AFTER INSERT ON patients
-    BEGIN INSERT INTO register (patient) VALUES (new.id); END""",
     "INSERT INTO register (patient) SELECT id FROM patients",
     """CREATE TABLE contacts (
         number INTEGER PRIMARY KEY,

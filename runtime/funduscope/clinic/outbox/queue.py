@@ -95,6 +95,10 @@ class Pending:
 
 def enqueue(db: sqlite3.Connection, visit_id: str) -> None:
     """Within the transaction that stores or changes the visit."""
+    if db.execute(
+        "SELECT 1 FROM visits WHERE id = ? AND member IS NOT NULL", (visit_id,)
+    ).fetchone():
+        return  # its own clinic sends it
     configured = connections.read(db)
     targets = _flagged(db)
     targets |= {Target.PACS} if configured.pacs else set()

@@ -20,6 +20,7 @@ def correct(
     with outcomes.transaction(store, actor) as db:
         require(db, actor, Right.CORRECT)
         opaque = registry.existing(db, patient_id, seen)
+        registry.check_own(registry.read(db, patient_id) or corrected)
         if id_key(corrected.id) != id_key(patient_id) and registry.read(db, corrected.id):
             raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
         put_right(db, opaque, corrected, actor)

@@ -66,6 +66,11 @@ def _erasing(store: Store, actor: str) -> Iterator[sqlite3.Connection]:
     with outcomes.transaction(store, actor) as db:
         require(db, actor, Right.ADMINISTER)
         yield db
+    purge(store)
+
+
+def purge(store: Store) -> None:
+    """After an erasure is committed, remove its files and every copy of its rows."""
     store.settle()
     store.remove_snapshots()
     try:
@@ -94,7 +99,7 @@ def _erase(store: Store, db: sqlite3.Connection, patient: Patient, actor: str) -
         _erase_draft(db, draft, actor)
     visits = db.execute("SELECT id FROM visits WHERE patient = ?", (opaque,)).fetchall()
     for (visit,) in visits:
-        _erase_visit(store, db, visit, actor)
+        erase_visit(store, db, visit, actor)
     for each in filter(None, (*(alias for alias, _details in aliases), opaque)):
         db.execute("DELETE FROM patients WHERE id = ?", (each,))
         audit.append(db, actor, Action.ERASED, f"patient:{each}")
@@ -131,7 +136,7 @@ def _erase_draft(db: sqlite3.Connection, draft_id: str, actor: str) -> None:
     audit.append(db, actor, Action.ERASED, f"unsaved:{draft_id}")
 
 
-def _erase_visit(store: Store, db: sqlite3.Connection, visit_id: str, actor: str) -> None:
+def erase_visit(store: Store, db: sqlite3.Connection, visit_id: str, actor: str) -> None:
     store.mark(visit_id)
     copies.note_removals(db, visit_id)
     db.execute(
@@ -167,7 +172,8 @@ def erased_subjects(db: sqlite3.Connection) -> set[str]:
 
 def revived(db: sqlite3.Connection, erased: Collection[str]) -> Revived:
     ids = {found[1] for each in erased if (found := re.fullmatch(r"\w+:([0-9a-f]{32})", each))}
-    patients, visits = [], []
+    patients: list[Patient] = []
+    visits: list[str] = []
     for opaque, details, listed in db.execute(
         """SELECT patients.id, details, coalesce(group_concat(visits.id), '') FROM patients
         LEFT JOIN visits ON patient = patients.id GROUP BY patients.id"""
@@ -191,7 +197,7 @@ def erase_again(store: Store, erased: Collection[str], actor: str) -> Revived:
             _erase_draft(db, draft, actor)
         for visit in found.visits:
             (owner,) = db.execute("SELECT patient FROM visits WHERE id = ?", (visit,)).fetchone()
-            _erase_visit(store, db, visit, actor)
+            erase_visit(store, db, visit, actor)
             archive.mark_latest(db, owner)
         for patient in found.patients:
             _erase(store, db, patient, actor)

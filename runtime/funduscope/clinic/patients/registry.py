@@ -35,6 +35,7 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     if (row := _row(db, patient.id)) is None:
         return add(db, patient)
     stored = Patient.model_validate_json(row["details"])
+    check_own(stored)
     choices = {name: getattr(patient, name) or getattr(stored, name) for name in CHOICES}
     completed = stored.completed_from(patient).model_copy(update=choices)
     if completed != patient.completed_from(stored).model_copy(update={"id": stored.id}):
@@ -46,10 +47,17 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     return str(row["id"])
 
 
-def add(db: sqlite3.Connection, patient: Patient) -> str:
+def add(db: sqlite3.Connection, patient: Patient, member: str | None = None) -> str:
     opaque = new_id()
-    db.execute("INSERT INTO patients VALUES (?, ?, ?, ?)", (opaque, *_columns(patient)))
+    db.execute("INSERT INTO patients VALUES (?, ?, ?, ?, ?)", (opaque, *_columns(patient), member))
     return opaque
+
+
+def check_own(patient: Patient) -> None:
+    """A centre grades its clinics' visits, and changes nothing else about them."""
+    if patient.clinic:
+        line = _("patient {id}: only their own clinic can change this")
+        raise RecordsError(line.format(id=patient.id))
 
 
 def _row(db: sqlite3.Connection, patient_id: str) -> sqlite3.Row | None:

@@ -1,21 +1,23 @@
 """A clinician's sign-off."""
 
+import sqlite3
 from collections.abc import Mapping, Sequence
 
 from funduscope.clinic import audit
-from funduscope.clinic.accounts.roles import Right, require
+from funduscope.clinic.accounts.roles import Right, Role, require
 from funduscope.clinic.audit import Action
-from funduscope.clinic.cameras import photo_log
-from funduscope.clinic.follow_up import informing, steps
-from funduscope.clinic.outbox import queue
+from funduscope.clinic.follow_up import informing
+from funduscope.clinic.patients import registry
+from funduscope.clinic.review import opinions
+from funduscope.clinic.review.opinions import Awaits
 from funduscope.clinic.visits import archive
-from funduscope.clinical import Eye, Outcome
+from funduscope.clinical import Eye
 from funduscope.conditions import Condition
 from funduscope.errors import RecordsError
 from funduscope.locale import _
 from funduscope.records import rules
 from funduscope.records.patient import plain_line
-from funduscope.records.visit import Review, Visit, now
+from funduscope.records.visit import Manner, Review, Visit, now
 from funduscope.result.answer import Answer
 from funduscope.store import Store
 
@@ -35,28 +37,34 @@ def sign(
 ) -> Visit:
     """Add a clinician's review of the visit as they have `seen` it. The model's answer stays.
 
-    An account signs with its own name, whatever `signed_by` says.
+    An account signs with its own name, whatever `signed_by` says. `opinions` has the rule for
+    whether it stands.
     """
     with store.writing() as db:
         name = plain_line(require(db, actor, Right.SIGN) or signed_by)
         archive.check_current(db, seen)
         seen = archive.read(db, seen.id)  # the caller's copy only says what they saw
-        review = _review(seen, answers, plain_line(note), name, refer_anyway or urgent, urgent)
-        owners = (seen.id, actor, audit.KIOSK)
-        db.execute("DELETE FROM review_drafts WHERE visit = ? AND owner IN (?, ?)", owners)
-        db.execute(
-            "INSERT INTO reviews (visit, record) VALUES (?, ?)", (seen.id, review.model_dump_json())
-        )
-        signed = steps.reconsider(db, seen, archive.read(db, seen.id), name, actor)
-        db.execute(
-            "UPDATE visits SET outcome = ?, agreed = ?, to_review = 0 WHERE id = ?",
-            (review.outcome, _agreed(seen, review), seen.id),
-        )
-        photo_log.note_review(db, seen.id, signed.screening, review)
-        informing.refresh(db, signed)
-        queue.enqueue(db, seen.id)
-        audit.append(db, actor, Action.SIGNED, f"visit:{seen.id}")
-    return signed
+        review = reviewed(seen, answers, note, name, refer_anyway, urgent)
+        _check_reason_given(seen, review)
+        if _may_settle(db, seen.id, actor):
+            review = review.model_copy(update={"manner": Manner.ARBITRATED})
+        return enter(db, seen, review, actor)
+
+
+def _may_settle(db: sqlite3.Connection, visit_id: str, actor: str) -> bool:
+    query = "SELECT 1 FROM accounts WHERE id = ? AND role = ?"
+    is_arbiter = db.execute(query, (actor, Role.ARBITER)).fetchone() is not None
+    return is_arbiter and opinions.awaits(db, visit_id) is Awaits.ARBITRATION
+
+
+def enter(
+    db: sqlite3.Connection, visit: Visit, review: Review, actor: str, seconds: float | None = None
+) -> Visit:
+    owners = (visit.id, actor, audit.KIOSK)
+    db.execute("DELETE FROM review_drafts WHERE visit = ? AND owner IN (?, ?)", owners)
+    opinions.enter(db, visit, review, actor, seconds)
+    audit.append(db, actor, Action.SIGNED, f"visit:{visit.id}")
+    return archive.read(db, visit.id)
 
 
 def mark_told(store: Store, visit_id: str, actor: str, seen: Visit | None = None) -> None:
@@ -64,11 +72,12 @@ def mark_told(store: Store, visit_id: str, actor: str, seen: Visit | None = None
     with store.writing() as db:
         if seen:
             archive.check_current(db, seen)
-        informing.record(db, archive.read(db, visit_id), actor)
+        registry.check_own((visit := archive.read(db, visit_id)).patient)
+        informing.record(db, visit, actor)
         audit.append(db, actor, Action.TOLD, f"visit:{visit_id}")
 
 
-def _review(
+def reviewed(
     seen: Visit,
     given: Mapping[Eye, Answer],
     note: str,
@@ -76,7 +85,7 @@ def _review(
     refer_anyway: bool,
     urgent: bool,
 ) -> Review:
-    screening = seen.screening
+    screening, note, refer_anyway = seen.screening, plain_line(note), refer_anyway or urgent
     conditions, eyes = screening.conditions, screening.eyes
     photographed = [eye for eye in Eye if eyes[eye].photos]
     if set(given) != set(photographed):
@@ -92,11 +101,6 @@ def _review(
         raise RecordsError(
             _("keep the note within {limit} characters").format(limit=MAX_NOTE_LENGTH)
         )
-    changed = any(answer != eyes[eye].answer for eye, answer in answers.items())
-    if not note and (changed or refer_anyway):
-        raise RecordsError(_("add a note that says why you changed the model's answer"))
-    if not note and seen.review and (seen.review.answers != answers or seen.review.refer_anyway):
-        raise RecordsError(_("add a note that says why you changed the signed answer"))
     return Review(
         signed_by=signed_by,
         time=now(),
@@ -108,15 +112,13 @@ def _review(
     )
 
 
-def _agreed(visit: Visit, review: Review) -> bool | None:
-    """About the photographs, as vision or a known finding binds model and clinician alike."""
-    model, clinician = visit.screening.outcome, review.outcome
-    if visit.screening.vision or visit.screening.known:
-        alone, own = rules.photographs_alone(visit), (review.refer_anyway, review.urgent)
-        model = rules.of_model(alone, visit.screening.awaited).outcome
-        clinician = rules.of_clinician(alone, review.answers, *own).outcome
-    # An inconclusive model gave no answer to agree with.
-    return None if model is Outcome.INCONCLUSIVE else clinician is model
+def _check_reason_given(seen: Visit, review: Review) -> None:
+    eyes, last = seen.screening.eyes, seen.review
+    changed = any(answer != eyes[eye].answer for eye, answer in review.answers.items())
+    if not review.note and (changed or review.refer_anyway):
+        raise RecordsError(_("add a note that says why you changed the model's answer"))
+    if not review.note and last and (last.answers != review.answers or last.refer_anyway):
+        raise RecordsError(_("add a note that says why you changed the signed answer"))
 
 
 def _completed(given: Answer, standing: Answer, conditions: Sequence[Condition]) -> Answer:

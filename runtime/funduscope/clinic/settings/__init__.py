@@ -30,6 +30,9 @@ class Settings(Record):
     referral_hospital: Annotated[Line, Field(max_length=160)] = ""  # its name and where it is
     backup_folder: Path | None = None  # for one each day
     invitations: Annotated[int, Field(ge=1, le=9)] = 3  # before the clinician is told
+    blind_grading: bool = False
+    second_share: Annotated[int, Field(ge=0, le=100)] = 10  # percent of the cleared, graded twice
+    sync_place: Annotated[Line, Field(max_length=400)] = ""  # a folder, or s3://bucket/prefix
     retention_years: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
@@ -83,11 +86,13 @@ def change_settings(
             raise StaleError(
                 _("someone else has just changed these settings, so yours were not saved")
             )
-        settings = _changed(before, changes)
-        db.execute("REPLACE INTO settings VALUES (1, ?)", (settings.model_dump_json(),))
-        audit.append(
-            db, actor, audit.Action.CHANGED, f"settings {_summary(before, settings)}".strip()
-        )
+        return write_settings(db, actor, **changes)
+
+
+def write_settings(db: sqlite3.Connection, actor: str, **changes: Any) -> Settings:
+    settings = _changed(before := read_settings(db), changes)
+    db.execute("REPLACE INTO settings VALUES (1, ?)", (settings.model_dump_json(),))
+    audit.append(db, actor, audit.Action.CHANGED, f"settings {_summary(before, settings)}".strip())
     return settings
 
 

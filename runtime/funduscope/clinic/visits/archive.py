@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from enum import IntEnum
 
 from funduscope.clinic import audit
 from funduscope.clinic.arrivals import ledger
@@ -49,24 +50,49 @@ def insert(db: sqlite3.Connection, visit: Visit, checksums: Mapping[str, str], a
 def index(db: sqlite3.Connection, visit: Visit) -> None:
     """Fill the columns that lists are drawn from. Unsigned, it may go to review again."""
     screening = visit.screening
-    ungradable = any(
-        not eye.answer.covers(condition)
-        for eye in screening.eyes.values()
-        for condition in screening.conditions
-        if eye.photos
-    )
+    ungradable = _is_ungradable(screening)
     to_review = not visit.reviews and (always_reviewed(screening) or is_sampled(visit.id))
     study = visit.order.study_uid if visit.order else ""
     outcomes = (visit.standing.outcome, screening.outcome)
     db.execute(
-        """UPDATE visits SET outcome = ?2, model_outcome = ?3, ungradable = ?4, to_review = ?5,
-        photographed = ?6, study = ?7 WHERE id = ?1""",
+        """UPDATE visits SET outcome = ?2, model_outcome = ?3, ungradable = ?4,
+        to_review = ?5 OR awaits != '', photographed = ?6, study = ?7 WHERE id = ?1""",
         (visit.id, *outcomes, ungradable, to_review, visit.photographed.isoformat(), study),
     )
     index_referral(db, visit)
+    index_for_report(db, visit)
     photo_log.note(db, visit.id, screening)
     mark_latest(
         db, db.execute("SELECT patient FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
+    )
+
+
+class Stratum(IntEnum):
+    """By what the model found in the photographs, and how a visit comes to be graded."""
+
+    REFERRED = 0
+    CLEAR_BUT_REVIEWED = 1  # as for its vision
+    SAMPLED = 2
+    NOT_SAMPLED = 3
+
+
+def index_for_report(db: sqlite3.Connection, visit: Visit) -> None:
+    screening, stratum = visit.screening, None
+    if any(eye.answer.refers for eye in screening.eyes.values()):
+        stratum = Stratum.REFERRED
+    elif screening.checksums and not _is_ungradable(screening):
+        cleared = Stratum.SAMPLED if is_sampled(visit.id) else Stratum.NOT_SAMPLED
+        stratum = Stratum.CLEAR_BUT_REVIEWED if always_reviewed(screening) else cleared
+    values = (stratum, " + ".join(visit.cameras), visit.id)
+    db.execute("UPDATE visits SET stratum = ?, camera = ? WHERE id = ?", values)
+
+
+def _is_ungradable(screening: Screening) -> bool:
+    return any(
+        not eye.answer.covers(condition)
+        for eye in screening.eyes.values()
+        for condition in screening.conditions
+        if eye.photos
     )
 
 

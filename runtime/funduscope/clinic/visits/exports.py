@@ -91,10 +91,12 @@ def csv(store: Store, query: Query, actor: str, out: Path | None = None) -> byte
         return _written(out, visits_csv(visits, partial(archive.clinic_of, store)))
 
 
-def training_set(store: Store, query: Query, out: Path, actor: str) -> Exported:
+def training_set(
+    store: Store, query: Query, out: Path, actor: str, left_too: bool = False
+) -> Exported:
     chosen = history.matching_ids(store, replace(query, labelled_only=True))
     with _logged(store, chosen, "training-set", actor, Right.EXPORT):
-        return export_training_set(store, chosen, out)
+        return export_training_set(store, chosen, out, left_too)
 
 
 def training_set_zip(store: Store, query: Query, actor: str) -> tuple[Exported, bytes]:

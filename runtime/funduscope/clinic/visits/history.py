@@ -11,6 +11,14 @@ from funduscope.records.patient import Patient, id_key, searchable
 from funduscope.store import Store
 
 PAGE_SIZE = 20
+_RANKS = " ".join(f"WHEN '{outcome}' THEN {i}" for i, outcome in enumerate(Outcome))
+IN_TIME = """CASE
+    WHEN stage IN ('not_recorded', 'under_care') OR deadline IS NULL THEN NULL
+    WHEN deadline < substr(time, 1, 10) THEN NULL  -- imported too late to be in time
+    WHEN stage = 'seen' THEN stage_day <= deadline
+    WHEN stage = 'declined' OR deadline < :today THEN 0
+END"""
+BY_URGENCY = f"same_day DESC, CASE outcome {_RANKS} END, photographed, number"
 
 
 @dataclass(frozen=True)
@@ -71,14 +79,13 @@ def matching_ids(store: Store, query: Query) -> list[str]:
         return [visit_id for (visit_id,) in rows]
 
 
-def review_queue(store: Store, page: int = 0) -> Page:
-    """Unsigned visits by urgency and then by age. The cleared ones are a sample."""
-    rank = " ".join(f"WHEN '{outcome}' THEN {i}" for i, outcome in enumerate(Outcome))
+def review_queue(store: Store, page: int = 0, disputed: bool = False) -> Page:
+    """Visits that await a grade, by urgency and then by age. The cleared ones are a sample."""
     return _page(
         store,
-        "to_review",
+        "to_review AND awaits = 'arbitration'" if disputed else "to_review",
         [],
-        f"same_day DESC, CASE outcome {rank} END, photographed, number",
+        BY_URGENCY,
         page,
     )
 
@@ -94,7 +101,7 @@ def must_be_told(store: Store, visit_id: str) -> bool:
 
 def due_for_recall(store: Store, by: date, page: int = 0) -> Page:
     """Each eligible patient's latest visit, if it recalls them by this day. Oldest first."""
-    where = """latest AND due <= ? AND patient NOT IN (
+    where = """latest AND due <= ? AND member IS NULL AND patient NOT IN (
         SELECT patient FROM register WHERE status != 'eligible' AND coalesce(until >= ?, 1)
     )"""
     return _page(store, where, [by.isoformat()] * 2, "due, number", page)
@@ -103,17 +110,11 @@ def due_for_recall(store: Store, by: date, page: int = 0) -> Page:
 def trends(store: Store, since: date, daily: bool = False) -> list[Period]:
     with store.reading() as db:
         rows = db.execute(
-            """SELECT substr(photographed, 1, ?) AS start, count(*), avg(model_outcome IN (?, ?)),
-            avg(ungradable), avg(agreed), avg(CASE
-                WHEN stage IN ('not_recorded', 'under_care') OR deadline IS NULL THEN NULL
-                WHEN deadline < substr(time, 1, 10) THEN NULL  -- imported too late to be in time
-                WHEN stage = 'seen' THEN stage_day <= deadline
-                WHEN stage = 'declined' OR deadline < ? THEN 0
-            END), avg(confirmed) FROM visits WHERE photographed >= ? GROUP BY start""",
-            (
-                *(10 if daily else 7, Outcome.REFER, Outcome.REFER_URGENT),
-                *(date.today().isoformat(), since.isoformat()),
-            ),
+            f"""SELECT substr(photographed, 1, :width) AS start, count(*),
+            avg(model_outcome IN ('{Outcome.REFER}', '{Outcome.REFER_URGENT}')), avg(ungradable),
+            avg(agreed), avg({IN_TIME}), avg(confirmed)
+            FROM visits WHERE photographed >= :since GROUP BY start""",
+            {"width": 10 if daily else 7, "today": str(date.today()), "since": str(since)},
         )
         return [Period(*row) for row in rows]
 
@@ -156,7 +157,9 @@ def _page(store: Store, where: str, values: Sequence[str], order: str, page: int
     with store.reading() as db:
         total = db.execute(f"SELECT count(*) FROM visits WHERE {where}", values).fetchone()[0]
         rows = db.execute(
-            f"SELECT * FROM visits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?",
+            f"""SELECT * FROM visits WHERE number IN (
+                SELECT number FROM visits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?
+            ) ORDER BY {order}""",
             (*values, PAGE_SIZE, page * PAGE_SIZE),
         ).fetchall()
         return Page([summary(db, row) for row in rows], total)

@@ -11,6 +11,7 @@ from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.arrivals.arrival import Arrival
 from funduscope.clinic.follow_up import informing, steps
 from funduscope.clinic.outbox import queue
+from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive
 from funduscope.errors import DamagedError, RecordsError
 from funduscope.locale import _
@@ -30,7 +31,7 @@ def transaction(store: Store, actor: str) -> Iterator[sqlite3.Connection]:
         for visit_id in _touched(db):
             with suppress(DamagedError):  # it is for `verify` to report
                 visit = archive.read(db, visit_id)
-                if awaited(db, visit) != visit.screening.awaited:
+                if not visit.patient.clinic and awaited(db, visit) != visit.screening.awaited:
                     conclude_again(db, visit, actor, "outstanding files")
 
 
@@ -106,6 +107,7 @@ def correct(
         require(db, actor, Right.SIGN)
         archive.check_current(db, seen)
         stored = archive.read(db, seen.id)
+        registry.check_own(stored.patient)
         why = f"{' and '.join(changes)} corrected".replace("photographed", "day")
         return conclude_again(db, stored, actor, why, **changes) if changes else stored
 

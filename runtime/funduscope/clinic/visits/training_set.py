@@ -21,14 +21,24 @@ from funduscope.locale import _
 from funduscope.photo.files.source import PhotoFile
 from funduscope.photo.lettering import has_lettering
 from funduscope.photo.retina import load_retina
-from funduscope.records.visit import PhotoRecord, Visit
+from funduscope.records.visit import Manner, PhotoRecord, Visit
 from funduscope.store import Store
 from funduscope.system.progress import track
 from funduscope.system.spreadsheet import Cell, csv_bytes
 from funduscope.system.storage import make_private, scratch_folder
 
 _SIZE = 1024  # enough for the disc crop too
-_HEADER = ("image", "patient", "eye", "split", *(c.definition.column for c in Condition))
+_LABELS = [condition.definition.column for condition in Condition]
+_HEADER = (
+    "image",
+    "patient",
+    "eye",
+    "split",
+    *_LABELS,
+    "camera",
+    *(f"{c}_source" for c in _LABELS),
+)
+_LEFT = "left"
 _NOT_THIS_EYE = {*NO_FIELD, Problem.DUPLICATE_PHOTO}
 
 
@@ -46,14 +56,18 @@ class Exported:
         return " ".join([text, *(line.format(count=n) for line, n in counts.items() if n)])
 
 
-def export_training_set(store: Store, visit_ids: Sequence[str], out: Path) -> Exported:
+def export_training_set(
+    store: Store, visit_ids: Sequence[str], out: Path, left_too: bool = False
+) -> Exported:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(_("{out}: not empty; choose another folder").format(out=out))
     out.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(out.parent, ".export-") as scratch:
         make_private(folder := scratch / "set")
         (folder / "images").mkdir()
-        done = _write(store, visit_ids, lambda name, data: (folder / name).write_bytes(data))
+        done = _write(
+            store, visit_ids, lambda name, data: (folder / name).write_bytes(data), left_too
+        )
         if out.exists():
             out.rmdir()
         folder.rename(out)
@@ -69,7 +83,12 @@ def zip_training_set(store: Store, visit_ids: Sequence[str]) -> tuple[Exported, 
     return done, packed.getvalue()
 
 
-def _write(store: Store, visit_ids: Sequence[str], put: Callable[[str, bytes], object]) -> Exported:
+def _write(
+    store: Store,
+    visit_ids: Sequence[str],
+    put: Callable[[str, bytes], object],
+    left_too: bool = False,
+) -> Exported:
     """Only the field's pixels are kept. Names, and the order of rows, are random in each export."""
     rows: list[list[Cell]] = []
     aliases: dict[str, str] = {}
@@ -100,7 +119,15 @@ def _write(store: Store, visit_ids: Sequence[str], put: Callable[[str, bytes], o
             put(name, encoded.getvalue())
             side = None if Caution.WRONG_EYE in photo.warnings else eye
             # By the stored ID, so that a patient keeps their split from export to export.
-            rows.append([name, alias, side, seeded_split(opaque), *labels])
+            sources = [
+                _source(visit, eye, c) if label is not None else None
+                for c, label in zip(Condition, labels, strict=True)
+            ]
+            kept = [
+                None if source == _LEFT and not left_too else label
+                for label, source in zip(labels, sources, strict=True)
+            ]
+            rows.append([name, alias, side, seeded_split(opaque), *kept, photo.camera, *sources])
         # A photograph that this signature could not judge takes no earlier label either.
         if visit.review:
             seen |= {p.sha256 for eye in visit.screening.eyes.values() for p in eye.photos}
@@ -118,6 +145,16 @@ def _last_signed_first(store: Store, visit_ids: Sequence[str]) -> list[str]:
         seen = db.execute("SELECT id FROM visits WHERE stage = 'seen'")
         last |= {each: math.inf for (each,) in seen}
     return sorted((each for each in visit_ids if each in last), key=last.__getitem__, reverse=True)
+
+
+def _source(visit: Visit, eye: Eye, condition: Condition) -> str:
+    """A grader who sees the model's answer tends to leave it, so that is the weakest label."""
+    if condition in visit.found_by_eye_clinic(eye).values:
+        return "eye_clinic"
+    if visit.review and visit.review.manner is not Manner.OPEN:
+        return visit.review.manner
+    signed, model = visit.answer(eye).values, visit.screening.eyes[eye].answer.values
+    return _LEFT if signed[condition] == model.get(condition) else "changed"
 
 
 def _labelled(visit: Visit) -> Iterator[tuple[Eye, PhotoRecord, list[Cell]]]:

@@ -61,7 +61,8 @@ def list_visits(
     """List visits, with the oldest photographs first."""
     from funduscope.reports import wording
 
-    for visit in open_clinic(data_dir).visits(_query(patient, since, until, outcome)):
+    own = (clinic := open_clinic(data_dir)).name
+    for visit in clinic.visits(_query(patient, since, until, outcome)):
         found, who, signed = visit.standing.outcome, visit.patient.id, visit.review is not None
         if as_json:
             when = visit.time.isoformat()
@@ -69,10 +70,11 @@ def list_visits(
                 {
                     "visit": visit.id,
                     "time": when,
-                    "patient": who,
+                    "patient": visit.patient.own_id,
                     "outcome": found,
                     "signed": signed,
                     "photographed": visit.photographed.isoformat(),
+                    "clinic": visit.patient.clinic or own,
                 }
             )
         else:
@@ -143,9 +145,12 @@ def training_set(
     since: DayOption = None,
     until: DayOption = None,
     data_dir: DataDirOption = None,
+    left_too: Annotated[
+        bool, typer.Option("--left-too", help="Also the model's answers that were only left alone.")
+    ] = False,
 ) -> None:
     """Write signed visits as a de-identified data set."""
-    done = open_clinic(data_dir).training_set(_query(None, since, until, None), out)
+    done = open_clinic(data_dir).training_set(_query(None, since, until, None), out, left_too)
     for fault in done.faults:
         complain(fault)
     show(str(done))

@@ -9,6 +9,7 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.clinical import Outcome
 from funduscope.locale import _
 from funduscope_ui.kiosk import browser, parts
+from funduscope_ui.kiosk.screens.programme import show_report
 from funduscope_ui.kiosk.screens.stored_visit import current_visit, show_opened
 from funduscope_ui.kiosk.screens.trends import show_trends
 from funduscope_ui.kiosk.tab import Tab
@@ -20,6 +21,7 @@ def show(tab: Tab) -> None:
         show_opened(tab, visit)
         return
     views = {_("Search"): _show_search, _("Trends"): show_trends}
+    views |= {_("The programme's report"): show_report} if tab.clinic.may(Right.EXPORT) else {}
     view = st.segmented_control(
         _("View"),
         list(views),

@@ -10,6 +10,7 @@ from funduscope.system.machine import installed_version, processor
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.screens.camera_charts import show_camera_charts
 from funduscope_ui.kiosk.screens.outbox import show_outbox
+from funduscope_ui.kiosk.screens.programme import show_links
 from funduscope_ui.kiosk.screens.settings.accounts import show_own_password
 from funduscope_ui.kiosk.server import shared_screener, shared_store
 from funduscope_ui.kiosk.tab import Tab
@@ -17,6 +18,7 @@ from funduscope_ui.kiosk.tab import Tab
 
 def show(tab: Tab) -> None:
     show_own_password(tab)
+    show_links(tab)
     show_outbox(tab)
     show_camera_charts(tab)
     screener, store = shared_screener(), shared_store()

@@ -8,6 +8,7 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.locale import _
 from funduscope.records.visit import Visit
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.other_visits import show_opinions
 from funduscope_ui.kiosk.patient_fields import corrected_details
 from funduscope_ui.kiosk.screens.erasing import show_erasure
 from funduscope_ui.kiosk.screens.referral import show_referral
@@ -36,7 +37,9 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
         result_view.show_patient(visit)
         grading = result_view.grading_asked(tab, visit)
         result_view.show_downloads(tab, visit)
-        if not tab.patient and st.button(_("Their page"), type="tertiary"):
+        if not (tab.patient or visit.patient.clinic) and st.button(
+            _("Their page"), type="tertiary"
+        ):
             tab.go_to("Patients")
             tab.patient = visit.patient.id
             st.rerun()
@@ -50,21 +53,24 @@ def show_opened(tab: Tab, visit: Visit, referral_first: bool = False) -> None:
                 with parts.errors_kept(tab):
                     tab.clinic.mark_told(visit)
                 st.rerun()
+    own = not visit.patient.clinic
     with st.container(key="referral-first"):
-        if referral_first:
+        if not grading:
+            show_opinions(tab, visit)
+        if own and referral_first:
             show_referral(tab, visit)
     (result_view.show_grading if grading else result_view.show_stored)(tab, visit)
     with st.container(key="referral-last"):
-        if not referral_first:
+        if own and not referral_first:
             show_referral(tab, visit)
-    if tab.clinic.may(Right.SIGN):
+    if own and tab.clinic.may(Right.SIGN):
         box = st.expander(
             _("Correct the vision or the day"), key=f"mend-{tab.key('opened')}", on_change="rerun"
         )
         with box:
             if box.open:
                 _show_visit_correction(tab, visit)
-    if tab.clinic.may(Right.CORRECT):
+    if own and tab.clinic.may(Right.CORRECT):
         with st.expander(_("Correct the patient's details")):
             _show_correction(tab, visit)
         with st.expander(_("This visit is another patient's")):

@@ -59,7 +59,8 @@ def read(db: sqlite3.Connection, patient_id: str) -> Person | None:
 def find(db: sqlite3.Connection, text: str, page: int | None) -> People:
     """By words of an ID or a name, or a telephone number however it is spaced or prefixed."""
     words, values = words_in(text)
-    query = f"SELECT key, id FROM patients INDEXED BY patients_by_search WHERE {words}"
+    query = f"""SELECT key, id FROM patients INDEXED BY patients_by_search
+        WHERE member IS NULL AND {words}"""
     digits = "" if re.search(r"[^\W\d]", text) else _digits(text).lstrip("0")[-9:]
     if len(digits) >= _SHORTEST_NUMBER:
         query += """ UNION SELECT key, id FROM register CROSS JOIN patients ON id = patient

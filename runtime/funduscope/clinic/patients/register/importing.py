@@ -66,7 +66,7 @@ def plan(db: sqlite3.Connection, sheet: RegisterSheet) -> ImportPlan:
     for key, own in lines.items():
         twin = None if key in known else by_number.get(key.lstrip("0"))
         person = entries.read(db, twin or key) if twin or key in known else None
-        if cause := next(_objections(own, person and person.patient, bool(twin)), None):
+        if cause := next(_objections(own, person.patient if person else None, bool(twin)), None):
             planned.not_taken += (Remark(line.row, cause) for line in own)
         elif person is None or twin:
             planned.added.append(own[0])

@@ -149,6 +149,20 @@ def last_invited(db: sqlite3.Connection, today: date) -> list[Person]:
     return list(map(person_in, rows))
 
 
+def rounds(db: sqlite3.Connection) -> dict[date, tuple[int, int]]:
+    """By the day of a first invitation since any visit: how many, and how many have since come."""
+    rows = db.execute(
+        """SELECT first, count(*), count(*) FILTER (WHERE screened >= first) FROM (
+            SELECT patient, min(day) AS first FROM contacts WHERE kind IN ('letter', 'call')
+            GROUP BY patient, (
+                SELECT count(*) FROM visits
+                WHERE visits.patient = contacts.patient AND photographed < day
+            )
+        ) JOIN register USING (patient) GROUP BY first"""
+    )
+    return {date.fromisoformat(day): (invited, came) for day, invited, came in rows}
+
+
 def reach(db: sqlite3.Connection, since: date, today: date) -> Reach:
     days = {"since": since.isoformat(), "today": today.isoformat()}
     coverage = db.execute(

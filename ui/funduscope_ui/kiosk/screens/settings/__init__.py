@@ -17,6 +17,7 @@ from funduscope_ui.kiosk.screens.settings.audit_log import show_audit_log
 from funduscope_ui.kiosk.screens.settings.cameras import show_cameras
 from funduscope_ui.kiosk.screens.settings.connections import show_connections
 from funduscope_ui.kiosk.screens.settings.privacy import show_privacy
+from funduscope_ui.kiosk.screens.settings.programme import show_programme
 from funduscope_ui.kiosk.screens.settings.saving import save
 from funduscope_ui.kiosk.server import shared_screener
 from funduscope_ui.kiosk.tab import Tab
@@ -32,6 +33,7 @@ def show(tab: Tab) -> None:
         N_("Cameras"): show_cameras,
         N_("Connections"): show_connections,
         N_("Accounts"): show_accounts,
+        N_("The programme"): show_programme,
         N_("Privacy"): show_privacy,
         N_("Audit log"): show_audit_log,
     }

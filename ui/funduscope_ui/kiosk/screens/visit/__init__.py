@@ -8,6 +8,7 @@ from funduscope.errors import FunduscopeError, StaleError
 from funduscope.locale import _
 from funduscope.photo.files.source import PhotoFile, printable
 from funduscope_ui.kiosk import parts, result_view
+from funduscope_ui.kiosk.screens import programme
 from funduscope_ui.kiosk.screens.follow_up import show_counts
 from funduscope_ui.kiosk.screens.patients.rows import show_finder
 from funduscope_ui.kiosk.screens.referral import show_referral
@@ -52,6 +53,7 @@ def _show_start(tab: Tab) -> None:
                 parts.notice(text, "caution")
             if "Backup" in shared_services().faults:
                 parts.notice(_("Today's backup has failed; see Status."), "caution")
+            programme.show_at_the_desk(tab)
             cameras = st.container(key="cameras")
             show_visits_under_way(tab)
         with st.form(tab.key("start")):

@@ -1,0 +1,152 @@
+"""The centre's side: it takes its clinics' visits, and sends grades and settings."""
+
+import sqlite3
+from collections.abc import Mapping
+
+from funduscope.clinic import audit
+from funduscope.clinic.cameras import register
+from funduscope.clinic.cameras.camera import ANY_SIZE
+from funduscope.clinic.patients import erasure, registry
+from funduscope.clinic.programme.membership import Peer
+from funduscope.clinic.programme.packets import PacketError, Stamp
+from funduscope.clinic.programme.states import CameraState, GradeState, SettingsState, VisitState
+from funduscope.clinic.review import opinions
+from funduscope.clinic.review.opinions import CLINIC, EARLIER, Awaits
+from funduscope.clinic.settings import read_settings
+from funduscope.clinic.visits import archive
+from funduscope.locale import _
+from funduscope.records.patient import Patient, id_key
+from funduscope.store import Store
+from funduscope.system.storage import sha256
+
+
+def grade_state(db: sqlite3.Connection, visit_id: str) -> GradeState | None:
+    query = "SELECT basis, grade FROM shared_visits WHERE visit = ? AND grade IS NOT NULL"
+    row = db.execute(query, (visit_id,)).fetchone()
+    review = archive.read(db, visit_id).review if row else None
+    return GradeState(review=review, basis=row["basis"], name=row["grade"]) if review else None
+
+
+def settings_state(db: sqlite3.Connection) -> SettingsState:
+    cameras = (
+        CameraState(
+            name=each.name,
+            signatures=tuple(own for own in each.signatures if own != ANY_SIZE),
+            calibration=each.in_service,
+        )
+        for each in sorted(register.read_all(db, 0), key=lambda each: each.number)
+    )
+    return SettingsState(intervals=read_settings(db).intervals, cameras=tuple(cameras))
+
+
+def take_visit(
+    store: Store,
+    db: sqlite3.Connection,
+    peer: Peer,
+    stamp: Stamp,
+    state: VisitState | None,
+    files: Mapping[str, bytes],
+) -> None:
+    actor, query = f"clinic:{peer.name}", "SELECT member, patient FROM visits WHERE id = ?"
+    known = db.execute(query, (stamp.key,)).fetchone()
+    if (known and known["member"] != peer.id) or (state and state.visit.id != stamp.key):
+        raise PacketError(_("its visit is another clinic's"))
+    if state is None:
+        if known:
+            erasure.erase_visit(store, db, stamp.key, actor)
+    elif known or files or not state.checksums:  # or else the centre itself has erased it
+        _keep_files(store, db, state, files)
+        _keep_visit(db, peer, state, _keep_patient(db, peer, stamp, state.visit.patient, actor))
+        action = audit.Action.CHANGED if known else audit.Action.RECEIVED
+        audit.append(db, actor, action, f"visit:{stamp.key}")
+    if known:
+        archive.mark_latest(db, known["patient"])
+        query = """DELETE FROM patients WHERE id = ?1
+            AND NOT EXISTS (SELECT 1 FROM visits WHERE patient = ?1)"""
+        db.execute(query, (known["patient"],))
+
+
+def _keep_files(
+    store: Store, db: sqlite3.Connection, state: VisitState, files: Mapping[str, bytes]
+) -> None:
+    rows = db.execute("SELECT name FROM files WHERE visit = ?", (state.visit.id,))
+    lacking = {name: files.get(name, b"") for name in state.checksums.keys() - {n for (n,) in rows}}
+    if any(sha256(data) != state.checksums[name] for name, data in lacking.items()):
+        raise PacketError(_("a photograph of its visit is missing"))
+    if lacking:
+        store.write_files(state.visit.id, lacking)
+    db.execute("PRAGMA defer_foreign_keys = ON")
+    rows_added = ((state.visit.id, name, state.checksums[name]) for name in lacking)
+    db.executemany("INSERT INTO files VALUES (?, ?, ?)", rows_added)
+
+
+def _keep_patient(
+    db: sqlite3.Connection, peer: Peer, stamp: Stamp, sent: Patient, actor: str
+) -> str:
+    """An ID is unique only within its clinic. A late packet does not bring old details back."""
+    patient = sent.model_copy(update={"id": f"{peer.name}/{sent.id}", "clinic": peer.name})
+    query = "SELECT id, member FROM patients WHERE key = ?"
+    if (row := db.execute(query, (id_key(patient.id),)).fetchone()) is None:
+        return registry.add(db, patient, peer.id)
+    if row["member"] != peer.id:
+        raise PacketError(_("{id}: another patient has this ID").format(id=patient.id))
+    newer = db.execute(
+        """SELECT 1 FROM visits CROSS JOIN incoming ON peer = member AND kind = 'visit' AND key = id
+        WHERE patient = ? AND revision > ?""",
+        (row["id"], stamp.revision),
+    ).fetchone()
+    if not newer and registry.read(db, patient.id) != patient:
+        registry.update(db, row["id"], patient, actor)
+    return str(row["id"])
+
+
+def _keep_visit(db: sqlite3.Connection, peer: Peer, state: VisitState, patient: str) -> None:
+    visit = state.visit
+    db.execute(
+        """INSERT INTO visits (id, patient, time, clinic, member, told, outcome, model_outcome,
+        ungradable, to_review) VALUES (?, ?, ?, ?, ?, ?, '', '', 0, 0)
+        ON CONFLICT (id) DO UPDATE SET patient = excluded.patient, told = excluded.told""",
+        (
+            visit.id,
+            patient,
+            visit.time.isoformat(),
+            peer.name,
+            peer.id,
+            state.told and str(state.told),
+        ),
+    )
+    db.execute("DELETE FROM steps WHERE visit = ?", (visit.id,))
+    steps = ((visit.id, step.model_dump_json()) for step in visit.steps)
+    db.executemany("INSERT INTO steps (visit, record) VALUES (?, ?)", steps)
+    query = "SELECT basis, grade FROM shared_visits WHERE visit = ?"
+    basis, grade = db.execute(query, (visit.id,)).fetchone() or (None, None)
+    then = _start_afresh(db, state, grade) if basis != state.basis else None
+    archive.index(db, archive.read(db, visit.id))
+    if then is not None:
+        opinions.set_awaiting(db, visit.id, then)
+
+
+def _start_afresh(db: sqlite3.Connection, state: VisitState, grade: str | None) -> Awaits:
+    """From the clinic's own record. Grading that it has not taken up is to be done again."""
+    visit, ours = state.visit, opinions.of_visit(db, state.visit.id)
+    begun = any(each.counts and each.grader not in (CLINIC, EARLIER) for each in ours)
+    before = opinions.awaits(db, visit.id)
+    lost = grade not in (None, state.applied) or (begun and bool(before))
+    db.execute(
+        "REPLACE INTO screenings VALUES (?, ?)", (visit.id, visit.screening.model_dump_json())
+    )
+    db.execute("DELETE FROM reviews WHERE visit = ?", (visit.id,))
+    reviews = ((visit.id, review.model_dump_json()) for review in visit.reviews)
+    db.executemany("INSERT INTO reviews (visit, record) VALUES (?, ?)", reviews)
+    db.execute("REPLACE INTO shared_visits (visit, basis) VALUES (?, ?)", (visit.id, state.basis))
+    db.execute(
+        """UPDATE outgoing SET stale = 1 WHERE kind = 'grade' AND key = ?1
+        AND peer = (SELECT member FROM visits WHERE id = ?1)""",
+        (visit.id,),
+    )
+    opinions.end_all(db, visit.id)
+    for review in state.opinions:
+        opinions.add(db, visit.id, CLINIC, review)
+    if state.disputed:
+        return Awaits.ARBITRATION
+    return Awaits.AGAIN if lost or before is Awaits.AGAIN else Awaits.NOTHING
