@@ -33,7 +33,7 @@ _FILL = (
     """INSERT OR IGNORE INTO patients
     SELECT who, who, who, json_object('id', who, 'clinic', 'Made up'), peer FROM made""",
     """INSERT INTO visits (id, patient, member, time, photographed, outcome, model_outcome,
-        ungradable, to_review, camera, stratum, reference, graded, stage, deadline, stage_day)
+        ungradable, to_review, taken_with, stratum, reference, graded, stage, deadline, stage_day)
     SELECT visit, who, peer, day || 'T09:00:00+00:00', day, found, found, found = 'inconclusive',
         (found != 'no_referral' OR i % 10 = 0) AND i % 3 = 0, 'Camera ' || (i / 2 % 7),
         CASE WHEN found LIKE 'refer%' THEN 0 WHEN found = 'no_referral' THEN 2 + (i % 10 > 0) END,

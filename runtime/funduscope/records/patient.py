@@ -29,10 +29,12 @@ CHOICES = ("language", *CONSENTS)
 """The details that are a patient's own to change."""
 
 
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
 def plain_line(text: str) -> str:
     """One line with no control characters. A barcode scanner may add some."""
-    kept = (" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
-    return " ".join(unicodedata.normalize("NFC", "".join(kept)).split())
+    return " ".join(unicodedata.normalize("NFC", _CONTROLS.sub(" ", text)).split())
 
 
 def id_key(patient_id: str) -> str:
@@ -42,9 +44,9 @@ def id_key(patient_id: str) -> str:
 
 def searchable(text: str) -> str:
     """Text without case or accents."""
-    return "".join(
-        c for c in unicodedata.normalize("NFKD", id_key(text)) if not unicodedata.combining(c)
-    )
+    if (key := id_key(text)).isascii():
+        return key
+    return "".join(c for c in unicodedata.normalize("NFKD", key) if not unicodedata.combining(c))
 
 
 def search_text(patient_id: str, name: str) -> str:

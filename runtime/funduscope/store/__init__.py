@@ -98,7 +98,7 @@ class Store:
             return
         if self._is_lost():
             self.key = Key.new()
-            upgrade.create(self.folder, self.key, lambda db: None)
+            upgrade.create(self.folder, self.key)
         elif database.opens_with(self.database, None):
             begun = any(self.folder.glob(f"visits/*/*/*{layout.ENCRYPTED}"))
             file = KeyFile.of(self.folder)

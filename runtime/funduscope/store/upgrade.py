@@ -36,11 +36,20 @@ log = logging.getLogger("funduscope")
 COPY_KEPT_FOR = timedelta(days=30)
 
 
-def create(folder: Path, key: Key, fill: Callable[[sqlite3.Connection], object]) -> None:
+Read = Callable[[str], bytes]
+"""A file of records from before encryption, by its path among them."""
+
+
+def create(
+    folder: Path,
+    key: Key,
+    fill: Callable[[sqlite3.Connection], object] = lambda db: None,
+    read: Read = lambda path: b"",
+) -> None:
     with scratch_folder(folder, SNAPSHOT_PREFIX) as scratch:
         with closing(database.create(scratch / DATABASE, key)) as db:
             fill(db)
-        _migrate(scratch / DATABASE, key)
+        _migrate(scratch / DATABASE, key, read)
         _put_in_place(scratch / DATABASE, folder, key)
 
 
@@ -69,7 +78,7 @@ def _upgrade(folder: Path, old_key: Key | None, key: Key, stack: ExitStack) -> N
             db.execute("SELECT sqlcipher_export('main', 'old')").fetchall()
             schema.copy_marks(old, db)
         shutil.copy(copy, scratch / DATABASE)
-        _migrate(scratch / DATABASE, key)
+        _migrate(scratch / DATABASE, key, lambda path: (folder / path).read_bytes())
         if old_key is None:
             write_private(folder / ENCRYPTING, b"")
         if sys.platform == "win32":  # which will not replace a file that anybody has open
@@ -83,10 +92,16 @@ def _upgrade(folder: Path, old_key: Key | None, key: Key, stack: ExitStack) -> N
     )
 
 
-def _migrate(path: Path, key: Key) -> None:
+def _migrate(path: Path, key: Key, read: Read) -> None:
     from funduscope.clinic.migrations import migrate  # which knows every subject
 
+    def plain_file(name: str) -> bytes | None:
+        with suppress(OSError, KeyError):
+            return read(name)
+        return None
+
     with closing(database.connect(path, key)) as db:
+        db.create_function("plain_file", 1, plain_file)
         db.execute("BEGIN IMMEDIATE")
         schema.is_current(db, path)
         migrate(db)

@@ -263,13 +263,14 @@ def test_a_backup_has_everything_and_erasure_leaves_nothing(clinic, room, store,
 def test_visits_from_before_cameras_get_theirs_from_their_files(clinic, store):
     both = clinic.store_visit(Patient(id="1"), mixed())[0]
     sign(store, both, "Bleeding", left=replace(both.answer(Eye.LEFT), grade=Grade.SEVERE))
-    store.file_path(both.id, "left-1.dcm").unlink()  # its record still has the tags' name
+    left = {name: data for name, data in clinic.files(both.id).items() if name != "left-1.dcm"}
     with store.writing() as db:
         paths = ", ".join(f"'$.eyes.{eye}.photos[0].taken_with'" for eye in Eye)
         db.execute(f"UPDATE screenings SET record = json_remove(record, {paths})")
         for table in ("sightings", "signatures", "cameras"):
             db.execute(f"DELETE FROM {table}")
     with store.writing() as db:
+        db.create_function("plain_file", 1, lambda path: left.get(path.rpartition("/")[2]))
         camera_tables.recognise_earlier_visits(db)
         rows = db.execute(
             "SELECT signature, overruled FROM sightings JOIN signatures USING (camera)"

@@ -13,7 +13,7 @@ from PIL import Image
 
 from funduscope import Clinic, Query, Role
 from funduscope.clinic.arrivals import backlog
-from funduscope.clinic.upkeep import backup
+from funduscope.clinic.upkeep import restoring
 from funduscope.clinic.visits import drafts, saving
 from funduscope.clinical import Eye
 from funduscope.errors import RecordsError, StaleError, UnreadablePhotoError
@@ -222,18 +222,18 @@ def test_verify_sees_what_was_stored_twice_before(clinic, store, screened):
 def test_a_killed_restore_says_so_and_can_be_run_again(
     clinic, store, add_visit, tmp_path, monkeypatch, moved
 ):
-    visit, target, unpack = add_visit(), tmp_path / "new", backup._unpack
+    visit, target, unpack = add_visit(), tmp_path / "new", restoring._unpack
     clinic.back_up(tmp_path / "out.zip")
 
-    def killed(file, scratch):
-        unpack(file, scratch)
+    def killed(file, scratch, key):
+        unpack(file, scratch, key)
         if moved:
             (scratch / "visits").rename(target / "visits")
         shutil.copytree(target, tmp_path / "left")
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-        patch.setattr(backup, "_unpack", killed)
+        patch.setattr(restoring, "_unpack", killed)
         Clinic.restore(tmp_path / "out.zip", target)
     with pytest.raises(RecordsError, match="restore is unfinished"):
         Store(tmp_path / "left")

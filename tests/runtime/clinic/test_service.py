@@ -1,3 +1,4 @@
+import inspect
 from datetime import date
 
 import pytest
@@ -35,7 +36,8 @@ from tests.support.visits import lock_after
 
 PASSWORD = "correct horse"
 ALL = set(Role)
-SENIOR, ADMIN = {Role.CLINICIAN, Role.ADMIN}, {Role.ADMIN}
+SIGNERS, ADMIN = {Role.CLINICIAN, Role.ARBITER}, {Role.ADMIN}
+SENIOR = SIGNERS | ADMIN
 
 
 def unchanged(visit):
@@ -71,8 +73,8 @@ USE_CASES = {
     "trends": (ALL, None, lambda c, v, out: c.trends(date.min)),
     "settings": (ALL, None, lambda c, v, out: c.settings()),
     "stay_active": (ALL, None, lambda c, v, out: c.stay_active()),
-    "review_queue": ({Role.CLINICIAN}, "searched", lambda c, v, out: c.review_queue()),
-    "sign": ({Role.CLINICIAN}, "signed", lambda c, v, out: c.sign(v, unchanged(v), "Yes")),
+    "review_queue": (SIGNERS, "searched", lambda c, v, out: c.review_queue()),
+    "sign": (SIGNERS, "signed", lambda c, v, out: c.sign(v, unchanged(v), "Yes")),
     "csv": (SENIOR, "exported", lambda c, v, out: c.csv(Query())),
     "training_set": (SENIOR, "exported", lambda c, v, out: c.training_set(Query(), out)),
     "correct_patient": (
@@ -105,8 +107,8 @@ USE_CASES = {
     "reviews_under_way": (ALL, None, lambda c, v, out: c.reviews_under_way()),
     "has_visit": (ALL, None, lambda c, v, out: c.has_visit(v.id)),
     "tellings": (ALL, None, lambda c, v, out: c.tellings(v.id)),
-    "keep_review": ({Role.CLINICIAN}, None, lambda c, v, out: c.keep_review(v.id, None)),
-    "kept_review": ({Role.CLINICIAN}, None, lambda c, v, out: c.kept_review(v.id)),
+    "keep_review": (SIGNERS, None, lambda c, v, out: c.keep_review(v.id, None)),
+    "kept_review": (SIGNERS, None, lambda c, v, out: c.kept_review(v.id)),
     "search_audit_log": (ADMIN, None, lambda c, v, out: c.search_audit_log(AuditQuery())),
     "accounts": (ADMIN, None, lambda c, v, out: c.accounts()),
     "audit_log": (ADMIN, None, lambda c, v, out: c.audit_log()),
@@ -141,7 +143,7 @@ USE_CASES = {
     "forget_peer": (ADMIN, "changed", lambda c, v, out: c.outbox.forget_peer(Target.PACS)),
     "copies_elsewhere": (ADMIN, None, lambda c, v, out: c.outbox.copies_elsewhere("1")),
     "correct_visit": (
-        {Role.CLINICIAN},
+        SIGNERS,
         "changed",
         lambda c, v, out: c.correct_visit(v, Vision(pregnant=True)),
     ),
@@ -154,10 +156,11 @@ USE_CASES = {
         lambda c, v, out: c.referrals.follow_up(c.visit(v.id), Stage.MISSED),
     ),
     "mark_known": (
-        {Role.CLINICIAN},
+        SIGNERS,
         "changed",
         lambda c, v, out: c.referrals.mark_known(v, markable(v)),
     ),
+    "training_set_zip": (SENIOR, "exported", lambda c, v, out: c.training_set_zip(Query())),
     "last_time": (ALL, "viewed", lambda c, v, out: c.viewing.last_time(v.id)),
     "landmarks": (ALL, "viewed", lambda c, v, out: c.viewing.landmarks(v.id, Eye.LEFT, 0)),
 }
@@ -168,6 +171,7 @@ def test_the_table_has_every_use_case():
     access |= {"log_out", "is_own", "idle_minutes", "passively", "last_change"}
     access |= {"with_token", "inbox", "outbox", "last_arrival"}
     access |= {"referrals", "viewing", "cameras", "languages", "validation"}
+    access |= {"register", "grading", "programme", "upkeep"}
     parts = vars(Clinic) | vars(Inbox) | vars(Outbox) | vars(Referrals) | vars(Viewing)
     elsewhere = {
         "assign",
@@ -193,8 +197,38 @@ def test_it_checks_the_right_and_audits(name, staff, store, screener, add_visit,
             call(clinic, visit, tmp_path / "out")
     assert audit.entries(store) == before
     for role in allowed:
-        call(staff[role], visit, tmp_path / role)
+        call(staff[role], archive.load(store, visit.id), tmp_path / role)
         assert audit.entries(store)[-1][1:3] == ((role, action) if action else before[-1][1:3])
+
+
+def test_every_other_part_needs_a_login_and_the_right(staff, store):
+    anybody = {
+        "register": {
+            "find",
+            "person",
+            "change",
+            "contacts",
+            "note_contact",
+            "villages",
+            "counts",
+            "due",
+            "reach",
+        },
+        "grading": {"waiting", "state"},
+        "programme": {"sync", "links", "held_grades"},
+        "upkeep": {"last_done", "key_could_be_lost", "backup_overdue", "revived_nearby"},
+    }
+    for name, open_to_all in anybody.items():
+        for case, method in inspect.getmembers(
+            type(getattr(Clinic(store), name)), inspect.isfunction
+        ):
+            if case[0] == "_" or case in ("change", "revived_nearby"):  # they need more
+                continue
+            needed = [*inspect.signature(method).parameters.values()][1:]
+            arguments = [None for each in needed if each.default is each.empty]
+            for clinic in (Clinic(store), *[staff[Role.OPERATOR]] * (case not in open_to_all)):
+                with pytest.raises(AccessError):
+                    method(getattr(clinic, name), *arguments)
 
 
 def test_an_account_signs_with_its_own_name(staff, store, add_visit):
@@ -249,7 +283,7 @@ def test_an_idle_login_locks_and_only_its_user_takes_the_draft_up(staff, store):
 
 def test_a_changed_account_locks(staff):
     staff[Role.ADMIN].change_account("clinician", role=Role.OPERATOR)
-    assert [clinic.is_open() for clinic in staff.values()] == [True, False, True]
+    assert [clinic.is_open() for clinic in staff.values()] == [True, False, True, True]
 
 
 def test_a_saved_draft_refuses_changes(store, screener):

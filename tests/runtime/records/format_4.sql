@@ -321,7 +321,7 @@ CREATE TABLE register (
         invited TEXT
     );
 CREATE INDEX register_for_recall ON register (patient, invitations, status, until, due);
-CREATE INDEX register_of_the_dead ON register (patient) WHERE status = 'died';
+CREATE INDEX register_set_aside ON register (status, until) WHERE status != 'eligible';
 CREATE INDEX register_by_place ON register (place);
 INSERT INTO register (patient) SELECT id FROM patients;
 CREATE TABLE contacts (
@@ -408,7 +408,7 @@ CREATE INDEX shared_visits_held ON shared_visits (visit) WHERE held IS NOT NULL;
 ALTER TABLE patients ADD COLUMN member TEXT;
 ALTER TABLE visits ADD COLUMN member TEXT;
 ALTER TABLE visits ADD COLUMN awaits TEXT NOT NULL DEFAULT '';
-ALTER TABLE visits ADD COLUMN camera TEXT NOT NULL DEFAULT '';
+ALTER TABLE visits ADD COLUMN taken_with TEXT NOT NULL DEFAULT '';
 ALTER TABLE visits ADD COLUMN stratum INTEGER;
 ALTER TABLE visits ADD COLUMN reference INTEGER;
 ALTER TABLE visits ADD COLUMN graded TEXT;

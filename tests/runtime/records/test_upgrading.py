@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from funduscope.clinic import migrations
 from funduscope.clinic.patients import erasure
@@ -103,3 +104,19 @@ def test_restoring_an_old_backup_makes_no_second_copy(old, tmp_path):
         backup.write(old / DATABASE, DATABASE)
     assert restore(tmp_path / "old.zip", tmp_path / "new", "test") == []
     assert not copies(tmp_path / "new")
+
+
+def test_the_first_formats_cameras_are_read_from_its_photographs(old, tmp_path):
+    with closing(sqlite3.connect(old / DATABASE)) as db, db:
+        change = "json_set(record, '$.eyes.left.photos[0].original', 'left-1.jpg')"
+        db.execute(f"UPDATE screenings SET record = {change}")
+        (visit,) = db.execute("SELECT id FROM visits").fetchone()
+    (own := old / "visits" / visit[:2] / visit).mkdir(parents=True)
+    Image.new("RGB", (640, 480)).save(own / "left-1.jpg")
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as backup:
+        for path in old.rglob("*.*"):
+            backup.write(path, path.relative_to(old))
+    restore(tmp_path / "old.zip", tmp_path / "new", "test")
+    for folder in (old, tmp_path / "new"):
+        with Store(folder).reading() as db:
+            assert "640x480" in [each for (each,) in db.execute("SELECT signature FROM signatures")]

@@ -98,7 +98,7 @@ SELECT number, need, day, min(
             WHERE register.patient = visits.patient AND NOT invitations
             AND (status = 'eligible' OR until < :today) AND coalesce(register.due <= :ahead, 1)
         ))
-    AND patient NOT IN (SELECT patient FROM register WHERE status = 'died')
+    AND patient NOT IN (SELECT patient FROM register WHERE status != 'eligible' AND status = 'died')
     AND (:village = '' OR patient IN (SELECT patient FROM register WHERE place = :village))
 ) GROUP BY patient"""
 

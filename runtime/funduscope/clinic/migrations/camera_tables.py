@@ -1,9 +1,9 @@
 """The part of records format 3 that keeps cameras."""
 
+import io
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from funduscope.clinic.cameras import photo_log
 from funduscope.photo.files.signature import signature_of
@@ -12,7 +12,6 @@ from funduscope.records.visit import PhotoRecord, Review, Screening
 
 def recognise_earlier_visits(db: sqlite3.Connection) -> None:
     """From the headers of the photographs that they kept."""
-    folder = Path(db.execute("PRAGMA database_list").fetchone()[2]).parent / "visits"
     for visit, record, review in db.execute(
         """SELECT id, record, (SELECT record FROM reviews WHERE visit = id ORDER BY number DESC)
         FROM visits JOIN screenings ON visit = id ORDER BY number"""
@@ -20,7 +19,7 @@ def recognise_earlier_visits(db: sqlite3.Connection) -> None:
         with suppress(ValueError, KeyError):  # a damaged visit is for `verify` to report
             screening = Screening.model_validate_json(record)
             signatures = {
-                (eye, index): _signature(folder / visit[:2] / visit, photo)
+                (eye, index): _signature(db, visit, photo)
                 for eye, own in screening.eyes.items()
                 for index, photo in enumerate(own.photos)
             }
@@ -29,11 +28,10 @@ def recognise_earlier_visits(db: sqlite3.Connection) -> None:
                 photo_log.note_review(db, visit, screening, Review.model_validate_json(review))
 
 
-def _signature(folder: Path, photo: PhotoRecord) -> str:
-    if photo.original:
-        with suppress(OSError), (folder / photo.original).open("rb") as file:
-            return signature_of(file)
-    return photo.camera
+def _signature(db: sqlite3.Connection, visit: str, photo: PhotoRecord) -> str:
+    path = f"visits/{visit[:2]}/{visit}/{photo.original}"
+    (data,) = db.execute("SELECT plain_file(?)", (path,)).fetchone()
+    return signature_of(io.BytesIO(data)) if data else photo.camera
 
 
 STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (

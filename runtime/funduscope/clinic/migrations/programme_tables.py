@@ -85,7 +85,7 @@ STATEMENTS = (
             ("patients", "member TEXT"),  # at a centre, the clinic whose they are
             ("visits", "member TEXT"),
             ("visits", "awaits TEXT NOT NULL DEFAULT ''"),  # a further grading: see Awaits
-            ("visits", "camera TEXT NOT NULL DEFAULT ''"),
+            ("visits", "taken_with TEXT NOT NULL DEFAULT ''"),
             ("visits", "stratum INTEGER"),
             ("visits", "reference INTEGER"),  # whether a final blind grade found cause to refer
             ("visits", "graded TEXT"),  # the day of the final grade

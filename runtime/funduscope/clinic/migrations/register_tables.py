@@ -22,7 +22,7 @@ STATEMENTS = (
         invited TEXT
     )""",
     "CREATE INDEX register_for_recall ON register (patient, invitations, status, until, due)",
-    "CREATE INDEX register_of_the_dead ON register (patient) WHERE status = 'died'",
+    "CREATE INDEX register_set_aside ON register (status, until) WHERE status != 'eligible'",
     "CREATE INDEX register_by_place ON register (place)",
     "INSERT INTO register (patient) SELECT id FROM patients",
     """CREATE TABLE contacts (

@@ -47,8 +47,10 @@ def register(db: sqlite3.Connection, patient: Patient, actor: str) -> str:
     return str(row["id"])
 
 
-def add(db: sqlite3.Connection, patient: Patient, member: str | None = None) -> str:
-    opaque = new_id()
+def add(
+    db: sqlite3.Connection, patient: Patient, member: str | None = None, opaque: str = ""
+) -> str:
+    opaque = opaque or new_id()
     db.execute("INSERT INTO patients VALUES (?, ?, ?, ?, ?)", (opaque, *_columns(patient), member))
     return opaque
 

@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 _COLUMNS = {
     "member": "coalesce(member, '')",
-    "camera": "camera",
+    "camera": "taken_with",
     "patient": "patient",
     "outcome": "outcome",
     "not_gradable": "ungradable",
@@ -84,13 +84,14 @@ def figures(db: sqlite3.Connection, since: date | None, until: date | None) -> J
         name: (own_visits := by_member.get((member,), visits.clear()), reach([member], own_visits))
         for member, (name, _counts) in clinics.items()
     }
-    cameras = {str(name or _("Not known")): (each, {}) for (name,), each in by_camera.items()}
     return {
         "since": since and str(since),
         "until": until and str(until),
         **_table({"": (visits, reach(clinics, visits))})[""],
         "clinics": _table(by_clinic),
-        "cameras": _table(cameras),
+        "cameras": _table(
+            {name or _("Not known"): (each, {}) for (name,), each in by_camera.items()}
+        ),
         "graders": _graders(db, values),
     }
 

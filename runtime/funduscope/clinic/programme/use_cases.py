@@ -67,12 +67,13 @@ class Programme:
         query = (
             f"SELECT count(*), min(since) FROM outgoing WHERE peer = ? AND {WAITING} AND key != ''"
         )
+        found = []
         with self._store.reading() as db:
-            found = [(p, *db.execute(query, (p.id,)).fetchone()) for p in membership.peers(db)]
-        return [
-            Link(p.name, bool(p.is_centre), bool(p.revoked), _when(p.heard), count, _when(since))
-            for p, count, since in found
-        ]
+            for peer in membership.peers(db):
+                count, since = db.execute(query, (peer.id,)).fetchone()
+                roles = bool(peer.is_centre), bool(peer.revoked)
+                found.append(Link(peer.name, *roles, _when(peer.heard), count, _when(since)))
+        return found
 
     def held_grades(self) -> dict[str, Review]:
         """By visit: the centre's grades that were made before it changed, and so not applied."""

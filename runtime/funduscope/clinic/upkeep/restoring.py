@@ -108,7 +108,7 @@ def _unpack(archive: zipfile.ZipFile, folder: Path, key: Key) -> Key:
 def _encrypt(archive: zipfile.ZipFile, folder: Path) -> Key:
     """Nothing of it reaches the disk in the clear."""
     key = Key.new()
-    upgrade.create(folder, key, partial(_copy_plain_database, archive))
+    upgrade.create(folder, key, partial(_copy_plain_database, archive), archive.read)
     for name in track(names := {*archive.namelist()} - {DATABASE}, "Restoring", len(names)):
         make_private_folder((folder / name).parent)
         if name.startswith("visits/"):

@@ -81,7 +81,8 @@ class Upkeep:
                     yield other, found
 
     def erase_again(self, other: Path) -> Revived:
-        return erasure.erase_again(self._store, _erased_in(other), self._actor(Right.ADMINISTER))
+        actor = self._actor(Right.ADMINISTER)
+        return erasure.erase_again(self._store, _erased_in(other), actor)
 
 
 def _records_in(folders: Iterable[Path]) -> Iterator[Path]:

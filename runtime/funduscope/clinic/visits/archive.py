@@ -84,7 +84,7 @@ def index_for_report(db: sqlite3.Connection, visit: Visit) -> None:
         cleared = Stratum.SAMPLED if is_sampled(visit.id) else Stratum.NOT_SAMPLED
         stratum = Stratum.CLEAR_BUT_REVIEWED if always_reviewed(screening) else cleared
     values = (stratum, " + ".join(visit.cameras), visit.id)
-    db.execute("UPDATE visits SET stratum = ?, camera = ? WHERE id = ?", values)
+    db.execute("UPDATE visits SET stratum = ?, taken_with = ? WHERE id = ?", values)
 
 
 def _is_ungradable(screening: Screening) -> bool:

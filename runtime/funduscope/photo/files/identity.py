@@ -56,8 +56,10 @@ def _plain_sign(sign: str) -> str:
 def name_words(name: str) -> list[str]:
     """Without case, accents and apostrophes. Other scripts than Latin keep their letters."""
     letters = unicodedata.normalize("NFKD", re.sub("['`\u00b4\u2019\u02bc]", "", folded(name)))
-    plain = (anyascii(c) if _is_latin(c) else c for c in letters if not unicodedata.combining(c))
-    return re.findall(r"[^\W_]+", "".join(plain).lower())
+    if not letters.isascii():
+        bare = (c for c in letters if not unicodedata.combining(c))
+        letters = "".join(anyascii(c) if _is_latin(c) else c for c in bare)
+    return re.findall(r"[^\W_]+", letters.lower())
 
 
 def difference(a: Identity, b: Identity) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 
 from babel import Locale
 
@@ -33,6 +33,7 @@ def figures(cell: str) -> str:
     return re.sub(r'^="(.*)"$|^\'(.*)$|^(\d{4,})\.0$', r"\1\2\3", cell)
 
 
+@lru_cache(1024)
 def status(cell: str) -> Status:
     for each, words in _STATUSES.items():
         if re.fullmatch(words, _plain(cell)):
@@ -45,6 +46,7 @@ def has_died(cell: str) -> bool:
     return _plain(cell) not in ("no", "n", "0", "false", "alive")
 
 
+@lru_cache(1024)
 def diabetes(cell: str) -> Diabetes:
     for each, words in _DIABETES.items():
         if re.fullmatch(words, _plain(cell).removesuffix(".0")):
@@ -59,6 +61,7 @@ def year(cell: str) -> int:
     return int(found[0])
 
 
+@lru_cache(1024)
 def hba1c(cell: str) -> int:
     """In mmol/mol. Under 20, a bare number is a percentage."""
     if found := re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(%|mmol/mol)?", searchable(cell)):

@@ -33,5 +33,6 @@ def refresh(db: sqlite3.Connection, opaque: str) -> None:
 
 
 def refresh_all(db: sqlite3.Connection) -> None:
-    for statement in _REFRESH:
-        db.execute(f"{statement} 1")
+    days, invitations = _REFRESH
+    db.execute(f"{days} 1")
+    db.execute(f"{invitations} patient IN (SELECT patient FROM contacts)")

@@ -18,6 +18,7 @@ from funduscope.locale import _
 from funduscope.photo.files.identity import same_name
 from funduscope.records.entry import Entry, Status
 from funduscope.records.patient import Patient, id_key
+from funduscope.records.visit import new_id
 from funduscope.store import Store
 
 Details = tuple[Patient, Entry]
@@ -46,6 +47,7 @@ class ImportPlan:
     changed: list[Change] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)  # their keys
     absent: int = 0  # an earlier sheet had them; they stay
+    as_of: int = field(default=0, compare=False)
 
     def __str__(self) -> str:
         line = _(
@@ -76,7 +78,15 @@ def plan(db: sqlite3.Connection, sheet: RegisterSheet) -> ImportPlan:
             planned.unchanged.append(key)
     planned.absent = sum(bool(listed) and key not in lines for key, listed in known.items())
     planned.not_taken.sort()
+    planned.as_of = _last_change(db)
     return planned
+
+
+def _last_change(db: sqlite3.Connection) -> int:
+    """Every change to a patient is in the audit log, and is none of these."""
+    looks = (audit.Action.VIEWED, audit.Action.SEARCHED)
+    query = "SELECT number FROM audit WHERE action NOT IN (?, ?) ORDER BY number DESC"
+    return int((db.execute(query, looks).fetchone() or [0])[0])
 
 
 def _objections(own: Sequence[Line], stored: Patient | None, but_for_zeros: bool) -> Iterator[str]:
@@ -105,7 +115,8 @@ def _updated(person: entries.Person, line: Line) -> Details:
         given.pop("status", None)
     given |= {"until": None} if "status" in given else {}
     language = {"language": line.patient.language or person.patient.language}
-    patient = person.patient.completed_from(line.patient).model_copy(update=language)
+    blanks = {name: value for name, value in line.patient if not getattr(person.patient, name)}
+    patient = person.patient.model_copy(update=blanks | language)
     return patient, person.entry.model_copy(update=given)
 
 
@@ -113,10 +124,11 @@ def apply(store: Store, seen: ImportPlan, actor: str) -> None:
     """Whole or not at all."""
     with outcomes.transaction(store, actor) as db:
         require(db, actor, Right.CORRECT)
-        if plan(db, seen.sheet) != seen:
+        if _last_change(db) != seen.as_of and plan(db, seen.sheet) != seen:
             raise StaleError(_("the register has just changed; look at the changes again"))
-        for line in seen.added:
-            entries.write(db, registry.add(db, line.patient), line.entry)
+        # In order, their IDs go into the indexes several times as fast.
+        for opaque, line in zip(sorted(new_id() for _line in seen.added), seen.added, strict=True):
+            entries.write(db, registry.add(db, line.patient, opaque=opaque), line.entry)
         for _row, before, (patient, entry) in seen.changed:
             opaque = registry.existing(db, patient.id)
             if patient != before[0]:

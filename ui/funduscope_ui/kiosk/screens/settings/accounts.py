@@ -25,7 +25,8 @@ def show_accounts(tab: Tab) -> None:
         with st.form(tab.key("new-account")):
             parts.show(_("Add an account"), kind="title")
             login, name, password, repeated = new_account_fields()
-            role: Role = st.selectbox(_("Role"), list(Role), 0, _title)
+            roles = {_title(each): each for each in Role}
+            role = roles[st.selectbox(_("Role"), list(roles))]
             adding = st.form_submit_button(_("Add"), type="primary", width=170)
             if adding and same_twice(password, repeated):
                 with parts.errors_shown():
