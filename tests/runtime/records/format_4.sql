@@ -374,6 +374,7 @@ CREATE TABLE peers (
         counts TEXT                     -- JSON: of a clinic's register
     );
 CREATE TABLE outgoing (
+        number INTEGER PRIMARY KEY,
         peer TEXT NOT NULL REFERENCES peers ON DELETE CASCADE,
         kind TEXT NOT NULL,
         key TEXT NOT NULL,

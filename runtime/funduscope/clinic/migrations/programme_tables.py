@@ -48,6 +48,7 @@ STATEMENTS = (
         counts TEXT                     -- JSON: of a clinic's register
     )""",
     """CREATE TABLE outgoing (
+        number INTEGER PRIMARY KEY,
         peer TEXT NOT NULL REFERENCES peers ON DELETE CASCADE,
         kind TEXT NOT NULL,
         key TEXT NOT NULL,

@@ -148,7 +148,7 @@ def _line(
             raise ValueError(_("write a past day, as in 1961-04-23"))
         return found
 
-    if "patient_id" not in row:
+    if row.get("patient_id", "").lower().rstrip("s:") in ("", "total"):
         raise ValueError(_("it has no ID"))
     if "birth_date" in row:
         cell("birth_date", lambda _text: day(born))
