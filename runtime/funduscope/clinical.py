@@ -88,6 +88,28 @@ class Consent(StrEnum):
     DECLINED = "declined"
 
 
+class Status(StrEnum):
+    """In the register. Only the eligible are invited."""
+
+    ELIGIBLE = "eligible"
+    EYE_CLINIC = "eye_clinic"
+    SUSPENDED = "suspended"
+    OPTED_OUT = "opted_out"
+    MOVED = "moved"
+    DIED = "died"
+
+    @property
+    def label(self) -> str:
+        return {
+            Status.ELIGIBLE: _("Eligible"),
+            Status.EYE_CLINIC: _("Under an eye clinic"),
+            Status.SUSPENDED: _("Suspended"),
+            Status.OPTED_OUT: _("Opted out"),
+            Status.MOVED: _("Moved away"),
+            Status.DIED: _("Died"),
+        }[self]
+
+
 class Outcome(StrEnum):
     REFER_URGENT = "refer_urgent"
     REFER = "refer"

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from funduscope import Clinic, Eye, Query
 from funduscope.clinic.visits import archive
 from funduscope.clinic.visits.history import Period
-from funduscope_ui.kiosk.screens.trends import chart, unbroken
+from funduscope_ui.kiosk.screens.history.trends import chart, unbroken
 from tests.support.pictures import retina, saved
 from tests.support.visits import overwrite_screening
 

@@ -6,28 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from funduscope.locale import _
+from funduscope.clinical import Status
 from funduscope.records.patient import Line, Record
-
-
-class Status(StrEnum):
-    ELIGIBLE = "eligible"
-    EYE_CLINIC = "eye_clinic"
-    SUSPENDED = "suspended"
-    OPTED_OUT = "opted_out"
-    MOVED = "moved"
-    DIED = "died"
-
-    @property
-    def label(self) -> str:
-        return {
-            Status.ELIGIBLE: _("Eligible"),
-            Status.EYE_CLINIC: _("Under an eye clinic"),
-            Status.SUSPENDED: _("Suspended"),
-            Status.OPTED_OUT: _("Opted out"),
-            Status.MOVED: _("Moved away"),
-            Status.DIED: _("Died"),
-        }[self]
 
 
 class Diabetes(StrEnum):

@@ -117,3 +117,12 @@ def test_ids_that_differ_by_an_invisible_mark_merge_only_if_the_details_agree(
 def test_an_idle_lock_that_shut_the_admin_out_is_lengthened(tmp_path):
     change = "UPDATE settings SET record = json_set(record, '$.idle_minutes', 0.01)"
     assert load_settings(restored(3, tmp_path, change)).idle_minutes == 1
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_earlier_patients_are_on_the_register_and_in_the_report(version, tmp_path):
+    clinic = Clinic.as_owner(restored(version, tmp_path))
+    visits = list(clinic.visits(history.Query()))
+    found = {each.patient.id: (each.screened, each.due) for each in clinic.register.find().people}
+    assert found == {each.patient.id: (each.photographed, each.due) for each in visits}
+    assert clinic.programme.report()["visits"] == len(visits)

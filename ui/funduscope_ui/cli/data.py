@@ -138,7 +138,7 @@ def calibrate(
     from funduscope.datasets.chosen import choose
     from funduscope.evaluation.thresholds.site import Aims, refuse_harm, tune_for_site
     from funduscope_export.site import check_out, write_tuned
-    from funduscope_ui.cli.camera_tuning import CameraToTune
+    from funduscope_ui.cli.cameras.tuning import CameraToTune
     from funduscope_ui.cli.referral_counts import show_counts
 
     opened = open_bundle(bundle)

@@ -3,12 +3,12 @@
 import sys
 from contextlib import ExitStack
 from datetime import date
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from funduscope.clinical import Status
 from funduscope.errors import DataError, RecordsError
 from funduscope.system.console import DataDirOption, JsonOption, complain, new_app, show, show_json
 from funduscope.system.storage import write_atomically
@@ -21,17 +21,6 @@ if TYPE_CHECKING:
 app = new_app("Keep the diabetes register, and invite those who are due.")
 
 VillageOption = Annotated[str, typer.Option(help="Only those who live there.")]
-
-
-class Standing(StrEnum):
-    """The records' own list is slow to import."""
-
-    ELIGIBLE = "eligible"
-    EYE_CLINIC = "eye_clinic"
-    SUSPENDED = "suspended"
-    OPTED_OUT = "opted_out"
-    MOVED = "moved"
-    DIED = "died"
 
 
 @app.command("import")
@@ -125,7 +114,7 @@ def list_people(
 @app.command()
 def status(
     patient: PatientArgument,
-    to: Standing,
+    to: Status,
     until: DayOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
@@ -133,7 +122,7 @@ def status(
     register = open_clinic(data_dir).register
     if (seen := register.person(patient)) is None:
         raise RecordsError(f"{patient}: no patient has this ID")
-    register.change(seen, status=to.value, until=until.date() if until else None)
+    register.change(seen, status=to, until=until.date() if until else None)
     show(f"Recorded as {to}.")
 
 

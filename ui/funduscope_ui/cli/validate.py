@@ -117,7 +117,7 @@ def _of_signed_visits(
     camera: str | None,
     only: Sequence[Condition],
 ) -> "Study":
-    from funduscope_ui.cli.camera_rows import has_records
+    from funduscope_ui.cli.cameras.rows import has_records
 
     if not (data_dir or has_records()):
         raise FunduscopeError("there are no records here; give --data, or --data-dir")
@@ -139,7 +139,7 @@ def _of_labels(
     from funduscope.datasets.chosen import choose
     from funduscope.evaluation.validation.labelled_photographs import labelled_study
     from funduscope.screener import Screener
-    from funduscope_ui.cli.camera_rows import has_records, taken_with
+    from funduscope_ui.cli.cameras.rows import has_records, taken_with
 
     chosen = choose(data, splits).whole_fields()
     wanted = data_dir or number is not None or (name and has_records())

@@ -15,10 +15,10 @@ from funduscope.clinic.settings.languages import clinic_language, own_folder
 from funduscope.clinic.visits import archive, history
 from funduscope.clinic.visits.history import Query
 from funduscope.clinic.visits.training_set import Exported, export_training_set, zip_training_set
+from funduscope.clinical import Status
 from funduscope.errors import RecordsError
 from funduscope.locale import _, translated
 from funduscope.locale.languages import translations
-from funduscope.records.entry import Status
 from funduscope.records.visit import Visit
 from funduscope.reports.fhir import fhir_json
 from funduscope.reports.letter import patient_letter

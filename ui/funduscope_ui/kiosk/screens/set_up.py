@@ -5,8 +5,8 @@ import streamlit as st
 from funduscope.clinic.accounts.roles import Role
 from funduscope.locale import _
 from funduscope_ui.kiosk import parts
-from funduscope_ui.kiosk.screens.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.screens.settings.accounts import new_account_fields, same_twice
+from funduscope_ui.kiosk.screens.visit.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.server import is_set_up_code
 from funduscope_ui.kiosk.tab import Tab
 

@@ -6,9 +6,10 @@ from functools import cache, lru_cache
 
 from babel import Locale
 
+from funduscope.clinical import Status
 from funduscope.locale import _
 from funduscope.locale.conventions import conventions, normal_code
-from funduscope.records.entry import Diabetes, Status
+from funduscope.records.entry import Diabetes
 from funduscope.records.patient import searchable
 
 _STATUSES = {

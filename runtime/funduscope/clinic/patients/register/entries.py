@@ -7,10 +7,11 @@ from datetime import date
 
 from funduscope.clinic import audit
 from funduscope.clinic.visits.history import PAGE_SIZE, words_in
+from funduscope.clinical import Status
 from funduscope.errors import RecordsError
 from funduscope.locale import _
 from funduscope.photo.files.identity import folded
-from funduscope.records.entry import Entry, Status
+from funduscope.records.entry import Entry
 from funduscope.records.patient import Patient, id_key, searchable
 
 ELIGIBLE = "(status = 'eligible' OR status = 'suspended' AND until < :today)"

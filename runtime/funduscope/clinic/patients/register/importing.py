@@ -13,10 +13,11 @@ from funduscope.clinic.patients import corrections, registry
 from funduscope.clinic.patients.register import due, entries
 from funduscope.clinic.patients.register.sheet import COLUMNS, Line, RegisterSheet, Remark
 from funduscope.clinic.visits import outcomes
+from funduscope.clinical import Status
 from funduscope.errors import StaleError
 from funduscope.locale import _
 from funduscope.photo.files.identity import same_name
-from funduscope.records.entry import Entry, Status
+from funduscope.records.entry import Entry
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.visit import new_id
 from funduscope.store import Store

@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from funduscope.clinic.patients import sheet as details
 from funduscope.clinic.patients.register import cells
+from funduscope.clinical import Status
 from funduscope.datasets import headers
 from funduscope.datasets.days import is_day
 from funduscope.datasets.tables import Table, column_name, read_table
 from funduscope.errors import DataError, RecordsError, one_line
 from funduscope.locale import N_, _
-from funduscope.records.entry import Entry, Status
+from funduscope.records.entry import Entry
 from funduscope.records.patient import Patient
 
 COLUMNS = {

@@ -17,9 +17,10 @@ from funduscope.clinic.patients.register.entries import People, Person
 from funduscope.clinic.patients.register.importing import ImportPlan
 from funduscope.clinic.patients.register.recall import Call, Contact, ContactKind, Reach
 from funduscope.clinic.patients.register.sheet import RegisterSheet, read_register
+from funduscope.clinical import Status
 from funduscope.errors import RecordsError, StaleError, one_line
 from funduscope.locale import _
-from funduscope.records.entry import Entry, Status
+from funduscope.records.entry import Entry
 from funduscope.records.visit import now
 from funduscope.store import Store
 from funduscope.system.storage import write_atomically

@@ -7,8 +7,9 @@ import streamlit as st
 from funduscope import Query
 from funduscope.clinic.accounts.roles import Right
 from funduscope.clinic.models import MAX_NOTE_LENGTH, ContactKind, Person
+from funduscope.clinical import Status
 from funduscope.locale import _, long_date
-from funduscope.records.entry import Diabetes, Entry, Status
+from funduscope.records.entry import Diabetes, Entry
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.patient_fields import corrected_details

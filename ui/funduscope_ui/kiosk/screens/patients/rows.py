@@ -5,8 +5,8 @@ from datetime import date
 import streamlit as st
 
 from funduscope.clinic.models import Person
+from funduscope.clinical import Status
 from funduscope.locale import _, long_date
-from funduscope.records.entry import Status
 from funduscope_ui.kiosk import parts
 from funduscope_ui.kiosk.parts import tag
 from funduscope_ui.kiosk.tab import Tab

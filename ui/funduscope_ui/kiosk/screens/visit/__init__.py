@@ -12,11 +12,11 @@ from funduscope_ui.kiosk.screens import programme
 from funduscope_ui.kiosk.screens.follow_up import show_counts
 from funduscope_ui.kiosk.screens.patients.rows import show_finder
 from funduscope_ui.kiosk.screens.referral import show_referral
-from funduscope_ui.kiosk.screens.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.screens.under_way import show_visits_under_way
 from funduscope_ui.kiosk.screens.visit.camera_notices import show_at_the_desk
 from funduscope_ui.kiosk.screens.visit.inbox import show_inbox
 from funduscope_ui.kiosk.screens.visit.photographs import show_photographs
+from funduscope_ui.kiosk.screens.visit.sample import offer_sample, show_sample
 from funduscope_ui.kiosk.screens.visit.worklist import show_worklist
 from funduscope_ui.kiosk.server import shared_services
 from funduscope_ui.kiosk.tab import Tab

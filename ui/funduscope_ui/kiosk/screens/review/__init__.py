@@ -7,7 +7,7 @@ import streamlit as st
 from funduscope.clinic.accounts.roles import Right
 from funduscope.locale import _
 from funduscope_ui.kiosk import parts, result_view
-from funduscope_ui.kiosk.screens.blind import show_blind, take_next
+from funduscope_ui.kiosk.screens.review.blind import show_blind, take_next
 from funduscope_ui.kiosk.screens.stored_visit import current_visit
 from funduscope_ui.kiosk.screens.under_way import show_reviews_under_way
 from funduscope_ui.kiosk.tab import Tab

@@ -9,9 +9,9 @@ from funduscope.clinic.accounts.roles import Right
 from funduscope.clinical import Outcome
 from funduscope.locale import _
 from funduscope_ui.kiosk import browser, parts
+from funduscope_ui.kiosk.screens.history.trends import show_trends
 from funduscope_ui.kiosk.screens.programme import show_report
 from funduscope_ui.kiosk.screens.stored_visit import current_visit, show_opened
-from funduscope_ui.kiosk.screens.trends import show_trends
 from funduscope_ui.kiosk.tab import Tab
 from funduscope_ui.kiosk.visit_list import show_visits
 

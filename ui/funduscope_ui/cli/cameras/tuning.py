@@ -9,7 +9,7 @@ from funduscope.datasets.chosen import Chosen
 from funduscope.evaluation.thresholds.refitting import Tuning
 from funduscope.evaluation.thresholds.site import photographs_in
 from funduscope.store.layout import default_folder
-from funduscope_ui.cli.camera_rows import taken_with
+from funduscope_ui.cli.cameras.rows import taken_with
 from funduscope_ui.cli.records import open_clinic
 
 
