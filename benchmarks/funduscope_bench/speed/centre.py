@@ -42,6 +42,7 @@ _FILL = (
         iif(found LIKE 'refer%', 'seen', NULL),
         iif(found LIKE 'refer%', date(day, '+90 days'), NULL),
         date(day, printf('+%d days', i % 120)) FROM made""",
+    "UPDATE visits SET final = outcome WHERE graded IS NOT NULL",
     """INSERT INTO opinions (visit, grader, record, counts, outcome, seconds)
     SELECT visits.id, accounts.id, '{}', 1, outcome, 40 FROM visits, accounts
     WHERE graded IS NOT NULL AND role = 'clinician'

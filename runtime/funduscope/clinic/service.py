@@ -316,10 +316,14 @@ class Clinic:
         self.stay_active()
         visit = archive.load(self._store, visit_id)
         self._look(Action.VIEWED, f"visit:{visit.id}")
+        self._unblind(visit.id)
+        return visit
+
+    def _unblind(self, *visit_ids: str) -> None:
         if self.account and self.account.may(Right.SIGN):
             with suppress(UnwritableError):
-                blind.note_seen(self._store, visit.id, self.account.id)
-        return visit
+                for each in visit_ids:
+                    blind.note_seen(self._store, each, self.account.id)
 
     def has_visit(self, visit_id: str) -> bool:
         self.stay_active()
@@ -332,6 +336,7 @@ class Clinic:
     def same_patient(self, visit_id: str) -> list[Visit]:
         """All the visits of that one's patient, oldest first."""
         own = history.matching_ids(self._store, Query(patient_id=self.visit(visit_id).patient.id))
+        self._unblind(*own)
         return list(archive.load_each(self._store, own))
 
     def sign(
@@ -401,6 +406,7 @@ class Clinic:
     # Exports
 
     def pdf(self, visit_id: str, out: Path | None = None) -> bytes:
+        self._unblind(visit_id)
         return exports.pdf(self._store, visit_id, self._actor(), out)
 
     def letter(self, visit_id: str, language: str | None = None, out: Path | None = None) -> bytes:

@@ -51,7 +51,8 @@ class Place:
         try:
             yield
         except (BaseError, OSError) as error:
-            raise PeerError(f"{self._address}: {one_line(error)[:300]}") from error
+            kind = UnreachableError if "error sending request" in str(error) else PeerError
+            raise kind(f"{self._address}: {one_line(error)[:300]}") from error
 
 
 def _bucket(address: str) -> S3Store:

@@ -195,7 +195,7 @@ class Services:
 
             with suppress(UnreachableError):
                 done = syncing.sync(self._store, Place(address))
-                if faults := done.refused + done.unsent:
+                if faults := done.refused + done.faults:
                     raise RecordsError(faults[0])
         return False
 

@@ -13,6 +13,7 @@ import charset_normalizer
 import polars as pl
 
 from funduscope.errors import DataError, one_line
+from funduscope.system.workbooks import sheets_in
 
 log = logging.getLogger("funduscope")
 
@@ -131,20 +132,12 @@ def _read_text(file: Path, data: bytes, is_header: IsHeader) -> Table | None:
 
 
 def _read_workbook(file: Path, data: bytes, is_header: IsHeader) -> Table | None:
-    import fastexcel
-
     found: dict[str, Table] = {}
-    try:
-        workbook = fastexcel.read_excel(data)
-        for name in workbook.sheet_names:
-            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            cells = sheet.to_polars()
-            for position, row in enumerate(cells.head(_TITLE_ROWS).iter_rows(), start=1):
-                if is_header(_names(row)):
-                    found[name] = Table(file, _names(row), position, cells.slice(position).rows())
-                    break
-    except fastexcel.FastExcelError as error:
-        raise DataError(f"{file}: not a readable workbook ({one_line(error)})") from error
+    for name, rows in sheets_in(file, data):
+        for position, row in enumerate(rows[:_TITLE_ROWS], start=1):
+            if is_header(_names(row)):
+                found[name] = Table(file, _names(row), position, rows[position:])
+                break
     if len(found) > 1:
         raise DataError(
             f"{file}: the sheets {', '.join(found)} all hold such a table; keep only one"

@@ -25,6 +25,7 @@ from funduscope.store.layout import (
     DATABASE,
     ENCRYPTED,
     ENCRYPTING,
+    RESTORING_PREFIX,
     SNAPSHOT_PREFIX,
     remove_snapshots,
 )
@@ -119,6 +120,8 @@ def _put_in_place(new: Path, folder: Path, key: Key) -> None:
 
 def finish_encrypting(folder: Path, key: Key) -> None:
     remove_snapshots(folder, upgrades_too=False)
+    for scratch in folder.glob(f"{RESTORING_PREFIX}*"):
+        shutil.rmtree(scratch)
     for copy in folder.glob(f"{BEFORE_UPGRADE}/*"):
         if database.opens_with(copy, None):
             copy.unlink()

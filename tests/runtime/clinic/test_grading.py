@@ -53,12 +53,10 @@ def test_whoever_signs_in_whatever_order_the_most_urgent_stands(store, screened,
     for patient in range(12):
         visit, latest = seen_at(store, screened, str(patient)), {}
         for _ in range(5):
-            who, grade = rng.randrange(2), rng.choice([NONE, MILD, MODERATE, PROLIFERATIVE])
-            before, latest[who] = graders[who].visit(visit.id), grade
-            stands = sign(graders[who], visit, grade).answer(Eye.LEFT).grade
-            others = before.review and before.review.signed_by != graders[who].account.name
-            assert grade <= stands <= max(latest.values())
-            assert not others or stands >= min(before.answer(Eye.LEFT).grade, latest[1 - who])
+            who = rng.randrange(2)
+            latest[who] = rng.choice([NONE, MILD, MODERATE, PROLIFERATIVE])
+            stands = sign(graders[who], visit, latest[who]).answer(Eye.LEFT).grade
+            assert stands == max(latest.values())
 
 
 def test_poor_vision_does_not_hide_a_disagreement(store, screened, graders):
@@ -173,11 +171,13 @@ def test_no_hidden_count_can_be_worked_out_from_a_total():
     rng, outcomes = random.Random(0), ("refer_urgent", "refer", "inconclusive", "no_referral")
     for _ in range(200):
         table = {clinic: [rng.choice([0, 2, 7, 30]) for _ in outcomes] for clinic in "abc"}
+        groups = {("clinics", name): counts for name, counts in table.items()}
+        groups["", ""] = [*map(sum, zip(*table.values(), strict=True))]
         parts = {
-            (clinic, name): figures._Part(count, sum(counts))
-            for clinic, counts in table.items()
+            (group, name): figures._Part(count, sum(counts))
+            for group, counts in groups.items()
             for name, count in zip(outcomes, counts, strict=True)
         }
         hidden = figures._hidden(parts)
         assert {key for key, part in parts.items() if part.hits == 2} <= hidden
-        assert all(sum(own in key for key in hidden) != 1 for own in (*table, *outcomes))
+        assert all(sum(own in key for key in hidden) != 1 for own in (*groups, *outcomes))

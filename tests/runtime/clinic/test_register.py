@@ -91,6 +91,7 @@ def test_a_workbook_with_its_own_headings_is_mapped_once(clinic, command, store,
         sheet.write_row(0, 0, ["Hillside diabetes register"])
         sheet.write_row(2, 0, ["Folder no", "Jina", "Simu", "HbA1c", "DOB"])
         sheet.write_row(3, 0, ["0042", HOSTILE[0], "0712345678"])
+        sheet.write(3, 2, 712345678, book.add_format({"num_format": "0000\\ 000\\ 000"}))
         sheet.write(3, 3, 0.075, percent)
         sheet.write(3, 4, date(1961, 4, 3), book.add_format({"num_format": "dd/mm/yyyy"}))
     where = ("register", "import", path, "--data-dir", store.folder)
@@ -129,6 +130,49 @@ def test_nobody_is_merged_and_every_row_that_is_not_taken_is_named(clinic):
     assert list(people) == ["007", "008", "009", "010", "14", "9"]
     assert (people["007"].entry.phone, people["010"].entry.village) == ("0712 345 678", "Siaya")
     assert people["14"].entry.status == "died"
+
+
+@pytest.mark.parametrize(
+    ("cells", "status"),
+    [
+        ("Ana Quill,inactive,2020-03-01", "died"),
+        ("Ana Quill,Died 2020,", "died"),
+        ("Ana Married,,yes", "suspended"),
+        ("Ana Quill,,see notes", "suspended"),
+        *(
+            (f"Ana Quill,,{word}", "eligible")
+            for word in ("None", "No.", "Não", "0000-00-00", "0.0")
+        ),
+    ],
+)
+def test_a_death_stops_letters_even_in_a_row_that_is_not_taken(clinic, cells, status):
+    imported(clinic, "ID,Name\n1,Ana Quill")
+    imported(clinic, f"ID,Name,Status,Death date\n1,{cells}")
+    assert clinic.register.person("1").entry.status == status
+
+
+def test_a_declined_column_stays_declined_and_a_muddled_one_costs_no_row(clinic):
+    sheet = "ID,Contact,Last screened\n1,Son: Bob,03/25/2020\n2,,25/03/2020"
+    assert len(imported(clinic, sheet, phone="").sheet.cells_left_out) == 2
+    assert (len(imported(clinic, sheet).unchanged), clinic.register.person("1").entry.phone) == (
+        2,
+        "",
+    )
+
+
+def test_every_recent_batch_can_be_printed(clinic):
+    imported(clinic, SHEET)
+    assert [clinic.register.invite(village=each) for each in ("Kisumu", "Siaya")] == [2, 1]
+    pdfs = map(clinic.register.pdf, clinic.register.batches())
+    assert [len(pypdfium2.PdfDocument(each)) for each in pdfs] == [1, 2]
+
+
+def test_a_refusal_outlasts_a_mistyped_id(clinic, add_visit):
+    visit = add_visit("88", days_ago=500)
+    clinic.register.change(clinic.register.person("88"), phone="0712")
+    clinic.correct_patient(visit.patient, Patient(id="88", screening_consent="declined"))
+    clinic.move_visit(clinic.plan_move(visit.id, "89"))
+    assert (clinic.register.person("89").entry.phone, clinic.register.invite()) == ("0712", 0)
 
 
 def test_a_plan_is_refused_once_the_register_has_changed(clinic, add_visit):

@@ -18,6 +18,7 @@ from funduscope import (
     Eye,
     FunduscopeError,
     Grade,
+    Outcome,
     Patient,
     Query,
     Store,
@@ -26,12 +27,14 @@ from funduscope import (
 )
 from funduscope.clinic.accounts import logins
 from funduscope.clinic.programme import membership, packets
+from funduscope.clinic.visits import saving
 from funduscope.connect.places import Place
-from funduscope.intervals import LOW_RESOURCE
+from funduscope.errors import UnreachableError
+from funduscope.intervals import LOW_RESOURCE, STANDARD
 from funduscope.records.referral import Stage
 from tests.support.programme import graded, graders_of, member_of, seen_at
 from tests.support.programs import free_port, running
-from tests.support.visits import everything_in, readable_in
+from tests.support.visits import copied, everything_in, readable_in
 
 owner = Clinic.as_owner
 
@@ -116,6 +119,15 @@ def test_by_the_command_line_a_grade_comes_back(command, screened, stick, tmp_pa
     assert "no invitation" in at("Hill", "centre", "join", tmp_path / "bad.json", status=1)
 
 
+def test_a_bucket_that_does_not_answer_is_only_out_of_reach(monkeypatch):
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(f"AWS_{name}", "test")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with pytest.raises(UnreachableError):
+        Place("s3://eyes").sizes("funduscope")
+
+
 def test_a_bucket_is_not_tried_without_keys(monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID", raising=False)
     with pytest.raises(FunduscopeError, match="set AWS_ACCESS_KEY_ID"):
@@ -180,7 +192,7 @@ def test_a_grade_of_a_visit_that_has_changed_is_held_and_made_again(
     assert (clinic.visit(visit.id).review, [*clinic.programme.held_grades()]) == (None, [visit.id])
     carry(store)
     (waiting,) = gil.review_queue().visits
-    assert (waiting.patient.id, waiting.signed) == ("Hill/2", False)
+    assert (waiting.patient.id, waiting.signed) == ("Hill/2", True)  # it is the more urgent
     gil.sign(gil.visit(visit.id), graded(Grade.MODERATE), "Blots")
     carry(store, hill)
     assert (clinic.visit(visit.id).standing.outcome, clinic.programme.held_grades()) == (
@@ -216,6 +228,54 @@ def test_neither_end_overrides_the_others_more_urgent_signature(
     ] * 2
 
 
+@pytest.mark.parametrize("first", ["the centre", "the clinic"])
+def test_signatures_that_cross_go_to_the_arbiter(store, hill, screened, graders, carry, first):
+    visit, clinic, (gil, _hana, omar) = seen_at(hill, screened, "1"), Clinic(hill), graders
+    carry(hill, store)
+    gil.sign(gil.visit(visit.id), graded(Grade.PROLIFERATIVE), "New vessels")
+    clinic.sign(clinic.visit(visit.id), graded(), name="Dr Local")
+    carry(*[store] * (first == "the centre"), hill, store, hill)
+    assert (clinic.visit(visit.id).standing.outcome, clinic.must_be_told(visit.id)) == (
+        "refer_urgent",
+        True,
+    )
+    assert omar.grading.disputed().total == 1
+
+
+@pytest.mark.parametrize("end", ["the centre", "the clinic"])
+def test_a_restored_end_catches_up(store, hill, screened, graders, stick, carry, tmp_path, end):
+    visit, gil = seen_at(hill, screened, "1"), graders[0]
+    carry(hill, store, hill)
+    restored, other = (store, hill) if end == "the centre" else (hill, store)
+    owner(restored).back_up(tmp_path / "b.zip")
+    if end == "the clinic":
+        Clinic(hill).correct_visit(visit, Vision(acuity={Eye.LEFT: parse_acuity("6/9")}))
+    later = seen_at(hill, screened, "2")
+    carry(hill, store)
+    for each in (visit, later):
+        gil.sign(gil.visit(each.id), graded(Grade.PROLIFERATIVE), "New vessels")
+    carry(store, hill, store)
+    Clinic.restore(tmp_path / "b.zip", tmp_path / "again")
+    again = Store(tmp_path / "again")
+    owner(other).programme.sync(Place(str(stick)), resend=True)
+    lost = [line for line in carry(again).faults if later.id in line]
+    carry(again, other, again)
+    assert owner(again).visit(visit.id).standing.outcome == "refer_urgent"
+    assert (len(lost), owner(again).has_visit(later.id)) == (
+        end == "the clinic",
+        end == "the centre",
+    )
+
+
+def test_a_retaken_attempt_leaves_the_centres_queue(store, hill, screened, carry):
+    first = saving.save(hill, *copied(screened, outcome=Outcome.INCONCLUSIVE), "test")
+    carry(hill, store)
+    assert Clinic(store).review_queue().total == 1
+    saving.save(hill, *copied(screened, visit_id="1" * 32), "test", retake_of=first.id)
+    carry(hill, store)
+    assert Clinic(store).review_queue().total == 0
+
+
 def test_an_erasure_reaches_the_centre_and_a_late_packet_does_not_undo_it(
     store, hill, screened, stick, carry, tmp_path
 ):
@@ -244,21 +304,11 @@ def test_intervals_and_calibrations_come_down(store, hill, screened, screener, c
         LOW_RESOURCE,
         "Fitted here",
     )
+    with pytest.raises(FunduscopeError, match="the centre sets"):
+        owner(hill).change_settings(intervals=STANDARD)
     centre.cameras.withdraw(centre.cameras.all()[0])
     carry(store, hill)
     assert theirs.all()[0].in_service is None
-
-
-def test_a_centre_restored_from_a_backup_gets_everything_again(
-    store, hill, screened, stick, carry, tmp_path
-):
-    owner(store).back_up(tmp_path / "b.zip")
-    visit = seen_at(hill, screened, "1")
-    carry(hill, store, hill)
-    Clinic.restore(tmp_path / "b.zip", tmp_path / "again")
-    owner(hill).programme.sync(Place(str(stick)), resend=True)
-    carry(again := Store(tmp_path / "again"))
-    assert dict(owner(again).files(visit.id)) == dict(owner(hill).files(visit.id))
 
 
 class Killed(BaseException):

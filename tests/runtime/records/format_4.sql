@@ -342,7 +342,7 @@ CREATE TABLE opinions (
         grader TEXT NOT NULL,           -- an actor, or the other end of the programme
         record TEXT NOT NULL,           -- JSON: Review
         counts INTEGER NOT NULL,        -- until its grader signs again, or an arbiter does
-        outcome TEXT NOT NULL,
+        outcome TEXT NOT NULL,          -- from the photographs alone
         seconds REAL                    -- that a blind grading took
     );
 CREATE INDEX opinions_by_visit ON opinions (visit);
@@ -412,6 +412,7 @@ ALTER TABLE visits ADD COLUMN awaits TEXT NOT NULL DEFAULT '';
 ALTER TABLE visits ADD COLUMN taken_with TEXT NOT NULL DEFAULT '';
 ALTER TABLE visits ADD COLUMN stratum INTEGER;
 ALTER TABLE visits ADD COLUMN reference INTEGER;
+ALTER TABLE visits ADD COLUMN final TEXT;
 ALTER TABLE visits ADD COLUMN graded TEXT;
 ALTER TABLE visits ADD COLUMN told TEXT;
 CREATE INDEX visits_to_review ON visits (awaits, same_day, outcome, photographed, id)
@@ -423,7 +424,7 @@ DROP INDEX visits_to_follow;
 CREATE INDEX visits_to_follow ON visits (patient, to_tell, latest, due, stage,
         stage_day, deadline, outcome, same_day, photographed, member)
     WHERE (to_tell OR latest OR stage IS NOT NULL) AND member IS NULL;
-CREATE TRIGGER visit_changed AFTER UPDATE OF patient, outcome, stage, awaits, told ON visits BEGIN
+CREATE TRIGGER visit_changed AFTER UPDATE OF patient, outcome, stage, awaits, to_review, told ON visits BEGIN
         INSERT INTO outgoing (peer, kind, key) SELECT peers.id, 'visit', own.id
         FROM peers CROSS JOIN (SELECT new.id AS id) AS own WHERE is_centre ON CONFLICT DO UPDATE SET stale = 1;
     END;

@@ -39,7 +39,7 @@ def pictures_in(store):
 
 @pytest.fixture
 def old(tmp_path):
-    """As 82a7762 kept them, with what its own upgrade and a killed backup left."""
+    """As 82a7762 kept them, with what its own upgrade and killed backups and restores left."""
     (folder := tmp_path / "old").mkdir()
     with closing(sqlite3.connect(folder / DATABASE)) as db, db:
         db.executescript(Path(__file__).with_name("format_3.sql").read_text("utf-8"))
@@ -51,7 +51,7 @@ def old(tmp_path):
     with zipfile.ZipFile(tmp_path / "old.zip", "w") as backup:
         for path in folder.rglob("*.*"):
             backup.write(path, path.relative_to(folder))
-    for copy in ("before-upgrade/format-1.sqlite", f".backup-killed/{DATABASE}"):
+    for copy in ("before-upgrade/format-1.sqlite", f".backup-killed/{DATABASE}", ".restore-a/b"):
         (folder / copy).parent.mkdir()
         shutil.copy(folder / DATABASE, folder / copy)
     assert all(text in everything_in(folder) for text in PERSONAL)

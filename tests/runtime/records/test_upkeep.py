@@ -149,8 +149,9 @@ def test_daily_backups_keep_a_few_but_drop_none_while_a_file_is_damaged(store, a
     assert restore(made[-1], tmp_path / "new", "test") == []
 
     store.file_path(visit.id, "left-1.jpg").write_bytes(b"rotten")
-    with pytest.raises(RecordsError, match="older backups are kept"):
-        back_up_if_due(store, days[7])
+    for _hour in range(2):
+        with pytest.raises(RecordsError, match="older backups are kept"):
+            back_up_if_due(store, days[7])
     assert made[2].exists()
     stick.rename(tmp_path / "taken out")
     with pytest.raises(RecordsError, match="is its disk in"):

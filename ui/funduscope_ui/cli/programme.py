@@ -60,7 +60,7 @@ def sync(
 
     programme = open_clinic(data_dir).programme
     done, links = programme.sync(Place(place), resend), programme.links()
-    for line in (*done.refused, *done.unsent):
+    for line in (*done.refused, *done.faults):
         complain(line)
     for visit in done.held:
         complain(
@@ -80,7 +80,7 @@ def sync(
         show(str(done))
         for link in (link for link in links if link.since and not link.revoked):
             show(f"{link.name}: {link.waiting} with no receipt, since {link.since:%Y-%m-%d %H:%M}.")
-    if done.refused or done.unsent:
+    if done.refused or done.faults:
         raise typer.Exit(1)
 
 

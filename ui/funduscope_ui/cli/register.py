@@ -71,7 +71,7 @@ def import_sheet(
 
 def _show_plan(planned: "ImportPlan") -> None:
     sheet = planned.sheet
-    if ignored := [each for each in sheet.header if each not in sheet.columns.values()]:
+    if ignored := sheet.ignored:
         complain(f"warning: these columns are ignored: {', '.join(ignored)}; see --column")
     for remark in sheet.cells_left_out:
         complain(f"warning: {remark}; that cell is left out")
@@ -142,9 +142,11 @@ def invite(
 
     register = open_clinic(data_dir).register
     if again:
-        for path, make in ((out, register.last_pdf), (csv, register.last_csv)):
+        if (last := next(iter(register.batches()), None)) is None:
+            raise RecordsError("no recent batch has anybody left to invite")
+        for path, make in ((out, register.pdf), (csv, register.csv)):
             if path:
-                write_atomically(path, make(), private=True)
+                write_atomically(path, make(last), private=True)
         show(f"Wrote {out}.")
     elif count := register.invite(village=village, most=most, pdf=out, csv=csv):
         left = sum(register.counts(village).get(call, 0) for call in (Call.INVITE, Call.REMIND))

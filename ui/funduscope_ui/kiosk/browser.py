@@ -68,10 +68,15 @@ def uploads(tab: Tab, visit_id: str) -> None:
 
 
 def download_button(
-    label: str, make: Callable[[], bytes], name: str, mime: str, primary: bool = False
+    label: str,
+    make: Callable[[], bytes],
+    name: str,
+    mime: str,
+    primary: bool = False,
+    key: str | None = None,
 ) -> None:
     """The file is made at the tap and sent down this tab's own link, so it has no address."""
-    if not st.button(label, type="primary" if primary else "secondary"):
+    if not st.button(label, key, type="primary" if primary else "secondary"):
         return
     with errors_shown():
         if len(data := make()) > _LARGEST_DOWNLOAD:

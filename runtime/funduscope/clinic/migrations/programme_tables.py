@@ -16,7 +16,7 @@ STATEMENTS = (
         grader TEXT NOT NULL,           -- an actor, or the other end of the programme
         record TEXT NOT NULL,           -- JSON: Review
         counts INTEGER NOT NULL,        -- until its grader signs again, or an arbiter does
-        outcome TEXT NOT NULL,
+        outcome TEXT NOT NULL,          -- from the photographs alone
         seconds REAL                    -- that a blind grading took
     )""",
     "CREATE INDEX opinions_by_visit ON opinions (visit)",
@@ -88,7 +88,11 @@ STATEMENTS = (
             ("visits", "awaits TEXT NOT NULL DEFAULT ''"),  # a further grading: see Awaits
             ("visits", "taken_with TEXT NOT NULL DEFAULT ''"),
             ("visits", "stratum INTEGER"),
-            ("visits", "reference INTEGER"),  # whether a final blind grade found cause to refer
+            (
+                "visits",
+                "reference INTEGER",
+            ),  # whether grading that began blind found cause to refer
+            ("visits", "final TEXT"),  # the final grade's outcome, from the photographs alone
             ("visits", "graded TEXT"),  # the day of the final grade
             ("visits", "told TEXT"),  # the day on which the patient last had to be told
         )
@@ -104,7 +108,7 @@ STATEMENTS = (
     WHERE (to_tell OR latest OR stage IS NOT NULL) AND member IS NULL""",
     _sends_visit(
         "visit_changed",
-        "UPDATE OF patient, outcome, stage, awaits, told ON visits",
+        "UPDATE OF patient, outcome, stage, awaits, to_review, told ON visits",
         "SELECT new.id AS id",
     ),
     _sends_visit("visit_erased", "DELETE ON visits", "SELECT old.id AS id"),

@@ -160,9 +160,10 @@ class Revived:
     visits: tuple[str, ...]  # of patients who stay: they were moved before they were erased
     unsaved: tuple[str, ...]
     files: tuple[Arrival, ...]
+    blocked: tuple[Patient, ...]  # by a visit that was later moved to somebody else
 
     def __bool__(self) -> bool:
-        return any((self.patients, self.visits, self.unsaved, self.files))
+        return any((self.patients, self.visits, self.unsaved, self.files, self.blocked))
 
 
 def erased_subjects(db: sqlite3.Connection) -> set[str]:
@@ -170,9 +171,15 @@ def erased_subjects(db: sqlite3.Connection) -> set[str]:
     return {subject for (subject,) in rows}
 
 
+def was_erased(db: sqlite3.Connection, visit_id: str) -> bool:
+    query = "SELECT 1 FROM audit WHERE action = ? AND subject = ?"
+    return db.execute(query, (Action.ERASED, f"visit:{visit_id}")).fetchone() is not None
+
+
 def revived(db: sqlite3.Connection, erased: Collection[str]) -> Revived:
     ids = {found[1] for each in erased if (found := re.fullmatch(r"\w+:([0-9a-f]{32})", each))}
     patients: list[Patient] = []
+    blocked: list[Patient] = []
     visits: list[str] = []
     for opaque, details, listed in db.execute(
         """SELECT patients.id, details, coalesce(group_concat(visits.id), '') FROM patients
@@ -184,9 +191,10 @@ def revived(db: sqlite3.Connection, erased: Collection[str]) -> Revived:
             patients.append(Patient.model_validate_json(details))
         else:
             visits += own & ids
+            blocked += [Patient.model_validate_json(details)] * (opaque in ids)
     unsaved = (each for (each,) in db.execute("SELECT id FROM drafts") if each in ids)
     files = (each for each in ledger.unsettled(db) if _subject(each) in erased)
-    return Revived(tuple(patients), tuple(visits), tuple(unsaved), tuple(files))
+    return Revived(tuple(patients), tuple(visits), tuple(unsaved), tuple(files), tuple(blocked))
 
 
 def erase_again(store: Store, erased: Collection[str], actor: str) -> Revived:

@@ -98,4 +98,5 @@ def move(
         db.execute("REPLACE INTO leftovers VALUES (?, ?)", (wrong, right))
         details = ("name", "birth_date", "sex")
         if all(getattr(first, name) in ("", None, getattr(planned.to, name)) for name in details):
+            entries.absorb(db, right, wrong)
             db.execute("DELETE FROM patients WHERE id = ?", (wrong,))

@@ -4,6 +4,7 @@ import sqlite3
 
 from funduscope.clinic import audit
 from funduscope.clinic.audit import Action
+from funduscope.clinical import Consent, Status
 from funduscope.errors import RecordsError, StaleError
 from funduscope.locale import _
 from funduscope.records.patient import CHOICES, Patient, id_key, new_patient, search_text
@@ -84,6 +85,11 @@ def update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) ->
     changed = ", ".join(
         name.replace("_", " ") for name, old in before if old != getattr(patient, name)
     )
+    was, now = (each.screening_consent is Consent.DECLINED for each in (before, patient))
+    if was != now:  # whoever declines screening is not invited to it
+        statuses = (Status.OPTED_OUT, Status.ELIGIBLE)[:: 1 if now else -1]
+        query = "UPDATE register SET status = ? WHERE status = ? AND patient = ?"
+        db.execute(query, (*statuses, opaque))
     keys = (id_key(patient.id), id_key(before.id))
     db.execute("UPDATE OR REPLACE mentions SET key = ? WHERE key = ?", keys)
     query = "UPDATE patients SET key = ?, search = ?, details = ? WHERE id = ?"

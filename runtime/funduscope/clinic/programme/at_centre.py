@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Mapping
+from functools import partial
 
 from funduscope.clinic import audit
 from funduscope.clinic.cameras import register
@@ -11,11 +12,12 @@ from funduscope.clinic.programme.membership import Peer
 from funduscope.clinic.programme.packets import PacketError, Stamp
 from funduscope.clinic.programme.states import CameraState, GradeState, SettingsState, VisitState
 from funduscope.clinic.review import opinions
-from funduscope.clinic.review.opinions import CLINIC, EARLIER, Awaits
+from funduscope.clinic.review.opinions import CENTRE, CLINIC, EARLIER, Awaits
 from funduscope.clinic.settings import read_settings
 from funduscope.clinic.visits import archive
 from funduscope.locale import _
 from funduscope.records.patient import Patient, id_key
+from funduscope.records.visit import Manner
 from funduscope.store import Store
 from funduscope.system.storage import sha256
 
@@ -54,7 +56,7 @@ def take_visit(
     if state is None:
         if known:
             erasure.erase_visit(store, db, stamp.key, actor)
-    elif known or files or not state.checksums:  # or else the centre itself has erased it
+    elif known or files or not state.checksums or not erasure.was_erased(db, stamp.key):
         _keep_files(store, db, state, files)
         _keep_visit(db, peer, state, _keep_patient(db, peer, stamp, state.visit.patient, actor))
         action = audit.Action.CHANGED if known else audit.Action.RECEIVED
@@ -120,21 +122,51 @@ def _keep_visit(db: sqlite3.Connection, peer: Peer, state: VisitState, patient: 
     db.executemany("INSERT INTO steps (visit, record) VALUES (?, ?)", steps)
     query = "SELECT basis, grade FROM shared_visits WHERE visit = ?"
     basis, grade = db.execute(query, (visit.id,)).fetchone() or (None, None)
-    then = _start_afresh(db, state, grade) if basis != state.basis else None
-    archive.index(db, archive.read(db, visit.id))
-    if then is not None:
-        opinions.set_awaiting(db, visit.id, then)
+    ours = archive.read(db, visit.id).reviews if basis else ()
+    forgotten = visit.review and not any(opinions.is_same(visit.review, each) for each in ours)
+    if basis != state.basis or forgotten:  # as after a restore
+        _start_afresh(db, state, grade)
+    else:
+        archive.index(db, archive.read(db, visit.id))
+    if not state.to_review:  # as when a retake has overtaken it
+        db.execute("UPDATE visits SET to_review = 0 WHERE id = ? AND awaits = ''", (visit.id,))
 
 
-def _start_afresh(db: sqlite3.Connection, state: VisitState, grade: str | None) -> Awaits:
-    """From the clinic's own record. Grading that it has not taken up is to be done again."""
-    visit, ours = state.visit, opinions.of_visit(db, state.visit.id)
-    begun = any(each.counts and each.grader not in (CLINIC, EARLIER) for each in ours)
-    before = opinions.awaits(db, visit.id)
-    lost = grade not in (None, state.applied) or (begun and bool(before))
-    db.execute(
-        "REPLACE INTO screenings VALUES (?, ?)", (visit.id, visit.screening.model_dump_json())
-    )
+def _start_afresh(db: sqlite3.Connection, state: VisitState, grade: str | None) -> None:
+    """From the clinic's own record. Grading that it has not taken up is to be done again.
+
+    Meanwhile the centre's opinions still count, and one that is more urgent stands.
+    """
+    visit_id, before = state.visit.id, opinions.awaits(db, state.visit.id)
+    _take_record(db, state)
+    visit = archive.read(db, visit_id)
+    archive.index(db, visit)
+    query = "UPDATE opinions SET counts = 0 WHERE visit = ? AND grader IN (?, ?)"
+    db.execute(query, (visit_id, CLINIC, EARLIER))
+    ours = [each.review for each in opinions.of_visit(db, visit_id) if each.counts]
+    lost = grade not in (None, state.applied) or bool(ours and before)
+    if not lost and any(each.manner is Manner.ARBITRATED for each in state.opinions):
+        opinions.end_all(db, visit_id)
+    for review in state.opinions:
+        opinions.add(db, visit, CLINIC, review)
+    then = Awaits.AGAIN if lost or before is Awaits.AGAIN else Awaits.NOTHING
+    if lost and ours:
+        urgency = partial(opinions.urgency_of, visit)
+        if any(urgency(own) != urgency(other) for own in ours for other in state.opinions):
+            then = Awaits.ARBITRATION
+        highest = min(ours, key=urgency)
+        model = {eye: each.answer for eye, each in visit.screening.eyes.items() if each.photos}
+        unsigned = {"answers": model, "refer_anyway": False, "urgent": False}
+        if urgency(highest) < urgency(visit.review or highest.model_copy(update=unsigned)):
+            opinions.put_in_force(db, visit, highest, CENTRE)
+    opinions.set_awaiting(db, visit_id, Awaits.ARBITRATION if state.disputed else then)
+
+
+def _take_record(db: sqlite3.Connection, state: VisitState) -> None:
+    """Any grade on its way to the clinic is withdrawn."""
+    visit = state.visit
+    screening = (visit.id, visit.screening.model_dump_json())
+    db.execute("REPLACE INTO screenings VALUES (?, ?)", screening)
     db.execute("DELETE FROM reviews WHERE visit = ?", (visit.id,))
     reviews = ((visit.id, review.model_dump_json()) for review in visit.reviews)
     db.executemany("INSERT INTO reviews (visit, record) VALUES (?, ?)", reviews)
@@ -144,9 +176,3 @@ def _start_afresh(db: sqlite3.Connection, state: VisitState, grade: str | None) 
         AND peer = (SELECT member FROM visits WHERE id = ?1)""",
         (visit.id,),
     )
-    opinions.end_all(db, visit.id)
-    for review in state.opinions:
-        opinions.add(db, visit.id, CLINIC, review)
-    if state.disputed:
-        return Awaits.ARBITRATION
-    return Awaits.AGAIN if lost or before is Awaits.AGAIN else Awaits.NOTHING

@@ -8,6 +8,7 @@ from datetime import date
 from funduscope.clinic import audit
 from funduscope.clinic.cameras import enrolment, photo_log, register
 from funduscope.clinic.cameras.use_cases import serve
+from funduscope.clinic.patients import erasure
 from funduscope.clinic.patients.register import recall
 from funduscope.clinic.programme.states import Counts, GradeState, SettingsState, VisitState
 from funduscope.clinic.review import opinions
@@ -15,13 +16,19 @@ from funduscope.clinic.review.opinions import CENTRE, EARLIER, Awaits
 from funduscope.clinic.settings import read_settings, write_settings
 from funduscope.clinic.visits import archive
 from funduscope.errors import RecordsError
+from funduscope.locale import _
 from funduscope.records.patient import id_key
 from funduscope.records.visit import Review, Visit
 from funduscope.system.storage import sha256
 
 
+class LostVisitError(RecordsError):
+    """A grade of a visit that was lost when the clinic's records were restored."""
+
+
 def visit_state(db: sqlite3.Connection, visit_id: str) -> VisitState | None:
-    query = "SELECT told, grade FROM visits LEFT JOIN shared_visits ON visit = id WHERE id = ?"
+    query = """SELECT told, to_review, grade FROM visits LEFT JOIN shared_visits ON visit = id
+        WHERE id = ?"""
     if (row := db.execute(query, (visit_id,)).fetchone()) is None:
         return None
     visit = archive.read(db, visit_id)
@@ -31,6 +38,7 @@ def visit_state(db: sqlite3.Connection, visit_id: str) -> VisitState | None:
         checksums=dict(map(tuple, checksums)),
         basis=_basis(db, visit),
         opinions=tuple(each.review for each in _own_opinions(db, visit_id) if each.counts),
+        to_review=row["to_review"],
         disputed=opinions.awaits(db, visit_id) is Awaits.ARBITRATION,
         applied=row["grade"],
         told=row["told"],
@@ -54,12 +62,24 @@ def _basis(db: sqlite3.Connection, visit: Visit) -> str:
 
 def counts(db: sqlite3.Connection) -> Counts:
     today = date.today()
-    return Counts(eligible=recall.reach(db, today, today).eligible, invited=recall.rounds(db))
+    return Counts(
+        eligible=recall.reach(db, today, today).eligible,
+        screened=recall.screenings(db, today),
+        invited=recall.rounds(db),
+    )
 
 
 def take_grade(db: sqlite3.Connection, visit_id: str, state: GradeState | None) -> bool:
     """False if it was made on an earlier state. It is then held for the staff to see."""
-    if state is None or not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit_id,)).fetchone():
+    if state is None:
+        return True
+    if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit_id,)).fetchone():
+        if not erasure.was_erased(db, visit_id):
+            raise LostVisitError(
+                _("visit {id} is graded ({outcome}), but only the centre has it; ask there").format(
+                    id=visit_id, outcome=state.review.outcome.label
+                )
+            )
         return True
     visit = archive.read(db, visit_id)
     db.execute("INSERT OR IGNORE INTO shared_visits (visit) VALUES (?)", (visit_id,))
@@ -71,9 +91,12 @@ def take_grade(db: sqlite3.Connection, visit_id: str, state: GradeState | None) 
         if held != (text := state.review.model_dump_json()):
             db.execute("UPDATE shared_visits SET held = ? WHERE visit = ?", (text, visit_id))
             audit.append(db, CENTRE, audit.Action.CHANGED, f"visit:{visit_id} grade held")
+        # The centre is told again how it stands, in case these records were restored.
+        query = "UPDATE outgoing SET stale = 1, digest = '' WHERE kind = 'visit' AND key = ?"
+        db.execute(query, (visit_id,))
         return False
     opinions.end_all(db, visit_id)  # the centre has weighed them
-    opinions.add(db, visit_id, CENTRE, state.review)
+    opinions.add(db, visit, CENTRE, state.review)
     opinions.put_in_force(db, visit, state.review, CENTRE)
     opinions.set_awaiting(db, visit_id, Awaits.NOTHING)
     db.execute("UPDATE shared_visits SET grade = ? WHERE visit = ?", (state.name, visit_id))

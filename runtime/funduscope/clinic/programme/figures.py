@@ -22,11 +22,13 @@ from funduscope.locale import _
 
 FEWEST = 5
 Json = dict[str, Any]
+Group = tuple[str, str]
+"""A breakdown, and a name in it."""
 
+_ALL, _BREAKDOWNS = ("", ""), ("clinics", "cameras")
 _COLUMNS = {
     "member": "coalesce(member, '')",
     "camera": "taken_with",
-    "patient": "patient",
     "outcome": "outcome",
     "not_gradable": "ungradable",
     "seen_in_time": IN_TIME,
@@ -58,7 +60,7 @@ def figures(db: sqlite3.Connection, since: date | None, until: date | None) -> J
     rows = db.cursor()
     rows.row_factory = None
     rows.execute(f"SELECT {', '.join(_COLUMNS.values())} FROM visits WHERE {_PERIOD}", values)
-    schema = {name: pl.String if i < 4 else pl.Int32 for i, name in enumerate(_COLUMNS)}
+    schema = {name: pl.String if i < 3 else pl.Int32 for i, name in enumerate(_COLUMNS)}
     visits = pl.DataFrame(rows.fetchall(), schema, orient="row")
     clinics = {
         member: (name, Counts.model_validate_json(counts or "{}"))
@@ -70,52 +72,49 @@ def figures(db: sqlite3.Connection, since: date | None, until: date | None) -> J
         name = read_settings(db).clinic_name or _("This clinic")
         clinics[""] = (name + " *" * any(name == each for each, _counts in clinics.values()), own)
 
-    def reach(members: Iterable[str], among: pl.DataFrame) -> dict[str, _Part]:
-        counts = [clinics[member][1] for member in members]
+    def reach(members: Iterable[str]) -> dict[str, _Part]:
+        counts, months = [clinics[each][1] for each in members], (str(first)[:7], str(last)[:7])
         invited = [n for each in counts for day, n in each.invited.items() if first <= day <= last]
-        eligible = sum(each.eligible for each in counts)
+        screened = (row for each in counts for row in each.screened)
+        people = sum(n for before, own, n in screened if before < months[0] <= own <= months[1])
         return {
-            "coverage": _Part(min(eligible, among["patient"].n_unique()), eligible),
+            "coverage": _Part(people, sum(each.eligible for each in counts)),
             "uptake": _Part(sum(came for _n, came in invited), sum(n for n, _came in invited)),
         }
 
+    groups, parts = {_ALL: visits}, {_ALL: reach(clinics)}
     by_member, by_camera = (visits.partition_by(c, as_dict=True) for c in ("member", "camera"))
-    by_clinic = {
-        name: (own_visits := by_member.get((member,), visits.clear()), reach([member], own_visits))
-        for member, (name, _counts) in clinics.items()
-    }
+    for member, (name, _counts) in clinics.items():
+        groups["clinics", name] = by_member.get((member,), visits.clear())
+        parts["clinics", name] = reach([member])
+    groups |= {("cameras", name or _("Not known")): each for (name,), each in by_camera.items()}
+    table = _table(groups, parts)
     return {
         "since": since and str(since),
         "until": until and str(until),
-        **_table({"": (visits, reach(clinics, visits))})[""],
-        "clinics": _table(by_clinic),
-        "cameras": _table(
-            {name or _("Not known"): (each, {}) for (name,), each in by_camera.items()}
-        ),
+        **table[_ALL],
+        **{by: {g[1]: each for g, each in table.items() if g[0] == by} for by in _BREAKDOWNS},
         "graders": _graders(db, values),
     }
 
 
-def _table(groups: Mapping[str, tuple[pl.DataFrame, Mapping[str, _Part]]]) -> dict[str, Json]:
+def _table(
+    groups: Mapping[Group, pl.DataFrame], more: Mapping[Group, Mapping[str, _Part]]
+) -> dict[Group, Json]:
     parts = {
         (group, name): part
-        for group, (visits, more) in groups.items()
-        for name, part in {**more, **_parts(visits)}.items()
+        for group, visits in groups.items()
+        for name, part in {**more.get(group, {}), **_parts(visits)}.items()
     }
-    hidden, table = _hidden(parts), {}
-    for group, (visits, _more) in sorted(groups.items()):
-        table[group] = {
-            "visits": len(visits),
-            **{
-                name: "hidden" if (own, name) in hidden else part.shown()
-                for (own, name), part in parts.items()
-                if own == group
-            },
-            **{
-                name: _days(visits[name].drop_nulls()) for name in ("days_to_grade", "days_to_tell")
-            },
-            **_accuracy(visits),
+    hidden = _hidden(parts)
+    table: dict[Group, Json] = {group: {"visits": len(groups[group])} for group in sorted(groups)}
+    for (group, name), part in parts.items():
+        table[group][name] = "hidden" if (group, name) in hidden else part.shown()
+    for group, visits in groups.items():
+        days = {
+            name: _days(visits[name].drop_nulls()) for name in ("days_to_grade", "days_to_tell")
         }
+        table[group] |= days | _accuracy(visits)
     return table
 
 
@@ -125,12 +124,13 @@ def _parts(visits: pl.DataFrame) -> dict[str, _Part]:
     return {name: _Part(int(each.sum()), each.count()) for name, each in flags.items()}
 
 
-def _hidden(parts: Mapping[tuple[str, str], _Part]) -> set[tuple[str, str]]:
+def _hidden(parts: Mapping[tuple[Group, str], _Part]) -> set[tuple[Group, str]]:
     """A lone small count could be worked out from its total, so the next smallest goes with it."""
     hidden, sums = {key for key, part in parts.items() if part.is_small}, defaultdict(list)
     for group, name in parts:
-        sums["figure", name].append((group, name))
-        sums["outcomes", group] += [(group, name)] * (name in tuple(Outcome))
+        for by in _BREAKDOWNS if group == _ALL else group[:1]:
+            sums[by, name, ""].append((group, name))
+        sums["outcomes", *group] += [(group, name)] * (name in tuple(Outcome))
     while lone := [keys for keys in sums.values() if len(hidden & {*keys}) == 1 < len(keys)]:
         rest = (key for key in lone[0] if key not in hidden)
         hidden.add(min(rest, key=lambda key: (not parts[key].hits, parts[key].hits)))
@@ -174,8 +174,8 @@ def _graders(db: sqlite3.Connection, values: Mapping[str, str]) -> dict[str, Jso
         count(*) FILTER (WHERE compared AND final LIKE 'refer%'),
         count(*) FILTER (WHERE compared AND final LIKE 'refer%' AND own = 'no_referral'),
         json_group_array(seconds) FILTER (WHERE seconds IS NOT NULL) FROM (
-            SELECT grader, seconds, first.outcome AS own, visits.outcome AS final,
-            graded IS NOT NULL AND first.record NOT LIKE '%"manner":"arbitrated"%' AND EXISTS (
+            SELECT grader, seconds, first.outcome AS own, final,
+            final IS NOT NULL AND first.record NOT LIKE '%"manner":"arbitrated"%' AND EXISTS (
                 SELECT 1 FROM opinions WHERE visit = first.visit AND grader != first.grader
             ) AS compared
             FROM opinions AS first CROSS JOIN visits ON id = visit WHERE {_PERIOD} AND NOT EXISTS (

@@ -18,15 +18,19 @@ class VisitState(Record):
     checksums: dict[FileName, str]
     basis: str  # changes with whatever a grade rests on
     opinions: tuple[Review, ...]  # of the clinic's own staff, that count
+    to_review: bool
     disputed: bool
     applied: str | None  # the last of the centre's grades that it took
     told: date | None
 
 
 class Counts(Record):
-    """A clinic's register: how many were first invited on each day, and how many of those came."""
+    """A clinic's register."""
 
     eligible: int = 0
+    # Their screenings: by the month of the one before, if any, and their own month; how many.
+    screened: tuple[tuple[str, str, int], ...] = ()
+    # By day: how many were first invited, and how many of those came.
     invited: dict[date, tuple[int, int]] = Field(default_factory=dict)
 
 

@@ -53,7 +53,7 @@ class Synced:
     received: Counter[str] = field(default_factory=Counter)
     bytes_sent: int = 0
     refused: list[str] = field(default_factory=list)  # a line for each packet
-    unsent: list[str] = field(default_factory=list)  # a line for each record that cannot go
+    faults: list[str] = field(default_factory=list)  # a line for each other trouble
     held: list[str] = field(default_factory=list)  # visits whose grade is of an earlier state
     erased: int = 0
 
@@ -71,7 +71,7 @@ def sync(store: Store, place: Place, resend: bool = False) -> Synced:
             raise RecordsError(_("this is in no programme; join a centre, or invite a clinic"))
         peers, site = membership.peers(db), db.execute("SELECT urn FROM site").fetchone()[0]
         if resend:
-            db.execute("UPDATE outgoing SET stale = 1, digest = '', files_there = ''")
+            db.execute("UPDATE outgoing SET stale = 1, digest = '', files = '', files_there = ''")
         db.execute(
             """INSERT INTO outgoing (peer, kind, key)
             SELECT id, CASE WHEN is_centre THEN 'counts' ELSE 'settings' END, '' FROM peers WHERE 1
@@ -168,7 +168,10 @@ class _Link:
                 counts = Counts.model_validate_json(state).model_dump_json()
                 db.execute("UPDATE peers SET counts = ? WHERE id = ?", (counts, self.peer.id))
             case "grade", True:
-                return at_clinic.take_grade(db, stamp.key, _GRADE.validate_json(state))
+                try:
+                    return at_clinic.take_grade(db, stamp.key, _GRADE.validate_json(state))
+                except at_clinic.LostVisitError as error:
+                    self.done.faults.append(str(error))
             case "settings", True:
                 at_clinic.take_settings(db, SettingsState.model_validate_json(state))
             case _:
@@ -187,7 +190,7 @@ class _Link:
                 except UnwritableError:
                     raise
                 except RecordsError as error:  # one damaged visit holds up no other
-                    self.done.unsent.append(str(error))
+                    self.done.faults.append(str(error))
 
     def _leave(self, number: int, there: Mapping[str, int]) -> None:
         with self.store.writing() as db:
@@ -209,7 +212,8 @@ class _Link:
             )
         if row["packet"] in there:  # it may hold a patient who has been erased
             self.place.delete(row["packet"])
-        needed = checksums and files != row["files_there"]
+        # A packet that got no receipt may have been refused for lack of them.
+        needed = checksums and (files != row["files_there"] or not changed)
         stored = dict(archive.StoredFiles(self.store, row["key"])) if needed else {}
         self._write(
             path, text, stored, stamp=Stamp(kind=row["kind"], key=row["key"], revision=revision)

@@ -23,7 +23,7 @@ HELD_FOR = 30 * 60  # seconds, after which another grader may be given the visit
 _OPEN_TO = """to_review AND awaits != 'arbitration'
     AND id NOT IN (SELECT visit FROM claims WHERE grader != :grader AND since > :lapsed)
     AND NOT EXISTS (SELECT 1 FROM unblinded WHERE visit = id AND grader = :grader)
-    AND (awaits = '' OR NOT EXISTS (
+    AND (awaits != 'second' OR NOT EXISTS (
         SELECT 1 FROM opinions WHERE visit = id AND grader = :grader AND counts
     ))"""
 

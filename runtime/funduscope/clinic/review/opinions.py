@@ -65,9 +65,9 @@ def awaits(db: sqlite3.Connection, visit_id: str) -> Awaits:
 
 
 def add(
-    db: sqlite3.Connection, visit_id: str, grader: str, review: Review, seconds: float | None = None
+    db: sqlite3.Connection, visit: Visit, grader: str, review: Review, seconds: float | None = None
 ) -> None:
-    row = (visit_id, grader, review.model_dump_json(), review.outcome, seconds)
+    row = (visit.id, grader, review.model_dump_json(), _by_photographs(visit, review), seconds)
     db.execute("INSERT INTO opinions VALUES (NULL, ?, ?, ?, 1, ?, ?)", row)
 
 
@@ -85,23 +85,21 @@ def enter(
         others = []
     else:
         others = _of_others(db, visit, review, actor)
-    add(db, visit.id, actor, review, seconds)
-    ranked = [(_urgency(visit, each), each) for each in (review, *others)]
+    add(db, visit, actor, review, seconds)
+    ranked = [(urgency_of(visit, each), each) for each in (review, *others)]
     highest, stands = min(ranked, key=lambda pair: pair[0])
     blind, then = review.manner is Manner.BLIND, Awaits.NOTHING
     if any(urgency != highest for urgency, _review in ranked):
+        # To see the others' answers and go further is no dispute.
         if stands is not review or blind or before is Awaits.ARBITRATION:
             then = Awaits.ARBITRATION
-        else:  # they saw the others' answers, and went further
-            for each in of_visit(db, visit.id)[:-1]:
-                _end(db, each)
     elif blind and not others and _needs_second(db, visit, review):
         then = Awaits.SECOND
     # The patient hears of no reprieve that a second grader may take back.
     early = (
         then is Awaits.SECOND and _rank(rules.of_model(visit, visit.screening.awaited)) < highest[0]
     )
-    unchanged = stands is not review and visit.review and _is_same(visit.review, stands)
+    unchanged = stands is not review and visit.review and is_same(visit.review, stands)
     if not (early or unchanged):
         put_in_force(db, visit, stands, actor)
     set_awaiting(db, visit.id, then)
@@ -110,8 +108,8 @@ def enter(
 def _of_others(db: sqlite3.Connection, visit: Visit, review: Review, actor: str) -> list[Review]:
     """Those that count. The signer's own earlier one no longer does."""
     counting = [each for each in of_visit(db, visit.id) if each.counts]
-    if (last := visit.review) and not any(_is_same(each.review, last) for each in counting):
-        add(db, visit.id, EARLIER, last)
+    if (last := visit.review) and not any(is_same(each.review, last) for each in counting):
+        add(db, visit, EARLIER, last)
         counting.append(of_visit(db, visit.id)[-1])
     accounts = {each for (each,) in db.execute("SELECT id FROM accounts")}
     others = []
@@ -128,16 +126,22 @@ def _end(db: sqlite3.Connection, opinion: Opinion) -> None:
     db.execute("UPDATE opinions SET counts = 0 WHERE number = ?", (opinion.number,))
 
 
-def _is_same(a: Review, b: Review) -> bool:
+def is_same(a: Review, b: Review) -> bool:
     return (a.signed_by, a.time, a.answers) == (b.signed_by, b.time, b.answers)
 
 
-def _urgency(visit: Visit, review: Review) -> list[tuple[int, int]]:
+def urgency_of(visit: Visit, review: Review) -> list[tuple[int, int]]:
     """Lower is more urgent. Poor vision can hide a difference, so the photographs count too."""
     own = (review.answers, review.refer_anyway, review.urgent)
     return [
         _rank(rules.of_clinician(each, *own)) for each in (visit, rules.photographs_alone(visit))
     ]
+
+
+def _by_photographs(visit: Visit, review: Review) -> Outcome:
+    """What graders are compared by, since vision is none of their doing and may be corrected."""
+    alone = rules.photographs_alone(visit)
+    return rules.of_clinician(alone, review.answers, review.refer_anyway, review.urgent).outcome
 
 
 def _rank(decision: Decision) -> tuple[int, int]:
@@ -169,16 +173,19 @@ def put_in_force(db: sqlite3.Connection, visit: Visit, review: Review, actor: st
 
 def set_awaiting(db: sqlite3.Connection, visit_id: str, then: Awaits) -> None:
     """With nothing more to wait for, the signature that stands is the final grade."""
-    final = None if then else archive.read(db, visit_id).review
-    reference = None
-    if final and any(each.review.manner is Manner.BLIND for each in of_visit(db, visit_id)):
-        refers = any(answer.refers for answer in final.answers.values())
-        judged = all(answer.values for answer in final.answers.values())
-        reference = refers if refers or judged else None
+    visit, made = archive.read(db, visit_id), [each.review for each in of_visit(db, visit_id)]
+    final, reference = None if then else visit.review, None
+    # Misses wait longest for a final grade, so until then the grade so far is the reference.
+    if any(each.manner is Manner.BLIND for each in made):
+        answers = (visit.review or made[-1]).answers.values()
+        refers = any(answer.refers for answer in answers)
+        reference = refers if refers or all(answer.values for answer in answers) else None
+    day, found = (str(final.time.date()), _by_photographs(visit, final)) if final else (None, None)
     db.execute(
-        """UPDATE visits SET awaits = ?2, to_review = ?2 != '' OR to_review AND NOT ?3,
-        reference = ?4, graded = CASE WHEN ?3 THEN coalesce(graded, ?5) END WHERE id = ?1""",
-        (visit_id, then, bool(final), reference, final and str(final.time.date())),
+        """UPDATE visits SET awaits = ?2, to_review = ?2 != '' OR to_review AND ?3 IS NULL,
+        final = ?3, reference = ?4, graded = iif(?3 IS NULL, NULL, coalesce(graded, ?5))
+        WHERE id = ?1""",
+        (visit_id, then, found, reference, day),
     )
     db.execute("DELETE FROM claims WHERE visit = ?", (visit_id,))
 

@@ -86,6 +86,9 @@ def change_settings(
             raise StaleError(
                 _("someone else has just changed these settings, so yours were not saved")
             )
+        joined = db.execute("SELECT 1 FROM peers WHERE is_centre").fetchone()
+        if joined and wanted.intervals != before.intervals:
+            raise RecordsError(_("the centre sets the programme's intervals"))
         return write_settings(db, actor, **changes)
 
 

@@ -44,6 +44,7 @@ def back_up(store: Store, out: Path, actor: str) -> list[str]:
             _read_back(Path(file.name), out)
     with suppress(UnwritableError), store.writing() as db:
         last_done.note(db, Chore.BACKUP, date.today())
+        last_done.note(db, Chore.DAMAGE_FOUND, date.today() if faults else None)
     audit.note_if_possible(store, actor, audit.Action.BACKED_UP, "records")
     return faults
 
@@ -104,18 +105,21 @@ def back_up_if_due(store: Store, today: date) -> Path | None:
         return None
     if not folder.is_dir():
         raise RecordsError(_("{folder}: it is not there; is its disk in?").format(folder=folder))
-    if (out := folder / f"{_tag(store)}-{today}.zip").exists():
-        return None
+    made = not (out := folder / f"{_tag(store)}-{today}.zip").exists()
     try:
-        if faults := back_up(store, out, audit.SERVICE):  # an older one may have those files whole
-            line = _("{fault}; older backups are kept until `records verify` finds no fault")
-            raise RecordsError(line.format(fault=faults[0]))
+        if made:
+            back_up(store, out, audit.SERVICE)
+        with store.reading() as db:
+            if last_done.day_of(db, Chore.DAMAGE_FOUND):  # an older one may have those files whole
+                raise RecordsError(
+                    _("the records are damaged, so older backups are kept; run `records verify`")
+                )
         others = sorted({*folder.glob(f"{_tag(store)}-????-??-??.zip")} - {out}, reverse=True)
         for old in others[DAILY_KEPT - 1 :]:
             old.unlink()
     except OSError as error:
         raise RecordsError(f"{folder}: {one_line(error)}") from error
-    return out
+    return out if made else None
 
 
 def is_overdue(store: Store, today: date) -> bool:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 class Chore(StrEnum):
     BACKUP = "backup"
+    DAMAGE_FOUND = "damage found"  # by the last backup
     RECOVERY_KEY_KEPT = "recovery key kept"
     RETENTION = "retention"
     RETENTION_UP_TO = "retention up to"
@@ -17,5 +18,7 @@ def day_of(db: sqlite3.Connection, chore: Chore) -> date | None:
     return date.fromisoformat(row[0]) if row else None
 
 
-def note(db: sqlite3.Connection, chore: Chore, day: date) -> None:
-    db.execute("REPLACE INTO upkeep VALUES (?, ?)", (chore, day.isoformat()))
+def note(db: sqlite3.Connection, chore: Chore, day: date | None) -> None:
+    db.execute("DELETE FROM upkeep WHERE name = ?", (chore,))
+    if day:
+        db.execute("INSERT INTO upkeep VALUES (?, ?)", (chore, day.isoformat()))

@@ -65,16 +65,21 @@ def erase_again(
         return
     if not yes:
         typer.confirm(f"{_worded(found, other)} Erase them again?", abort=True)
-    show(f"Erased again. Patients: {len(upkeep.erase_again(other).patients)}.")
+    show(f"Erased again. Patients: {len(upkeep.erase_again(other).patients)}.", *_blocked(found))
 
 
 def offer_to_erase_again(clinic: "Clinic") -> None:
     for other, found in clinic.upkeep.revived_nearby():
-        show(_worded(found, other))
+        show(_worded(found, other), *_blocked(found))
         if sys.stdin.isatty() and typer.confirm("Erase them again?", default=True):
             clinic.upkeep.erase_again(other)
         else:
             show(f'To erase them again: funduscope records erase-again "{other}"')
+
+
+def _blocked(found: "Revived") -> list[str]:
+    line = "Patient {} was erased, but has a visit that was later moved. Move it; then erase them."
+    return [line.format(each.id) for each in found.blocked]
 
 
 def _worded(found: "Revived", other: Path) -> str:

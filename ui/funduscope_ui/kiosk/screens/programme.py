@@ -40,7 +40,7 @@ def show_links(tab: Tab) -> None:
                 done, tab.stick = tab.clinic.programme.sync(Place(address)), address
                 tab.notices.append(("done", str(done)))
                 tab.notices += (
-                    ("problem", line) for line in (done.refused + done.unsent)[:_MOST_SHOWN]
+                    ("problem", line) for line in (done.refused + done.faults)[:_MOST_SHOWN]
                 )
             st.rerun()
 

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from babel import Locale
 
 from funduscope.clinical import Status
+from funduscope.datasets.days import is_day
 from funduscope.locale import _
 from funduscope.locale.conventions import conventions, normal_code
 from funduscope.records.entry import Diabetes
@@ -17,13 +18,15 @@ _STATUSES = {
     Status.EYE_CLINIC: "(under )?(an )?eye clinic",
     Status.OPTED_OUT: "opted out|opt out|declined|refused",
     Status.MOVED: "moved( away)?|transferred( out)?|left",
-    Status.DIED: "died|dead|deceased|rip",
+    Status.DIED: r"(died|dead|deceased|rip)\b.*",
 }
 _DIABETES = {
     Diabetes.TYPE_1: r"(dm ?)?(type ?|tipo ?|t)?(1|i|one)( ?(dm?|diabetes))?|iddm",
     Diabetes.TYPE_2: r"(dm ?)?(type ?|tipo ?|t)?(2|ii|two)( ?(dm?|diabetes))?|niddm",
     Diabetes.OTHER: "other|gestational|gdm|mody|lada|secondary",
 }
+_YES = r"y|yes|si|sim|oui|1|t|true|x|(19|20)\d\d"
+_NO = "n|no|non|nao|none|f|false|alive|living|[0 /]+"
 _ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+", re.IGNORECASE)
 
 
@@ -43,8 +46,11 @@ def status(cell: str) -> Status:
 
 
 def has_died(cell: str) -> bool:
-    """Anything else in such a column, as a day or a cross, means that they have."""
-    return _plain(cell) not in ("no", "n", "0", "false", "alive")
+    if re.fullmatch(_NO, plain := _plain(cell).removesuffix(".0").rstrip(".")):
+        return False
+    if re.fullmatch(f"{_YES}|{_STATUSES[Status.DIED]}", plain) or is_day(cell):
+        return True
+    raise ValueError(_("write yes, no, or the day"))
 
 
 @lru_cache(1024)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from funduscope.clinic import audit
+from funduscope.clinic.patients.register import due
 from funduscope.clinic.visits.history import PAGE_SIZE, words_in
 from funduscope.clinical import Status
 from funduscope.errors import RecordsError
@@ -44,12 +45,12 @@ def entry_in(row: sqlite3.Row) -> Entry:
 
 
 def person_in(row: sqlite3.Row) -> Person:
-    screened, due, invited = (
+    screened, next_due, invited = (
         date.fromisoformat(row[name]) if row[name] else None
         for name in ("screened", "due", "invited")
     )
     patient = Patient.model_validate_json(row["details"])
-    return Person(patient, entry_in(row), screened, due, row["invitations"], invited)
+    return Person(patient, entry_in(row), screened, next_due, row["invitations"], invited)
 
 
 def read(db: sqlite3.Connection, patient_id: str) -> Person | None:
@@ -109,6 +110,20 @@ def change(db: sqlite3.Connection, opaque: str, before: Entry, after: Entry, act
     write(db, opaque, after)
     changed = (name.replace("_", " ") for name, old in before if old != getattr(after, name))
     audit.append(db, actor, audit.Action.CHANGED, f"patient:{opaque} {', '.join(changed)}".strip())
+
+
+def absorb(db: sqlite3.Connection, kept: str, gone: str) -> None:
+    """For one person under two IDs. A reason not to invite them outlasts the other ID."""
+    ours, theirs = (
+        entry_in(db.execute("SELECT * FROM register WHERE patient = ?", (each,)).fetchone())
+        for each in (kept, gone)
+    )
+    taken = {name: value for name, value in theirs if not getattr(ours, name) and name != "until"}
+    if ours.status is Status.ELIGIBLE or theirs.status is Status.DIED:
+        taken |= {"status": theirs.status, "until": theirs.until}
+    write(db, kept, ours.model_copy(update=taken))
+    db.execute("UPDATE contacts SET patient = ? WHERE patient = ?", (kept, gone))
+    due.refresh(db, kept)
 
 
 def _digits(text: str) -> str:

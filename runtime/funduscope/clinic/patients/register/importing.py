@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from funduscope.clinic import audit
@@ -21,6 +21,8 @@ from funduscope.records.entry import Entry
 from funduscope.records.patient import Patient, id_key
 from funduscope.records.visit import new_id
 from funduscope.store import Store
+
+_WHILE_IN_DOUBT = timedelta(days=365)
 
 Details = tuple[Patient, Entry]
 
@@ -77,6 +79,13 @@ def plan(db: sqlite3.Connection, sheet: RegisterSheet) -> ImportPlan:
             planned.changed.append(Change(own[0].row, (person.patient, person.entry), after))
         else:
             planned.unchanged.append(key)
+    for row in sorted({remark.row for remark in planned.not_taken} & sheet.deaths.keys()):
+        # Until the row is put right, no letter may go to somebody who may have died.
+        person = entries.read(db, sheet.deaths[row])
+        if person and person.entry.status_on(date.today()) is Status.ELIGIBLE:
+            pause = {"status": Status.SUSPENDED, "until": date.today() + _WHILE_IN_DOUBT}
+            after = (person.patient, person.entry.model_copy(update=pause))
+            planned.changed.append(Change(row, (person.patient, person.entry), after))
     planned.absent = sum(bool(listed) and key not in lines for key, listed in known.items())
     planned.not_taken.sort()
     planned.as_of = _last_change(db)
@@ -95,7 +104,8 @@ def _objections(own: Sequence[Line], stored: Patient | None, but_for_zeros: bool
     if any(line[1:] != own[0][1:] for line in own[1:]):
         line = _("rows {rows} all have the ID {id}, but differ")
         yield line.format(rows=", ".join(str(line.row) for line in own[:9]), id=given.id)
-    if stored and but_for_zeros and _could_be(given, stored):
+    born_alike = stored and given.birth_date and given.birth_date == stored.birth_date
+    if stored and but_for_zeros and (born_alike or _could_be(given, stored)):
         line = _("the records have them as {id}; a spreadsheet may have dropped its zeros")
         yield line.format(id=stored.id)
     if stored and not but_for_zeros and not _could_be(given, stored):
@@ -145,7 +155,8 @@ def apply(store: Store, seen: ImportPlan, actor: str) -> None:
         )
         due.refresh_all(db)
         db.execute("DELETE FROM register_columns")
-        db.executemany("INSERT INTO register_columns VALUES (?, ?)", seen.sheet.columns.items())
+        columns = seen.sheet.columns | {f"not {each}": each for each in seen.sheet.declined}
+        db.executemany("INSERT INTO register_columns VALUES (?, ?)", columns.items())
         subject = f"register: {len(seen.added)} added, {len(seen.changed)} changed"
         audit.append(db, actor, audit.Action.CHANGED, subject)
 

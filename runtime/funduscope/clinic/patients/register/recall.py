@@ -67,6 +67,7 @@ class Reach:
 
 
 _DUE = f"due <= :ahead AND {ELIGIBLE} AND (:place = '' OR place = :place)"
+_STILL_INVITED = f"kind = 'letter' AND invitations AND {ELIGIBLE}"
 _CALLS = {
     Call.CLINICIAN: "invitations >= :most AND invited <= :waited",
     Call.REMIND: "invitations < :most AND invited <= :waited",
@@ -138,15 +139,40 @@ def contacts(db: sqlite3.Connection, opaque: str) -> list[Contact]:
     return [Contact(date.fromisoformat(day), ContactKind(kind), *rest) for day, kind, *rest in rows]
 
 
-def last_invited(db: sqlite3.Connection, today: date) -> list[Person]:
-    """Those of the latest batch of letters who are still eligible, and have not come."""
+def batches(db: sqlite3.Connection, today: date) -> dict[datetime, int]:
+    """Those whose people still have time to come, the latest first, with how many are left."""
     rows = db.execute(
-        f"""{SELECT} JOIN contacts USING (patient) WHERE kind = 'letter' AND invitations
-        AND time = (SELECT time FROM contacts WHERE kind = 'letter' ORDER BY number DESC)
-        AND {ELIGIBLE} ORDER BY number""",
-        {"today": today.isoformat()},
+        f"""SELECT time, count(*) FROM contacts JOIN register USING (patient)
+        WHERE {_STILL_INVITED} AND day > :waited GROUP BY time ORDER BY max(number) DESC""",
+        _values(db, today, ""),
+    )
+    return {datetime.fromisoformat(time): count for time, count in rows}
+
+
+def invited_in(db: sqlite3.Connection, batch: datetime, today: date) -> list[Person]:
+    rows = db.execute(
+        f"""{SELECT} JOIN contacts USING (patient) WHERE {_STILL_INVITED} AND time = :time
+        ORDER BY number""",
+        {"today": today.isoformat(), "time": batch.isoformat()},
     )
     return list(map(person_in, rows))
+
+
+def screenings(db: sqlite3.Connection, today: date) -> tuple[tuple[str, str, int], ...]:
+    """Those of the eligible, counted so that the patients of any run of months can be."""
+    rows = db.execute(
+        f"""SELECT before, month, count(*) FROM (
+            SELECT month, lag(month, 1, '') OVER (PARTITION BY patient ORDER BY month) AS before
+            FROM (
+                SELECT patient, substr(photographed, 1, 7) AS month
+                FROM visits JOIN register USING (patient) WHERE {ELIGIBLE}
+                UNION SELECT patient, substr(last_screened, 1, 7) FROM register
+                WHERE last_screened IS NOT NULL AND {ELIGIBLE}
+            )
+        ) GROUP BY before, month""",
+        {"today": today.isoformat()},
+    )
+    return tuple((before, month, count) for before, month, count in rows)
 
 
 def rounds(db: sqlite3.Connection) -> dict[date, tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -48,7 +49,7 @@ _NAMES = details.NAMES | {
     "diagnosed": "yearofdiagnosis diagnosisyear yeardiagnosed dateofdiagnosis diagnosisdate",
     "hba1c": "a1c lasthba1c latesthba1c",
     "last_screened": "lastscreening lastscreen datelastscreened lastscreeningdate lasteyeexam",
-    "died": "deceased dead dateofdeath",
+    "died": "deceased dead dateofdeath deathdate datedied dod death",
 }
 _READERS: dict[str, Callable[[str], object]] = {
     "phone": cells.figures,
@@ -83,6 +84,12 @@ class RegisterSheet:
     lines: list[Line] = field(default_factory=list)
     not_taken: list[Remark] = field(default_factory=list)
     cells_left_out: list[Remark] = field(default_factory=list)
+    deaths: dict[int, str] = field(default_factory=dict)  # the ID in each row that may report one
+    declined: list[str] = field(default_factory=list)  # headings that we would have taken
+
+    @property
+    def ignored(self) -> list[str]:
+        return [each for each in self.header if each not in self.columns.values()]
 
 
 def read_register(
@@ -91,14 +98,15 @@ def read_register(
     """Both give headings by column, and an empty one means none. With no ID, it has no lines."""
     chosen = {ours: column_name(theirs) for ours, theirs in chosen.items()}
 
-    def guess(header: Collection[str]) -> dict[str, str]:
+    def usual(header: Collection[str]) -> dict[str, str]:
         names = headers.our_names(header, COLUMNS, _NAMES)
-        found = {ours: ours for ours in COLUMNS if ours in header} | {
-            o: t for t, o in names.items()
-        }
+        return {ours: ours for ours in COLUMNS if ours in header} | {o: t for t, o in names.items()}
+
+    def guess(header: Collection[str]) -> dict[str, str]:
+        found = usual(header)
         for given in ({o: t for o, t in remembered.items() if t in header}, chosen):
             found = {o: t for o, t in found.items() if t not in given.values()} | given
-        return {ours: theirs for ours, theirs in found.items() if theirs}
+        return {ours: theirs for ours, theirs in found.items() if theirs and ours in COLUMNS}
 
     def has_id(header: Collection[str]) -> bool:
         return len(header) > 1 and guess(header).get("patient_id") in header
@@ -107,6 +115,7 @@ def read_register(
     if table is None:
         raise DataError(_("{file}: no row of it has two headings or more").format(file=file))
     sheet = RegisterSheet([each for each in table.header if each], guess(table.header))
+    sheet.declined = [each for each in usual(table.header).values() if each in sheet.ignored]
     if lacking := [theirs for theirs in sheet.columns.values() if theirs not in table.header]:
         line = _("{file}: it has no column named {name}")
         raise DataError(line.format(file=file, name=lacking[0]))
@@ -122,15 +131,30 @@ def _could_be_header(row: Collection[str]) -> bool:
 
 def _read(table: Table, sheet: RegisterSheet) -> None:
     rows = dict(table.values(COLUMNS))
-    born, screened = (
-        details.days_in(table, {n: r for n, r in rows.items() if is_day(r.get(column, ""))}, column)
-        for column in ("birth_date", "last_screened")
-    )
+
+    def days(column: str) -> dict[int, date]:
+        dated = {number: row for number, row in rows.items() if is_day(row.get(column, ""))}
+        return details.days_in(table, dated, column)
+
+    born, screened = days("birth_date"), {}
+    with suppress(DataError):  # the column does not say whether the day or the month is first
+        screened = days("last_screened")
     for number, row in rows.items():
+        if _may_report_death(row):
+            sheet.deaths[number] = row.get("patient_id", "")
         try:
             sheet.lines.append(_line(sheet, number, row, born.get(number), screened.get(number)))
         except (RecordsError, ValueError) as error:
             sheet.not_taken.append(Remark(number, one_line(error)))
+
+
+def _may_report_death(row: Mapping[str, str]) -> bool:
+    with suppress(ValueError):
+        if cells.status(row.get("status", "")) is Status.DIED:
+            return True
+    with suppress(ValueError):
+        return cells.has_died(row.get("died", "no"))
+    return True
 
 
 def _line(
@@ -145,18 +169,20 @@ def _line(
             raise ValueError(f"{_(COLUMNS[column])} {row[column]}: {error}") from error
 
     def day(found: date | None) -> date:
-        if found is None or found > date.today():
+        if found is None or not date(1900, 1, 1) <= found <= date.today():
             raise ValueError(_("write a past day, as in 1961-04-23"))
         return found
 
     if row.get("patient_id", "").lower().rstrip("s:") in ("", "total"):
         raise ValueError(_("it has no ID"))
-    if "birth_date" in row:
+    if "birth_date" in row and not (born and born.year == 1899):  # a spreadsheet's empty date
         cell("birth_date", lambda _text: day(born))
     patient = details.patient_in(row | {"patient_id": cell("patient_id", cells.figures)}, born)
-    given = {"status": cell("status", cells.status)} if "status" in row else {}
-    if "died" in row and cells.has_died(row["died"]):
+    given: dict[str, Any] = {}
+    if "died" in row and cell("died", cells.has_died):
         given["status"] = Status.DIED
+    elif "status" in row:
+        given["status"] = cell("status", cells.status)
     readers = dict(_READERS)
     if row.get("last_screened", "").lower() not in _NEVER:
         readers["last_screened"] = lambda _text: day(screened)

@@ -155,21 +155,23 @@ class Register:
                 write_atomically(out, data, private=True)
         return len(people)
 
-    def last_invited(self) -> list[Person]:
-        """The latest batch, without those who have since come or ceased to be eligible."""
+    def batches(self) -> dict[datetime, int]:
+        """The latest first, without those who have since come or ceased to be eligible."""
         self._actor(Right.EXPORT)
         with self._store.reading() as db:
-            return recall.last_invited(db, date.today())
+            return recall.batches(db, date.today())
 
-    def last_pdf(self) -> bytes:
-        return self._export_last(invitations.pdf)
+    def pdf(self, batch: datetime) -> bytes:
+        return self._export(batch, invitations.pdf)
 
-    def last_csv(self) -> bytes:
-        return self._export_last(invitations.csv)
+    def csv(self, batch: datetime) -> bytes:
+        return self._export(batch, invitations.csv)
 
-    def _export_last(self, make: Callable[[Store, list[Person]], bytes]) -> bytes:
-        if not (people := self.last_invited()):
-            raise RecordsError(_("nobody of the last batch is still to be invited"))
+    def _export(self, batch: datetime, make: Callable[[Store, list[Person]], bytes]) -> bytes:
+        self._actor(Right.EXPORT)
+        with self._store.reading() as db:
+            if not (people := recall.invited_in(db, batch, date.today())):
+                raise RecordsError(_("nobody of that batch is still to be invited"))
         data, subject = make(self._store, people), f"invitations: {len(people)}"
         audit.note_if_possible(self._store, self._actor(None), audit.Action.EXPORTED, subject)
         return data

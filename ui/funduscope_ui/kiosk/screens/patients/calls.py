@@ -1,12 +1,13 @@
 """The work list's part for those who are to be invited or reminded."""
 
 import math
+from functools import partial
 
 import streamlit as st
 
 from funduscope.clinic.accounts.roles import Right
 from funduscope.clinic.models import MOST_INVITED, PAGE_SIZE, Call
-from funduscope.locale import _, long_date
+from funduscope.locale import _
 from funduscope_ui.kiosk import browser, parts
 from funduscope_ui.kiosk.screens.patients.rows import show_person
 from funduscope_ui.kiosk.tab import Tab
@@ -26,19 +27,22 @@ def show_calls(tab: Tab, call: Call, village: str, total: int) -> None:
                     tab.held["need"] = Call.INVITED
                 st.rerun()
     if call is Call.INVITED and tab.clinic.may(Right.EXPORT):
-        _show_last_batch(tab)
+        _show_batches(tab)
     for _call, person in register.due(call, village, tab.list_pages["work"]):
         show_person(tab, person)
     show_page_buttons(tab, "work", math.ceil(total / PAGE_SIZE))
 
 
-def _show_last_batch(tab: Tab) -> None:
+def _show_batches(tab: Tab) -> None:
     register = tab.clinic.register
-    if (people := register.last_invited()) and (day := people[0].invited):
-        with parts.row():
-            text = _("The last batch, of {day}, has {count:,} to print or send.")
-            parts.notice(text.format(day=long_date(day), count=len(people)), "done")
-            pdf = (register.last_pdf, "invitations.pdf", "application/pdf")
-            browser.download_button(_("Letters to print"), *pdf, primary=True)
-            csv = (register.last_csv, "invitations.csv", "text/csv")
-            browser.download_button(_("Text messages as CSV"), *csv)
+    for time, count in register.batches().items():
+        with parts.row(key=f"batch-{hash(time)}"):
+            text = _("The batch of {time:%Y-%m-%d %H:%M} has {count:,} to print or send.")
+            parts.show(text.format(time=time, count=count))
+            for label, make, name, mime in (
+                (_("Letters to print"), register.pdf, "invitations.pdf", "application/pdf"),
+                (_("Text messages as CSV"), register.csv, "invitations.csv", "text/csv"),
+            ):
+                browser.download_button(
+                    label, partial(make, time), name, mime, key=f"{name}-{time}"
+                )

@@ -50,6 +50,10 @@ def show_import(tab: Tab) -> None:
 
 def _show_plan(planned: ImportPlan) -> None:
     parts.show(tag("b", str(planned)))
+    if ignored := planned.sheet.ignored:
+        parts.notice(
+            _("These columns are ignored: {names}").format(names=", ".join(ignored)), "caution"
+        )
     lists: dict[str, Sequence[object]] = {
         _("Rows that are not taken"): planned.not_taken,
         _("Cells that are left out"): planned.sheet.cells_left_out,

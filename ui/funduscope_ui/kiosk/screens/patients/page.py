@@ -83,7 +83,8 @@ def _entry_fields(entry: Entry, key: str) -> dict[str, object]:
         return st.number_input(label, least, most, getattr(entry, name), key=f"{name}-{key}")
 
     def day(name: str, label: str) -> object:
-        limits = date(1900, 1, 1), date(2200, 1, 1)
+        stored = getattr(entry, name) or date.today()
+        limits = min(stored, date(1900, 1, 1)), max(stored, date(2200, 1, 1))
         return st.date_input(
             label, getattr(entry, name), *limits, f"{name}-{key}", format="YYYY-MM-DD"
         )
