@@ -54,7 +54,10 @@ def _start_coarse_view(view: CoarseView | None, run: Path) -> None:
 
 
 def load_initial_weights(network: Network, task: str, source: str) -> set[str]:
-    """`source` is a run's folder, a bundle's folder, or "shipped". Gives what it lacks, by name."""
+    """`source` is a run's folder, a bundle's folder, or "shipped". Gives what it lacks, by name.
+
+    ":second" after a bundle names its second reader.
+    """
     stored = _stored_weights(task, source)
     _copy(network, stored, f"init: {source}")
     return {name for name, _ in network.named_parameters() if name not in stored}
@@ -78,8 +81,10 @@ def open_network(task: str, source: str) -> tuple[Network, Recipe]:
 
 
 def _bundled(task: str, source: str) -> Graph | None:
-    if source == SHIPPED or (Path(source) / MANIFEST).exists():
-        return open_bundle(None if source == SHIPPED else source).graph(task)
+    folder = source.removesuffix(":second")
+    if folder == SHIPPED or (Path(folder) / MANIFEST).exists():
+        bundle = open_bundle(None if folder == SHIPPED else folder)
+        return bundle.graph(task if folder == source else "second")
     return None
 
 

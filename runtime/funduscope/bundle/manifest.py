@@ -151,6 +151,11 @@ class GlaucomaModel(DiseaseModel):
     trained_with_gate: str  # the start of the checksum of the gate that found the training discs
     calibration: RiskCalibration
 
+    @property
+    def sees_other_disease(self) -> bool:
+        """That is, a swollen or pale disc."""
+        return "abnormal_disc" in self.outputs
+
 
 class GateLimits(Entry):
     """The lowest score that passes each of the gate's checks. The recipe sets them."""

@@ -64,6 +64,7 @@ class Details:
 
     lesions: Floats | None = None  # the chance of a red and of a bright one, shaped (2, h, w)
     likely: str | None = None  # the name of another disease
+    abnormal_disc: float = 0  # the chance that it is swollen or pale
 
 
 NO_DETAILS = Details()
@@ -178,7 +179,6 @@ class YesNo(Definition):
     wait: Interval = field(default_factory=lambda: Interval(latest=3))  # a clinic may change it
     suspect_codes: Codes = field(default_factory=dict)  # beside our local one
     label_words: Mapping[str, int] = field(default_factory=dict)  # beside 0, 1, yes and no
-    finding_type: type[Suspicion] = Suspicion
 
     def finding(
         self,
@@ -188,7 +188,7 @@ class YesNo(Definition):
         details: Details = NO_DETAILS,
     ) -> Suspicion:
         probability = float(calibrate_risk(raw, calibration))
-        return self.finding_type(probability, probability >= calibration.threshold, evidence)
+        return Suspicion(probability, probability >= calibration.threshold, evidence)
 
     def is_close(self, finding: Suspicion, calibration: RiskCalibration) -> bool:
         return self._near(finding.probability, calibration.threshold)

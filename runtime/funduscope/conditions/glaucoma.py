@@ -1,16 +1,35 @@
 """Glaucoma, suspected from the look of the optic disc."""
 
-from funduscope.conditions.base import ICD_11, Crop, Macula, Suspicion, YesNo
+from dataclasses import dataclass, field
+
+from funduscope.bundle.manifest import RiskCalibration
+from funduscope.conditions.base import ICD_11, NO_DETAILS, Crop, Details, Macula, Suspicion, YesNo
 from funduscope.locale import L_, N_
+from funduscope.system.arrays import Floats
 
 
+@dataclass(frozen=True)
 class GlaucomaFinding(Suspicion):
+    abnormal_disc: float = field(default=0, compare=False)  # counts towards other disease
+
     @property
     def label(self) -> str:
         return CONDITION.text(self.suspect)
 
 
-CONDITION = YesNo(
+class Glaucoma(YesNo):
+    def finding(
+        self,
+        raw: Floats,
+        evidence: Floats,
+        calibration: RiskCalibration,
+        details: Details = NO_DETAILS,
+    ) -> GlaucomaFinding:
+        found = super().finding(raw, evidence, calibration)
+        return GlaucomaFinding(found.probability, found.suspect, evidence, details.abnormal_disc)
+
+
+CONDITION = Glaucoma(
     name="glaucoma",
     position=2,
     label=N_("glaucoma"),
@@ -30,5 +49,4 @@ CONDITION = YesNo(
         **dict.fromkeys(("gon+", "glaucoma", "glaucomatous"), 1),
         **dict.fromkeys(("glaucoma suspect", "suspicious glaucoma"), 1),
     },
-    finding_type=GlaucomaFinding,
 )

@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from typing import Any, Self, cast
 
 from funduscope.clinic.arrivals import receiving
+from funduscope.clinic.cameras import register
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.outbox.queue import Target
 from funduscope.clinic.patients import erasure
@@ -112,6 +113,7 @@ class Services:
             "Screening": self._screen,
             "Worklist": self._ask_worklist,
             "Sync": self._sync,
+            "Calibration": self._recalibrate,
             "Retention": partial(self._keep_up, erasure.erase_expired),
             "Backup": partial(self._keep_up, backup.back_up_if_due),
             **{target.label: partial(self._deliver, target) for target in Target},
@@ -182,6 +184,20 @@ class Services:
             return None
         self._tried[chore] = occasion
         chore(self._store, date.today())
+        return False
+
+    def _recalibrate(self) -> bool | None:
+        """Once after each start, since only an upgrade or `--bundle` changes the networks."""
+        if "calibration" in self._tried:
+            return None
+        self._tried["calibration"], bundle = True, self._screener.bundle
+        with self._store.reading() as db:
+            cameras = register.read_all(db, 0)
+        for camera in cameras:
+            if camera.in_service and not camera.in_service.fits(bundle):
+                from funduscope.clinic.cameras.recalibration import recalibrate  # SciPy is large
+
+                recalibrate(self._store, bundle, camera)
         return False
 
     def _sync(self) -> bool | None:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
 from funduscope.datasets.balanced import with_balanced_test
@@ -10,6 +11,7 @@ from funduscope.datasets.labels import read_all_labels
 from funduscope.datasets.rows import Framing, Row
 from funduscope.datasets.splits import Part
 from funduscope.errors import DataError
+from funduscope.photo.files.source import Source
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,14 @@ class Chosen:
     source: str  # for messages
     rows: Sequence[Row]
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows, by what they are
+    file_of: Callable[[Row], Source] = attrgetter("path")  # photographs in records have no path
 
     def keep(self, wanted: Callable[[Row], bool], others: str) -> "Chosen":
         """`others` describes the rest, as in "from other cameras". To keep none is an error."""
         kept = [row for row in self.rows if wanted(row)]
         lost = len(self.rows) - len(kept)
-        chosen = Chosen(self.source, kept, {**self.left_out, **({others: lost} if lost else {})})
+        left_out = {**self.left_out, **({others: lost} if lost else {})}
+        chosen = replace(self, rows=kept, left_out=left_out)
         if not kept:
             raise DataError(f"{self.source}: no image is left to score: {chosen._reasons}")
         return chosen

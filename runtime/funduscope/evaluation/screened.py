@@ -84,7 +84,7 @@ def screen_patients(
     """
 
     def examine(row: Row) -> Examined:
-        inspect(row, examined := screener.examine(row.path, conditions)[0])
+        inspect(row, examined := screener.examine(chosen.file_of(row), conditions)[0])
         return replace(examined, retina=None)
 
     def screen(rows: Sequence[Row]) -> Screened:

@@ -14,7 +14,7 @@ from funduscope.screening.networks import Findings
 def admit(
     photo: PhotoResult, verdict: Verdict, found: Findings, conditions: Sequence[Condition]
 ) -> PhotoResult:
-    problems, warnings, kept = [], [], dict(found)
+    problems, warnings, kept = [], [], {c: f for c, f in found.items() if c in conditions}
     on_field = [condition for condition in conditions if condition.definition.crop is Crop.FIELD]
     if on_field and verdict.field_problem:
         # Bleeding and scars cloud a photograph. Sending that eye for a retake would only delay it.

@@ -18,6 +18,7 @@ from funduscope.photo.files.signature import signature_of
 from funduscope.photo.files.source import PhotoFile, Source, read
 from funduscope.photo.retina import Retina, load_retina
 from funduscope.result.eyes import PhotoResult
+from funduscope.screening.abnormal_disc import OTHER, with_abnormal_disc
 from funduscope.screening.admission import admit
 from funduscope.screening.camera_setup import Setups, as_shipped
 from funduscope.screening.networks import Findings, find
@@ -100,20 +101,28 @@ class Examiner:
             for photo, reading, setup in zip(photos, readings, setups, strict=True)
         ]
         found: list[Findings] = [{} for _ in photos]
+        by_disc_too = OTHER in wanted and self.glaucoma and self.glaucoma.sees_other_disease
+        asked = (wanted | {"glaucoma": heads["glaucoma"]}) if by_disc_too else wanted
         for task, model in (("dr", self.dr), ("glaucoma", self.glaucoma)):
-            if model is None or all(head.task != task for head in wanted.values()):
+            if model is None or all(head.task != task for head in asked.values()):
                 continue
             with watch(task):
                 crops = _crops(model, photos, readings, verdicts)
                 calibrations = [setups[i].calibrations for i in crops]
                 second = self.sessions.get("second") if model is self.dr else None
                 answers = find(
-                    self.sessions[task], list(crops.values()), wanted, calibrations, second
+                    self.sessions[task], list(crops.values()), asked, calibrations, second
                 )
             for i, findings in zip(crops, answers, strict=True):
                 found[i] |= findings
-                if isinstance(model, GlaucomaModel):
+                if isinstance(model, GlaucomaModel) and task in wanted:
                     results[i] = replace(results[i], disc_crop=crops[i])
+        if by_disc_too:
+            shipped = heads[OTHER].calibration
+            found = [
+                with_abnormal_disc(own, reading, shipped, setup.calibrations.get(OTHER, shipped))
+                for own, reading, setup in zip(found, readings, setups, strict=True)
+            ]
         judged_for = [Condition(name) for name in wanted]
         results = [admit(r, verdicts[i], found[i], judged_for) for i, r in enumerate(results)]
         examined = (

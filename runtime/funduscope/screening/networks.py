@@ -75,7 +75,8 @@ class _Reading:
             opinion = self._second_answers if margin >= -slack else None
             answers, barely_asked = joined(reader.mixes, answers, opinion), abs(margin) < slack
             model = reader if opinion and reader.likely else model
-        details = Details(answers.get("lesions"), _likeliest(model, answers))
+        abnormal_disc = float(max(answers.get("abnormal_disc", [0])))
+        details = Details(answers.get("lesions"), _likeliest(model, answers), abnormal_disc)
         findings = {
             condition: condition.definition.finding(
                 answers[f"{head.prefix}probabilities"],

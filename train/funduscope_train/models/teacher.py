@@ -31,6 +31,7 @@ class Teacher(Network):
         self.abnormal = nn.Linear(self.head.in_features, 1) if recipe.abnormal_disc else None
         if self.abnormal:
             nn.init.normal_(self.abnormal.weight, std=1e-3)
+            nn.init.constant_(self.abnormal.bias, -5)  # nearly every disc is neither
             self.outputs = (*Teacher.outputs, "abnormal_disc")
 
     def feature_map(self, images: Tensor) -> Tensor:

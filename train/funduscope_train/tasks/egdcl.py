@@ -188,10 +188,13 @@ class Egdcl(Task):
 
 
 def _abnormal_loss(log_odds: Tensor, samples: Sequence[Sample]) -> Tensor:
+    """The log-odds are shifted by the rare class's weight, so that it does not inflate them."""
     answers = [abnormal_disc(sample.row) for sample in samples]
     given = torch.tensor([(bool(answer), _ABNORMAL_WEIGHTS[answer]) for answer in answers])
     truth, weights = send(given, log_odds.device).unbind(dim=1)
-    return F.binary_cross_entropy_with_logits(log_odds, truth, weights)
+    return F.binary_cross_entropy_with_logits(
+        log_odds + math.log(_ABNORMAL_WEIGHTS[True]), truth, weights
+    )
 
 
 def _attention_losses(spatial: Tensor, batch: Batch) -> Tensor:

@@ -136,6 +136,7 @@ def calibrate(
         raise typer.BadParameter("--force is for --camera or --out")
     from funduscope.bundle import open_bundle
     from funduscope.datasets.chosen import choose
+    from funduscope.errors import DataError
     from funduscope.evaluation.thresholds.site import Aims, refuse_harm, tune_for_site
     from funduscope_export.site import check_out, write_tuned
     from funduscope_ui.cli.cameras.tuning import CameraToTune
@@ -145,6 +146,8 @@ def calibrate(
     if out:
         check_out(opened, out)
     chosen = choose(data, split or [Part.TRAIN, Part.VAL]).whole_fields()
+    if missing := next((row for row in chosen.rows if not row.path.is_file()), None):
+        raise DataError(f"{missing.path}: no such file; funduscope data lists every fault")
     target = CameraToTune(camera, data_dir, opened, chosen) if camera else None
     chosen = target.chosen if target else chosen
     aims = Aims(sensitivity, specificity, prevalence)

@@ -1,6 +1,6 @@
 """A camera and its calibrations, as they are stored. Changing these models needs a migration."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -11,6 +11,7 @@ from pydantic import Field
 from funduscope.bundle import Bundle
 from funduscope.bundle.manifest import Calibration, GradeCalibration, RiskCalibration
 from funduscope.records.patient import Record
+from funduscope.screening.abnormal_disc import OTHER
 from funduscope.system.storage import sha256
 
 ANY_SIZE = "any size"
@@ -55,11 +56,13 @@ class CameraCalibration(Record):
         return known and self.networks == networks_for(bundle, self.calibrations)
 
 
-def networks_for(bundle: Bundle, conditions: Iterable[str]) -> dict[str, str]:
+def networks_for(bundle: Bundle, conditions: Collection[str]) -> dict[str, str]:
     """What these conditions' raw answers depend on. The gate chooses and crops what is judged."""
     manifest = bundle.manifest
     tasks = {"gate", *(manifest.models.heads[condition].task for condition in conditions)}
     tasks |= {"second"} if "dr" in tasks else set()
+    disc = manifest.models.glaucoma
+    tasks |= {"glaucoma"} if disc and disc.sees_other_disease and OTHER in conditions else set()
     checksums = {task: model.sha256 for task, model in manifest.tasks.items() if task in tasks}
     if (second := manifest.models.second) and "second" in tasks:
         checksums["mixes"] = sha256(second.model_dump_json(include={"mixes"}).encode())

@@ -49,6 +49,10 @@ class Tuning:
         return self.attainable and not any(self._short(figure) for figure in (0, 1))
 
     @property
+    def is_sound(self) -> bool:
+        return self.meets_targets and not self.harms
+
+    @property
     def harms(self) -> list[str]:
         """Why it should not be used unless somebody insists."""
         found, name = [], disease(self.condition)

@@ -89,8 +89,6 @@ def record_replays(
     screener: Screener, chosen: Chosen, conditions: Sequence[Condition], turned: bool = False
 ) -> dict[Condition, list[Replay]]:
     """For each condition, the patients whose labels settle it."""
-    if missing := next((row for row in chosen.rows if not row.path.is_file()), None):
-        raise DataError(f"{missing.path}: no such file; funduscope data lists every fault")
     wide_open = {condition.value: _neutral(condition, 0) for condition in conditions}
     view = screener.with_cameras(lambda own: CameraSetup(TakenWith(own, turned=turned), wide_open))
     replays: dict[Condition, list[Replay]] = {condition: [] for condition in conditions}

@@ -30,7 +30,7 @@ class CameraToTune:
     def save(self, tunings: Sequence[Tuning]) -> list[str]:
         """Returns what to tell the user."""
         camera = self._cameras.enrol(self._name, self._files)
-        sound = all(tuning.meets_targets and not tuning.harms for tuning in tunings)
+        sound = all(tuning.is_sound for tuning in tunings)
         saved = self._cameras.save_calibration(
             camera,
             {tuning.condition: tuning.new for tuning in tunings},
