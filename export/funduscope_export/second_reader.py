@@ -74,7 +74,8 @@ def as_second_reader(
     log.info("The second reader is asked about %.0f%% of these photographs", 100 * asked)
     counts = Counter(read.row.folder.resolve().name for read in reads)
     likely = _names(graph.model, run, reads)
-    fitted = {"mixes": mixes, "fitted_on": counts, "likely": likely}
+    fitted: dict[str, object] = {"mixes": mixes, "fitted_on": counts, "likely": likely}
+    fitted["file"] = graph.model.file.replace("dr-", "second-")
     reader = SecondReader.model_validate(dict(graph.model) | fitted)
     return {"dr": replace(first, model=grader), "second": Graph("second", reader, graph.onnx)}
 

@@ -31,7 +31,7 @@ _SURE = 0.3  # a heatmap peak that the gate may learn from
 
 
 class GateTask(Task):
-    labels = ("eye", "disc_x", "good_quality", "quality_score", *RATINGS)
+    labels = ("eye", "disc_x", "good_quality", "quality_score", "diagnosis", *RATINGS)
     points: Tensor  # (samples, 2, 2): each training crop's disc and fovea, NaN where unknown
 
     def __init__(self, recipe: GateRecipe, pretrained: bool) -> None:
