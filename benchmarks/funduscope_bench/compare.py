@@ -22,7 +22,7 @@ _KNOWN_BY = {
 }
 _MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs", "importing")
 # Rivals and tails say more about the machine's mood than about Funduscope.
-_SKIPPED = {"pipelines", "networks", "croppers", "floor", "intervals", "p95", "p99"}
+_SKIPPED = {"pipelines", "networks", "croppers", "preparing", "floor", "intervals", "p95", "p99"}
 _SKIPPED |= {"subgroups"}  # too small to tell a regression from chance
 _COSTS = {"median", "seconds", "peak_mb", "ms_per_photograph", "memory_mb_after_patient"}
 _RATES = {"patients_per_second", "images_per_second"}

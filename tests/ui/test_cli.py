@@ -107,7 +107,7 @@ def test_screening_imports_nothing_heavy(folder):
 import sys
 from funduscope_ui.cli import app
 app(["screen", {str(folder)!r}], standalone_mode=False)
-sys.exit(" ".join({{"torch", "streamlit", "sklearn", "polars"}} & set(sys.modules)) or 0)
+sys.exit(" ".join({{"torch", "streamlit", "sklearn", "polars", "pydicom"}} & set(sys.modules)) or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -25,6 +25,8 @@ log = logging.getLogger("funduscope.train")
 
 SHIPPED = "shipped"
 
+_ADDED_PARTS = ("findings.", "coarse.", "abnormal.")  # that a recipe may have and its `init` lack
+
 
 def starting_task(recipe: Recipe) -> Task:
     """With `init`, nothing is downloaded: a second backbone starts as a copy of the first."""
@@ -107,7 +109,7 @@ def _copy(network: nn.Module, stored: Mapping[str, torch.Tensor], source: str) -
         for name, weight in network.state_dict().items():
             if not weight.is_floating_point():  # batch norm's step count, which nothing reads
                 continue
-            if name.startswith(("findings.", "coarse.")) and name not in stored:  # it is new
+            if name.startswith(_ADDED_PARTS) and name not in stored:
                 continue
             if name not in stored or stored[name].shape != weight.shape:
                 raise RecipeError(f"{source} has no {name} that fits this recipe's network")

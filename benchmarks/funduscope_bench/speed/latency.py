@@ -25,6 +25,7 @@ from funduscope_bench.report import Report
 from funduscope_bench.rivals.croppers import rival_croppers
 from funduscope_bench.rivals.runtimes import Runner, rival_runtimes
 from funduscope_bench.speed.floor import multiply_adds, peak_rate
+from funduscope_bench.speed.preparing import preparing_parts
 from funduscope_bench.speed.processes import cold_start
 from funduscope_bench.speed.stand_ins import camera_pair
 
@@ -71,7 +72,7 @@ def measure_latency(
         "photographs": [file.name for file in files],
         "runs": runs,
         "stages_ms": timings["pipelines"][_name(OURS, screener.precision)],
-        **{group: timings[group] for group in ("pipelines", "networks", "croppers")},
+        **{group: timings[group] for group in ("pipelines", "networks", "croppers", "preparing")},
         "cold_start": starts,
         "patients_per_second": rates,
         "multiply_adds": operations,
@@ -124,10 +125,13 @@ def _run_networks(runners: Mapping[str, Runner], inputs: Mapping[str, Pixels]) -
 
 
 def _crop(crop: Callable[[Path, int], object], files: Files, size: int) -> dict[str, float]:
+    return _timed(lambda: [crop(file, size) for file in files])
+
+
+def _timed(work: Callable[[], object]) -> dict[str, float]:
     watch = Stopwatch()
     with watch("total"):
-        for file in files:
-            crop(file, size)
+        work()
     return dict(watch.milliseconds)
 
 
@@ -145,6 +149,9 @@ def _rivals(
             found["networks", _name(name, precision)] = partial(_run_networks, runners, inputs)
     for name, crop in rival_croppers():
         found["croppers", name] = partial(_crop, crop, files, inputs["dr"].shape[1])
+    sizes = [inputs[task].shape[1] for task in ("gate", "dr")]
+    for name, part in preparing_parts(files[0], sizes).items():
+        found["preparing", name] = partial(_timed, part)
     return found
 
 

@@ -12,11 +12,12 @@ _GROUPS = {
     "pipelines": "Two files to a result",
     "networks": "The networks alone",
     "croppers": "Decoding and cropping",
+    "preparing": "Parts of preparing one photograph",
 }
 
 
 def _totals(report: Report, group: str) -> dict[str, dict[str, float]]:
-    totals = {name: stages["total"] for name, stages in report[group].items()}
+    totals = {name: stages["total"] for name, stages in report.get(group, {}).items()}
     if group == "croppers":
         pipelines = report["pipelines"]
         stock = {STOCK: pipelines[STOCK]["prepare"]} if STOCK in pipelines else {}

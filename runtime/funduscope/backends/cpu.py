@@ -12,6 +12,7 @@ import onnxruntime
 
 from funduscope.backends.session import INPUT, Outputs, Session
 from funduscope.bundle import Graph
+from funduscope.bundle.manifest import SecondReader
 from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
 
@@ -42,6 +43,8 @@ class CpuSession(Session):
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Smaller shares of work, so that a core that is busy elsewhere holds up less of it.
         options.add_session_config_entry("session.dynamic_block_base", "4")
+        # An arena keeps its peak for good, which is not worth it for a network that is often idle.
+        options.enable_cpu_mem_arena = not isinstance(self.model, SecondReader)
         if optimised or not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if save_to:
@@ -52,6 +55,7 @@ class CpuSession(Session):
             )
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise BackendError(f"{graph.model.file}: cannot load it: {one_line(error)}") from error
+        self._session._model_bytes = None  # a second copy, kept only for changing providers
 
     def _derive(self, stored: bytes) -> bytes:
         from funduscope.backends.precision import derive  # onnx is slow to import

@@ -9,7 +9,7 @@ from funduscope.locale import _
 from funduscope.photo.overlay import contours, drawn
 from funduscope.system.arrays import Floats, Pixels
 
-_SURE = 0.5  # the chance from which a point is part of a lesion
+_SURE = 0.8  # the chance from which a point is part of a lesion, as chosen on validation masks
 _CLEARANCE = 1 / 128  # between a lesion and its outline, of the crop's width
 
 

@@ -1,13 +1,17 @@
 """Whose photograph a DICOM file says it is."""
 
+from typing import TYPE_CHECKING
+
 from funduscope.photo.files import identity
-from funduscope.photo.files.dicom_header import DicomTags
 from funduscope.records.patient import Patient, Sex
+
+if TYPE_CHECKING:  # pydicom is slow to import
+    from funduscope.photo.files.dicom_header import DicomTags
 
 _SEXES = {"F": Sex.FEMALE, "M": Sex.MALE, "O": Sex.OTHER}
 
 
-def named_patient(tags: DicomTags | None) -> Patient:
+def named_patient(tags: "DicomTags | None") -> Patient:
     """Blank wherever the tags are."""
     who = tags.identity if tags else identity.Identity()
     return Patient(

@@ -1,7 +1,11 @@
 """The hospital's own references for a visit, from its worklist or from a photograph's tags."""
 
-from funduscope.photo.files.dicom_header import DicomTags
+from typing import TYPE_CHECKING
+
 from funduscope.records.patient import Line, Patient, Record, id_key
+
+if TYPE_CHECKING:  # pydicom is slow to import
+    from funduscope.photo.files.dicom_header import DicomTags
 
 
 class Order(Record):
@@ -35,7 +39,7 @@ class Order(Record):
         return Order(**{name: value or getattr(other, name) for name, value in self})
 
 
-def order_in(tags: DicomTags) -> Order:
+def order_in(tags: "DicomTags") -> Order:
     return Order(**{name: getattr(tags, name) for name in Order.model_fields})
 
 
