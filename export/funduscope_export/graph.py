@@ -27,7 +27,7 @@ class _FromPixels(nn.Module):
 
 
 def export_graph(network: Network, size: int, half: bool = True) -> bytes:
-    """Weights keep their PyTorch names and batch norm stays unfolded, so they load back."""
+    """PyTorch's names are kept and batch norm stays unfolded, so that the weights load back."""
     network = copy.deepcopy(network)
     for backbone in network.backbones if half else ():
         backbone.half()

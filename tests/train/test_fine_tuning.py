@@ -2,6 +2,9 @@ import pytest
 import timm
 import torch
 
+from funduscope.backends.cpu import CpuSession
+from funduscope.backends.probes import probes_for
+from funduscope.bundle import open_bundle
 from funduscope_train.initial import starting_task
 from funduscope_train.recipe import load_recipe
 from funduscope_train.run import load_run
@@ -36,3 +39,14 @@ def test_it_first_scores_its_start_and_warns_of_a_small_val(
 def test_the_shipped_weights_also_start_the_student(offline):
     task = starting_task(load_recipe("glaucoma-edge", ["init=shipped"]))
     assert torch.equal(task.student.backbone.conv1.weight, task.network.backbone.conv1.weight)
+
+
+def test_the_large_network_trains_on_from_the_shipped_graph(offline):
+    network = starting_task(load_recipe("field-large", ["init=shipped:second"])).network.eval()
+    graph = open_bundle().graph("second")
+    crops = probes_for(graph)[1:2]
+    with torch.no_grad(), CpuSession(graph) as session:
+        found = network.infer(torch.tensor(crops).permute(0, 3, 1, 2).float())
+        expected = session.run(crops)
+    for name, values in zip(network.outputs, found, strict=True):
+        assert values.numpy() == pytest.approx(expected[name], abs=0.01), name

@@ -97,10 +97,14 @@ def _stored_weights(task: str, source: str) -> Mapping[str, torch.Tensor]:
 
 
 def _graph_weights(graph: Graph) -> Mapping[str, torch.Tensor]:
-    stored = {
-        tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in onnx.load_from_string(graph.onnx).graph.initializer
-    }
+    body = onnx.load_from_string(graph.onnx).graph
+    weights = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in body.initializer}
+    # The exporter transposes a linear layer's weight and drops its name, but its bias keeps one.
+    products = {node.output[0]: node.input[1] for node in body.node if node.op_type == "MatMul"}
+    for product, bias in (node.input for node in body.node if node.op_type == "Add"):
+        if bias.endswith(".bias") and products.get(product) in weights:
+            weights[bias.removesuffix("bias") + "weight"] = weights[products[product]].T
+    stored = {name.removeprefix("network."): weight for name, weight in weights.items()}
     return {key: torch.tensor(value) for key, value in biranet.PLAIN.items()} | stored
 
 
