@@ -77,6 +77,8 @@ def test_train_export_build_screen(command, recipe, tiny_data, tiny_findings, tm
     run, bundle = tmp_path / "run", tmp_path / "bundle"
     settings = ["size=64", "epochs=1", "batch_size=8", "pretrained=false"]
     settings += ["loader=dali"] * (sys.platform == "linux")
+    if recipe.endswith("-small"):
+        settings += ["teachers=[]"]  # test_ordinal.py trains them with teachers
     if recipe == "gate":
         settings += ["self_label_epochs=[1]", "decoys=0.3", "faults=0.5"]
     data = tiny_findings if recipe.startswith("field-") else tiny_data

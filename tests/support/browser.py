@@ -52,6 +52,11 @@ class Tab:
         if then:
             self.sees(then)
 
+    def sign(self, then, button="Sign"):
+        """Signing does nothing until the photographs show."""
+        expect(self.page.locator(".pane[data-picture]")).to_have_count(2)
+        self.tap(button, then)
+
     def tap_away(self, name, text):
         """For a tap whose only sign is that this text goes. The page may shift as it does."""
         self.sees(text)

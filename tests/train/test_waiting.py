@@ -93,7 +93,7 @@ def samples(tiny_data, tmp_path_factory):
 def prepared(name, samples, *settings):
     torch.manual_seed(0)
     small = [] if name == "gate" else ["backbone=resnet10t", "freeze=[]"]
-    small += ["cut_after="] if name == "field-large" else []
+    small += ["cut_after="] if name.endswith("-large") else []
     recipe = load_recipe(name, [f"size={SIZE}", *small, *settings])
     task = create_task(recipe, pretrained=False)
     task.prepare(samples)

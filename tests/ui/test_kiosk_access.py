@@ -136,7 +136,7 @@ def test_typing_puts_off_the_lock_and_a_lock_keeps_the_review(new_tab, kiosk, sc
     tab.tap("Review", then="Reviews that are not signed yet")
     tab.tap("Continue", then="Confirm or change")
     expect(tab.page.get_by_label("Note (needed")).to_have_value(note)
-    tab.tap("Sign", then="Signed typed: Refer urgently")
+    tab.sign(then="Signed typed: Refer urgently")
 
     tab.look_up(visit)
     tab.page.get_by_text("Sign again").click()

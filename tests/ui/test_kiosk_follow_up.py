@@ -53,7 +53,7 @@ def test_poor_vision_to_a_signed_referral_a_spanish_letter_overdue_and_seen(kios
 
     tab.tap("Review", then="1 visit")
     tab.tap("View", then="Sign and next")
-    tab.tap("Sign", then="Signed V1: Refer.")
+    tab.sign(then="Signed V1: Refer.")
 
     (visit,) = clinic.visits(Query(patient_id="V1"))
     four_months_pass(kiosk.store, visit)

@@ -26,7 +26,7 @@ def test_a_disagreement_is_arbitrated_and_the_clinic_tells_the_patient(
         expect(centre.page.locator(".outcome, .st-key-sign-off [aria-checked=true]")).to_have_count(
             0
         )
-        centre.tap("Sign and next", then="Answer every question")
+        centre.sign(then="Answer every question", button="Sign and next")
         for group in centre.page.get_by_role("radiogroup").all():
             group.locator("button").first.click()
             centre.settle()

@@ -128,7 +128,7 @@ def test_each_screen_opens_at_its_top_and_lists_on_their_first_page(new_tab, kio
     expect(tab.button("Sign")).not_to_be_in_viewport()
 
     tab.choose("Right eye, diabetic retinopathy", "4 Proliferative")
-    tab.tap("Sign", then="Add a note that says why")
+    tab.sign(then="Add a note that says why")
     expect(tab.page.locator(".notice.problem")).to_be_in_viewport()
     (shown,) = (v for v in visits if tab.page.locator(".patient b").inner_text() == v.patient.id)
     sign(kiosk.store, shown, "Blots", left=Answer(Grade.SEVERE, False))

@@ -88,7 +88,8 @@ def test_zoom_pan_and_filters_outlast_a_rerun(new_tab, kiosk, returning):
     box = left.locator(".glass").bounding_box()
     assert right.bounding_box()["x"] < box["x"]
     assert (side := min(box["width"], box["height"])) > 400
-    expect(left.locator("path[data-condition=dr]")).to_have_css("fill", "none")
+    for kind in range(2):  # red and bright lesions
+        expect(left.locator("path[data-condition=dr]").nth(kind)).to_have_css("fill", "none")
     expect(right.locator("path")).to_have_count(0)
     press(tab, "e")
     expect(left.locator("path")).to_have_count(0)

@@ -50,7 +50,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     assert [photo.name for photo in visit.screening.eyes[Eye.LEFT].photos] == [file]
 
     expect(tab.page.locator(".pane[data-picture]")).to_have_count(2)
-    expect(tab.page.locator(".pane[data-eye=left] path[data-condition=dr]")).to_be_visible()
+    expect(tab.page.locator(".pane[data-eye=left] path[data-condition=dr]").first).to_be_visible()
     tab.tap("Evidence")
     expect(tab.page.locator(".pane path")).to_have_count(0)
     tab.lacks("Chance of referable disease", "Glaucoma risk")
@@ -78,7 +78,7 @@ def test_a_visit_a_retake_a_second_patient_a_sign_off_and_a_pdf(new_tab, kiosk):
     tab.page.locator(f".st-key-row-queue-{visit.id} button").click()
     tab.sees("Confirm or change")
     tab.choose("Right eye, diabetic retinopathy", "4 Proliferative")
-    tab.tap("Sign", then="Add a note that says why")
+    tab.sign(then="Add a note that says why")
     tab.fill("Note (needed", "New vessels")
     tab.tap("Sign", then="Signed ../<i>1: Refer urgently")
     signed = archive.load(kiosk.store, visit.id)

@@ -19,6 +19,7 @@ _GREY = 0.03  # chroma from 0.1
 _NOT_RED = 0.5  # red from 0.9; this refuses red-free and false-colour images
 _FEATURELESS = 0.006  # detail from 0.008
 _BUSY = 0.13  # detail to 0.12; applied only where no landmark is found
+_GRAINY = 1  # sharpness to 0.6 where none is found, and applied likewise
 _SOFT = 0.27  # sharpness from 0.28 in 99%; a blur of 0.4% of the field falls below it
 _CLOSE_UP = 0.19  # disc radius to 0.19 where the macula shows too
 # A wide-field scanner gives next to no blue. A flash that does so gives little green either.
@@ -118,8 +119,8 @@ def _fatal_problem(
     if measured.green > _WHITE and measured.detail < _PRINTED:
         return Problem.TOO_BRIGHT
     anchored = reading.disc.confidence >= limits.disc or reading.fovea.confidence >= limits.fovea
-    coloured = _in_retinal_colours(measured)
-    if reading.fundus < limits.fundus or not coloured or (not anchored and measured.detail > _BUSY):
+    textured = not anchored and (measured.detail > _BUSY or measured.sharpness > _GRAINY)
+    if reading.fundus < limits.fundus or not _in_retinal_colours(measured) or textured:
         return Problem.NOT_FUNDUS
     if diameter < limits.diameter:
         return Problem.LOW_RESOLUTION

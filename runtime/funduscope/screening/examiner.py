@@ -7,7 +7,6 @@ from funduscope.backends.session import Session
 from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Models
 from funduscope.conditions import Condition
 from funduscope.errors import UnreadablePhotoError
-from funduscope.gate.closer_look import with_closer_look
 from funduscope.gate.measurements import MEASURED_SIZE, Measurements, fingerprint, measure
 from funduscope.gate.problems import Problem
 from funduscope.gate.reading import Reading, read_outputs
@@ -86,11 +85,7 @@ class Examiner:
             loaded = map_on_two_threads(self._prepare, sources)
         photos = [photo for photo in loaded if isinstance(photo, _Prepared)]
         with watch("gate"):
-            gate = self.sessions["gate"]
-            glances = zip(
-                read_outputs(gate.run([p.gate_crop for p in photos])), photos, strict=True
-            )
-            readings = [with_closer_look(reading, p.retina, gate) for reading, p in glances]
+            readings = read_outputs(self.sessions["gate"].run([p.gate_crop for p in photos]))
             verdicts = [self._judge(p, r) for p, r in zip(photos, readings, strict=True)]
         heads = Models(dr=self.dr, glaucoma=self.glaucoma).heads
         wanted = {name: head for name, head in heads.items() if name in conditions}

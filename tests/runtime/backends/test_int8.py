@@ -149,4 +149,4 @@ def test_impossible_choices(backend, precision):
 def test_build_prepares_the_cpu_ahead_of_time(command, cache):
     done = command("funduscope", "build", "--backend=cpu")
     assert "dr: ready for the CPU, in INT8" in done.out
-    assert len(list(cache.glob("cpu/*"))) == 5  # the gate in FP32, and the others in both
+    assert len(list(cache.glob("cpu/*"))) == 6  # two in FP32, and two in INT8 as well

@@ -145,7 +145,7 @@ USE_CASES = {
     "correct_visit": (
         SIGNERS,
         "changed",
-        lambda c, v, out: c.correct_visit(v, Vision(pregnant=True)),
+        lambda c, v, out: c.correct_visit(v, Vision(pregnant=not v.screening.vision.pregnant)),
     ),
     "work_list": (ALL, "searched", lambda c, v, out: c.referrals.work_list()),
     "counts": (ALL, None, lambda c, v, out: c.referrals.counts()),

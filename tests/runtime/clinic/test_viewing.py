@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -18,7 +19,7 @@ from funduscope.records.recording import record_visit
 from funduscope.records.visit import new_id
 from funduscope.reports.changes import changes
 from tests.support.older import without_landmarks
-from tests.support.pictures import retina, saved, with_spots
+from tests.support.pictures import retina, saved
 from tests.support.visits import copied, sign
 
 MARKS = Landmarks(disc=(-0.6, 0), fovea=(0.1, 0.1), disc_radius=0.14)
@@ -43,11 +44,17 @@ def test_what_is_no_retina_has_no_landmarks(screener):
         assert (found.disc, found.fovea) == (None, None)
 
 
-def test_a_fovea_among_blots_is_kept_but_doubted(screener):
-    photos = [saved(with_spots(retina(), 90)), saved(retina())]
-    blotted, clear = (Landmarks.of(each.result) for each in screener.examine(photos, ()))
-    assert (blotted.faint_fovea, clear.faint_fovea) == (True, False)
-    assert blotted.fovea == pytest.approx(clear.fovea, abs=clear.disc_radius)
+def test_a_faint_fovea_is_kept_but_doubted_where_the_disc_expects_it(screener):
+    photo = screener.examine(saved(retina()), ())[0].result
+
+    def marks(**fovea):
+        reading = replace(photo.reading, fovea=replace(photo.reading.fovea, **fovea))
+        return Landmarks.of(replace(photo, reading=reading))
+
+    clear, faint = marks(), marks(confidence=0.1)
+    assert (faint.faint_fovea, clear.faint_fovea) == (True, False)
+    assert faint.fovea == clear.fovea is not None
+    assert marks(confidence=0.1, y=0.8).fovea is None
 
 
 @pytest.mark.parametrize("degrees", [12, 180])

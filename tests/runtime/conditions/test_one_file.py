@@ -91,7 +91,11 @@ def test_a_made_up_condition(tiny_data, tmp_path, command):
     row = first_row("records.csv")
     assert (row["right_sparkle_suspect"], row["right_model_sparkle_suspect"]) == ("0", "1")
     assert row["reasons"] == "sparkle:left"
-    assert first_row("set/labels.csv")["sparkle"] in ("0", "1")
+    labels = csv.DictReader(text("set/labels.csv").splitlines())
+    assert {(row["sparkle"], row["sparkle_source"]) for row in labels} == {
+        ("0", "changed"),
+        ("", "left"),  # the model's own answer teaches it nothing
+    }
     assert '"sparkle-suspect"' in text("fhir.json")
     page = pypdfium2.PdfDocument(tmp_path / "report.pdf")[0].get_textpage().get_text_range()
     assert "The left eye sparkles." in " ".join(page.split())
