@@ -14,6 +14,7 @@ from funduscope_train.data.cache import Sample
 from funduscope_train.data.loader import Loader, batches
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.initial import open_network
+from funduscope_train.precision import half_precision
 from funduscope_train.recipe import Recipe
 
 _CHUNK = 128  # crops to a cache file, so that labelling goes on from where it was stopped
@@ -48,9 +49,11 @@ class TrainedTeacher:
     @torch.no_grad()
     def _infer(self, samples: Sequence[Sample], mirrored: bool) -> dict[str, Tensor]:
         plans, results = Sampler(samples, self.pupil.batch_size).evaluation(), []
+        half = half_precision(self.device) if self.pupil.mixed_precision else None
         for batch in batches(self.loader, samples, plans, self.pupil.size, self.device):
             images = F.interpolate(batch.images, self.size, mode="bilinear", antialias=True)
-            results.append(self.network.infer(images.flip(3) if mirrored else images))
-        joined = (torch.cat(each).cpu().contiguous() for each in zip(*results, strict=True))
+            with torch.autocast(self.device.type, half, enabled=half is not None):
+                results.append(self.network.infer(images.flip(3) if mirrored else images))
+        joined = (torch.cat(each).float().cpu().contiguous() for each in zip(*results, strict=True))
         halved = (output.half() if output.ndim > 2 else output for output in joined)  # the maps
         return dict(zip(self.network.outputs, halved, strict=True))
