@@ -56,15 +56,20 @@ def latency(
     precision: PrecisionOption = Precision.AUTO,
     rivals: Annotated[bool, typer.Option(help="Also time other precisions and tools.")] = True,
     page: PageOption = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Also time each patient of this set.")
+    ] = None,
 ) -> None:
     """Time one patient, from two files to the result, beside the rivals that are installed."""
     files = _pair(left, right)
     from funduscope.screener import Screener
+    from funduscope_bench.speed.caseload import measure_caseload
     from funduscope_bench.speed.latency import measure_latency
     from funduscope_bench.speed.latency_view import latency_pictures, latency_tables
 
     with Screener(bundle, backend, precision) as screener:
-        report = measure_latency(screener, files, runs, rivals)
+        caseload = measure_caseload(screener, data) if data else None
+        report = measure_latency(screener, files, runs, rivals) | {"caseload": caseload}
     title = f"One patient on {report['backend']}, {runs} runs"
     publish(title, report, latency_tables(report), as_json, page, lambda: latency_pictures(report))
 

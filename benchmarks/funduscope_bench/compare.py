@@ -24,7 +24,7 @@ _MUST_MATCH = ("data", "split", "recipe", "size", "visits", "photographs", "impo
 # Rivals and tails say more about the machine's mood than about Funduscope.
 _SKIPPED = {"pipelines", "networks", "croppers", "preparing", "floor", "intervals", "p95", "p99"}
 _SKIPPED |= {"subgroups"}  # too small to tell a regression from chance
-_COSTS = {"median", "seconds", "peak_mb", "ms_per_photograph", "memory_mb_after_patient"}
+_COSTS = {"median", "seconds", "peak_mb", "ms_per_photograph", "mean_ms", "memory_mb_after_patient"}
 _RATES = {"patients_per_second", "images_per_second"}
 _SCORES = ("auc", "sensitivity", "specificity", "kappa", "aca", "f1", "f2", "accuracy")
 _GOOD_SHARES = {

@@ -17,7 +17,13 @@ from tests.support.pictures import retina, saved, with_spots
 
 def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     options = ("--runs=1", "--backend=cpu", "--json", "--report", tmp_path / "page.html")
-    report = json.loads(command("bench", "latency", *options).out)
+    for name, spots in (("well", 0), ("ill", 90)):
+        (tmp_path / f"{name}.jpg").write_bytes(saved(with_spots(retina(), spots)))
+    (tmp_path / "labels.csv").write_text("image,patient,dr_grade\nwell.jpg,1,0\nill.jpg,2,3")
+    report = json.loads(command("bench", "latency", *options, "--data", tmp_path).out)
+    caseload = report["caseload"]
+    assert (caseload["patients"], caseload["share_read_twice"]) == (2, 0.5)
+    assert 0 < caseload["mean_ms"] <= caseload["slowest_ms"]
     assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "glaucoma", "total"]
     assert all(0 < t["median"] <= t["p95"] <= t["p99"] for t in report["stages_ms"].values())
     assert {"Funduscope, INT8", "Funduscope, FP32", "stock pipeline"} <= set(report["pipelines"])
@@ -26,6 +32,7 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     assert latency_tables(report)[0].row_count == 5
     page = (tmp_path / "page.html").read_text()
     assert "99th percentile" in page
+    assert "Read by the second network too" in page
     assert page.count('src="') == page.count('src="data:image/png') >= 4
 
 

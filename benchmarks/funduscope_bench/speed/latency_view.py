@@ -6,6 +6,7 @@ from rich.table import Table
 
 from funduscope.system.console import number_table
 from funduscope_bench.report import Picture, Report
+from funduscope_bench.speed.caseload import caseload_table
 from funduscope_bench.speed.latency import OURS, STOCK, timing_table
 
 _GROUPS = {
@@ -30,6 +31,8 @@ def latency_tables(report: Report) -> list[Table]:
     for group, title in _GROUPS.items():
         if len(totals := _totals(report, group)) > 1:
             tables.append(timing_table(title, totals))
+    if caseload := report.get("caseload"):
+        tables.append(caseload_table(caseload))
     starts, rates = report["cold_start"], report["patients_per_second"]
     rows = {
         "Process start to exit (s)": "seconds",

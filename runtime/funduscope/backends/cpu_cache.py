@@ -3,13 +3,16 @@
 import logging
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from funduscope.backends.cache import cached_path, read_checked, write_checked
 from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession, Int8Session
+from funduscope.backends.deferred import DeferredSession
 from funduscope.backends.probes import DisagreementError, compare_with_fp32
-from funduscope.backends.session import INT8_TOLERANCE
+from funduscope.backends.session import INT8_TOLERANCE, Session
 from funduscope.bundle import Graph
+from funduscope.bundle.manifest import SecondReader
 from funduscope.errors import BackendError
 from funduscope.system.compute import Precision
 from funduscope.system.machine import instruction_set
@@ -21,10 +24,13 @@ _DERIVATION = 2  # raise this whenever `precision` or `quantise` would give anot
 _REFUSED = b"refused: "  # kept in a graph's place, so that the check is not repeated at each start
 
 
-def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> CpuSession:
+def open_on_cpu(
+    graph: Graph, precision: Precision, rebuild: bool = False, lazy: bool = False
+) -> Session:
     """`auto` takes INT8 where the model has ranges for it and it passes its check here.
 
-    An INT8 session comes with the FP32 one, as its `fp32`.
+    An INT8 session comes with the FP32 one, as its `fp32`. With `lazy`, that and a second
+    reader are opened when first asked, since most photographs need neither.
     """
     session = None
     if precision is not Precision.FP32 and graph.model.int8_ranges:
@@ -34,7 +40,9 @@ def open_on_cpu(graph: Graph, precision: Precision, rebuild: bool = False) -> Cp
             if precision is Precision.INT8:
                 raise
             log.warning("Using FP32 instead of INT8: %s", error)
-    fp32 = _open(graph, CpuSession, rebuild)
+    open_fp32 = partial(_open, graph, CpuSession, rebuild)
+    seldom_asked = session or isinstance(graph.model, SecondReader)
+    fp32 = DeferredSession(graph, open_fp32) if lazy and seldom_asked else open_fp32()
     if session:
         session.fp32 = fp32
     return session or fp32

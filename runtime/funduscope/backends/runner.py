@@ -22,8 +22,10 @@ T = TypeVar("T")
 class Runner:
     """A session for each of the bundle's tasks, all on one backend."""
 
-    def __init__(self, bundle: Bundle, backend: str, precision: str = Precision.AUTO) -> None:
-        self._bundle = bundle
+    def __init__(
+        self, bundle: Bundle, backend: str, precision: str = Precision.AUTO, lazy: bool = False
+    ) -> None:
+        self._bundle, self._lazy = bundle, lazy
         self._asked, self._precision = _settle(backend, precision)
         self._lock = threading.Lock()
         self._closed = False
@@ -82,7 +84,7 @@ class Runner:
         if self._precision is Precision.INT8 and not ranged:
             folder = self._bundle.folder
             raise BackendError(f"{folder}: this bundle has no INT8 ranges; export it again")
-        self._open(Backend.CPU, lambda graph: open_on_cpu(graph, self._precision))
+        self._open(Backend.CPU, lambda graph: open_on_cpu(graph, self._precision, lazy=self._lazy))
 
     def _open(self, backend: Backend, open_one: Callable[[Graph], Session]) -> None:
         with ExitStack() as on_failure:
