@@ -37,8 +37,12 @@ def test_it_first_scores_its_start_and_warns_of_a_small_val(
 
 
 def test_the_shipped_weights_also_start_the_student(offline):
-    task = starting_task(load_recipe("glaucoma-edge", ["init=shipped"]))
-    assert torch.equal(task.student.backbone.conv1.weight, task.network.backbone.conv1.weight)
+    task = starting_task(
+        load_recipe("disc-small", ["init=shipped", 'curriculum.student_backbone=""'])
+    )
+    torch.testing.assert_close(
+        task.student.backbone.state_dict(), task.network.backbone.state_dict()
+    )
 
 
 def test_the_large_network_trains_on_from_the_shipped_graph(offline):

@@ -53,12 +53,17 @@ def test_a_deepened_stem_gives_the_same_sums(graph):
     assert disagreement(CpuSession(graph).run(probes), session.run(probes)) < 1e-4
 
 
-def test_the_first_stages_can_be_left_in_float():
-    graph = open_bundle().graph("glaucoma")
+def sparing(graph, stages):
     model = quantise.fold_batch_norms(onnx.load_from_string(derive(graph.onnx)))
-    tensors = [quantise.integer_tensors(model, stages) for stages in range(4)]
-    assert [len(names) for names in tensors] == [23, 15, 8, 0]
-    assert tensors[1] == list(graph.model.int8_ranges)
+    ranges = {
+        name: graph.model.int8_ranges[name] for name in quantise.integer_tensors(model, stages)
+    }
+    return replace(graph, model=graph.model.model_copy(update={"int8_ranges": ranges}))
+
+
+def test_the_first_stages_can_be_left_in_float(graph):
+    counts = [len(sparing(graph, stages).model.int8_ranges) for stages in range(5)]
+    assert counts == [30, 22, 15, 8, 0]
 
 
 def test_the_last_convolutions_can_be_left_in_float(graph):
@@ -81,10 +86,11 @@ def test_the_probes_include_each_finding(graph, finding):
     assert max(others) > healthy + 0.3
 
 
-@pytest.mark.parametrize(("task", "spared"), [("dr", 0), ("glaucoma", 5)])
-def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(task, spared, tmp_path):
-    graph = open_bundle().graph(task)
-    Int8Session(graph, save_to=tmp_path / "int8.onnx").close()
+@pytest.mark.parametrize(("stages", "spared"), [(0, 0), (1, 5)])
+def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(
+    graph, stages, spared, tmp_path
+):
+    Int8Session(sparing(graph, stages), save_to=tmp_path / "int8.onnx").close()
     stored = onnx.load_from_string(graph.onnx).graph.node
     convolutions = [n for n in stored if n.op_type == "Conv" and "network.backbone." in n.input[1]]
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
@@ -110,14 +116,12 @@ def test_a_cache_that_cannot_be_written_stops_nothing(graph, cache):
     assert open_on_cpu(graph, Precision.AUTO).precision == "int8"
 
 
-@pytest.mark.parametrize("task", ["dr", "glaucoma"])
-def test_int8_that_saturates_is_refused_and_never_silently(task, cache, caplog):
-    graph = open_bundle().graph(task)
+def test_int8_that_saturates_is_refused_and_never_silently(graph, cache, caplog):
     narrow = {name: (low / 3, high / 3) for name, (low, high) in graph.model.int8_ranges.items()}
     saturating = replace(graph, model=graph.model.model_copy(update={"int8_ranges": narrow}))
     for starts in (1, 2):
         assert open_on_cpu(saturating, Precision.AUTO).precision == "fp32"
-        assert caplog.text.count(f"Using FP32 instead of INT8: the {task} INT8 graph") == starts
+        assert caplog.text.count("Using FP32 instead of INT8: the dr INT8 graph") == starts
     with pytest.raises(BackendError, match="is refused"):
         open_on_cpu(saturating, Precision.INT8)
 
@@ -149,4 +153,4 @@ def test_impossible_choices(backend, precision):
 def test_build_prepares_the_cpu_ahead_of_time(command, cache):
     done = command("funduscope", "build", "--backend=cpu")
     assert "dr: ready for the CPU, in INT8" in done.out
-    assert len(list(cache.glob("cpu/*"))) == 6  # two in FP32, and two in INT8 as well
+    assert len(list(cache.glob("cpu/*"))) == 5  # four in FP32, and one in INT8 as well

@@ -98,7 +98,7 @@ def test_the_papers_metrics():
 
 def test_glaucomatous_eyes_are_referred_with_evidence_on_the_disc(screener, real_data):
     rows = [row for row in read_labels(real_data / "hygd") if row.split == "val" and row.glaucoma]
-    results = [screener.screen(row.path, conditions=["glaucoma"]) for row in rows[::6]]
+    results = [screener.screen(row.path, conditions=["glaucoma"]) for row in rows]
     flagged = [result for result in results if "left eye is a glaucoma suspect" in result.advice]
     assert len(flagged) > len(results) / 3
     assert {result.outcome for result in flagged} == {"refer"}

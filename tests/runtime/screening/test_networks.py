@@ -17,8 +17,9 @@ def findings(session, crops, calibration):
     return [found[session.task] for found in find(session, crops, heads)]
 
 
-def rounded_and_exact(session, crops):
-    return (each.run(crops)["probabilities"].astype(float) for each in (session, session.fp32))
+def rounded_and_exact(session, crops, prefix=""):
+    name = f"{prefix}probabilities"
+    return (each.run(crops)[name].astype(float) for each in (session, session.fp32))
 
 
 @pytest.mark.parametrize(("threshold", "grade"), [("referable", 2), ("urgent", 3)])
@@ -35,11 +36,12 @@ def test_fp32_decides_a_grade_that_int8_would_tip(screener, threshold, grade):
     assert clear.probabilities != pytest.approx(exact[0], abs=1e-5)
 
 
-def test_fp32_decides_a_disc_that_int8_would_tip(screener):
-    session, crops = screener.sessions["glaucoma"], probes(screener, "glaucoma")
-    rounded, exact = (risks[:, 1] for risks in rounded_and_exact(session, crops))
+def test_fp32_decides_a_suspect_that_int8_would_tip(screener):
+    session, crops = screener.sessions["dr"], probes(screener, "dr")
+    rounded, exact = (risks[:, 1] for risks in rounded_and_exact(session, crops, "oedema_"))
     between = (rounded[1] + exact[1]) / 2
-    clear, close = findings(session, crops, RiskCalibration(threshold=between))
+    heads = {"oedema": Head("dr", "oedema_", RiskCalibration(threshold=between))}
+    clear, close = (each["oedema"] for each in find(session, crops, heads))
     assert close.suspect == (exact[1] > between) != (rounded[1] > between)
     assert (clear.probability, close.probability) == pytest.approx((rounded[0], exact[1]), abs=1e-6)
 
@@ -59,10 +61,10 @@ def test_closing_a_screener_closes_its_fp32_sessions():
 
 
 def test_a_close_call_is_one_near_the_threshold_of_that_photographs_camera(screener):
-    session, ill = screener.sessions["glaucoma"], probes(screener, "glaucoma")[1]
-    rounded, exact = (risks[0, 1] for risks in rounded_and_exact(session, [ill]))
-    heads = {"glaucoma": Head("glaucoma", "", RiskCalibration(threshold=0))}
-    own = {"glaucoma": RiskCalibration(threshold=(rounded + exact) / 2)}
-    shipped, close = (each["glaucoma"] for each in find(session, [ill, ill], heads, [{}, own]))
+    session, ill = screener.sessions["dr"], probes(screener, "dr")[1]
+    rounded, exact = (risks[0, 1] for risks in rounded_and_exact(session, [ill], "oedema_"))
+    heads = {"oedema": Head("dr", "oedema_", RiskCalibration(threshold=0))}
+    own = {"oedema": RiskCalibration(threshold=(rounded + exact) / 2)}
+    shipped, close = (each["oedema"] for each in find(session, [ill, ill], heads, [{}, own]))
     assert (shipped.probability, close.probability) == pytest.approx((rounded, exact), abs=1e-6)
     assert (shipped.suspect, close.suspect) == (True, exact > rounded)
