@@ -9,7 +9,7 @@ from funduscope.system.machine import installed_version, processor
 from funduscope_bench.report import Report
 
 _PACKAGES = ("onnxruntime", "numpy", "pillow", "simplejpeg", "opencv-python-headless")
-RIVALS = ("torch", "openvino", "fundus-image-toolbox", "retinalysis-fundusprep")
+RIVALS = ("torch", "openvino")
 
 
 def machine_context(*packages: str) -> Report:

@@ -147,7 +147,7 @@ def test_glaucoma_on_close_ups_matches_the_training_code(command, tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(lines))
     unchanged = ["init=shipped", "pretrained=false", "epochs=1", "optimiser.learning_rate=1e-9"]
     options = ("--data", tmp_path, "--out", tmp_path / "run", *(f"--set={s}" for s in unchanged))
-    assert command("funduscope", "train", "glaucoma-edge", *options).status == 0
+    assert command("funduscope", "train", "disc-small", *options).status == 0
     assert command("funduscope", "export", tmp_path / "run", "--out", tmp_path / "b").status == 0
     data = ("--data", tmp_path, "--split", "train", "--json")
     trained = json.loads(command("funduscope", "evaluate", tmp_path / "run", *data).out)

@@ -22,7 +22,6 @@ from funduscope.system.progress import track
 from funduscope.system.timing import Stopwatch
 from funduscope_bench.context import RIVALS, context, screen_options
 from funduscope_bench.report import Report
-from funduscope_bench.rivals.croppers import rival_croppers
 from funduscope_bench.rivals.runtimes import Runner, rival_runtimes
 from funduscope_bench.speed.floor import multiply_adds, peak_rate
 from funduscope_bench.speed.preparing import preparing_parts
@@ -72,7 +71,7 @@ def measure_latency(
         "photographs": [file.name for file in files],
         "runs": runs,
         "stages_ms": timings["pipelines"][_name(OURS, screener.precision)],
-        **{group: timings[group] for group in ("pipelines", "networks", "croppers", "preparing")},
+        **{group: timings[group] for group in ("pipelines", "networks", "preparing")},
         "cold_start": starts,
         "patients_per_second": rates,
         "multiply_adds": operations,
@@ -124,10 +123,6 @@ def _run_networks(runners: Mapping[str, Runner], inputs: Mapping[str, Pixels]) -
     return dict(watch.milliseconds)
 
 
-def _crop(crop: Callable[[Path, int], object], files: Files, size: int) -> dict[str, float]:
-    return _timed(lambda: [crop(file, size) for file in files])
-
-
 def _timed(work: Callable[[], object]) -> dict[str, float]:
     watch = Stopwatch()
     with watch("total"):
@@ -147,8 +142,6 @@ def _rivals(
     for precision in (screener.precision for screener in screeners):
         for name, runners in rival_runtimes(graphs, precision):
             found["networks", _name(name, precision)] = partial(_run_networks, runners, inputs)
-    for name, crop in rival_croppers():
-        found["croppers", name] = partial(_crop, crop, files, inputs["dr"].shape[1])
     sizes = [inputs[task].shape[1] for task in ("gate", "dr")]
     for name, part in preparing_parts(files[0], sizes).items():
         found["preparing", name] = partial(_timed, part)

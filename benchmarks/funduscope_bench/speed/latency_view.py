@@ -7,22 +7,17 @@ from rich.table import Table
 from funduscope.system.console import number_table
 from funduscope_bench.report import Picture, Report
 from funduscope_bench.speed.caseload import caseload_table
-from funduscope_bench.speed.latency import OURS, STOCK, timing_table
+from funduscope_bench.speed.latency import OURS, timing_table
 
 _GROUPS = {
     "pipelines": "Two files to a result",
     "networks": "The networks alone",
-    "croppers": "Decoding and cropping",
     "preparing": "Parts of preparing one photograph",
 }
 
 
 def _totals(report: Report, group: str) -> dict[str, dict[str, float]]:
     totals = {name: stages["total"] for name, stages in report.get(group, {}).items()}
-    if group == "croppers":
-        pipelines = report["pipelines"]
-        stock = {STOCK: pipelines[STOCK]["prepare"]} if STOCK in pipelines else {}
-        totals |= {OURS: report["stages_ms"]["prepare"], **stock}
     return dict(sorted(totals.items(), key=lambda item: item[1]["median"]))
 
 
