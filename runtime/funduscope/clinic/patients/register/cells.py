@@ -28,13 +28,14 @@ _DIABETES = {
 _YES = r"y|yes|si|sim|oui|1|t|true|x|(19|20)\d\d"
 _NO = "n|no|non|nao|none|f|false|alive|living|[0 /]+"
 _ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+", re.IGNORECASE)
+_KEPT_AS_TEXT = re.compile(r'="(.*)"|\'(.*)|(\d{4,})\.0')
 
 
 def figures(cell: str) -> str:
     """An ID or a telephone number, without what keeps a spreadsheet from changing it."""
     if _ROUNDED.fullmatch(cell):
         raise ValueError(_("a spreadsheet has rounded it; make the column text, and type it again"))
-    return re.sub(r'^="(.*)"$|^\'(.*)$|^(\d{4,})\.0$', r"\1\2\3", cell)
+    return "".join(found.groups("")) if (found := _KEPT_AS_TEXT.fullmatch(cell)) else cell
 
 
 @lru_cache(1024)
@@ -45,6 +46,7 @@ def status(cell: str) -> Status:
     raise ValueError(_("write eligible, eye clinic, opted out, moved away or died"))
 
 
+@lru_cache(1024)
 def has_died(cell: str) -> bool:
     if re.fullmatch(_NO, plain := _plain(cell).removesuffix(".0").rstrip(".")):
         return False
@@ -61,6 +63,7 @@ def diabetes(cell: str) -> Diabetes:
     raise ValueError(_("write 1, 2 or other"))
 
 
+@lru_cache(1024)
 def year(cell: str) -> int:
     found = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", searchable(cell))
     if len(found) != 1 or int(found[0]) > date.today().year:

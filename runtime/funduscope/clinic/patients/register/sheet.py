@@ -150,10 +150,10 @@ def _read(table: Table, sheet: RegisterSheet) -> None:
 
 def _may_report_death(row: Mapping[str, str]) -> bool:
     with suppress(ValueError):
-        if cells.status(row.get("status", "")) is Status.DIED:
+        if "status" in row and cells.status(row["status"]) is Status.DIED:
             return True
     with suppress(ValueError):
-        return cells.has_died(row.get("died", "no"))
+        return "died" in row and cells.has_died(row["died"])
     return True
 
 
@@ -191,7 +191,8 @@ def _line(
             given[column] = cell(column, readers[column])
         except ValueError as error:
             sheet.cells_left_out.append(Remark(number, str(error)))
-    patient = patient.model_copy(update={"language": given.pop("language", "")})
+    if "language" in given:
+        patient = patient.model_copy(update={"language": given.pop("language")})
     try:
         return Line(number, patient, Entry(**given))
     except ValidationError as error:
