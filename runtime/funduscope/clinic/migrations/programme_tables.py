@@ -102,6 +102,11 @@ STATEMENTS = (
     "CREATE INDEX patients_by_search ON patients (key, search, id) WHERE member IS NULL",
     """CREATE TRIGGER patients_registered AFTER INSERT ON patients WHEN new.member IS NULL
     BEGIN INSERT INTO register (patient) VALUES (new.id); END""",
+    # These hold all that searches and recalls read, which then leave the wide rows alone.
+    "DROP INDEX visits_by_patient",
+    "CREATE INDEX visits_by_patient ON visits (patient, number, photographed)",
+    "DROP INDEX visits_by_due",
+    "CREATE INDEX visits_by_due ON visits (due, number, patient) WHERE latest AND member IS NULL",
     "DROP INDEX visits_to_follow",
     """CREATE INDEX visits_to_follow ON visits (patient, to_tell, latest, due, stage,
         stage_day, deadline, outcome, same_day, photographed, member)

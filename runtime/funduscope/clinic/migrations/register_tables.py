@@ -22,7 +22,8 @@ STATEMENTS = (
         invited TEXT
     )""",
     "CREATE INDEX register_for_recall ON register (patient, invitations, status, until, due)",
-    "CREATE INDEX register_set_aside ON register (status, until) WHERE status != 'eligible'",
+    """CREATE INDEX register_set_aside ON register (status, until, patient)
+    WHERE status != 'eligible'""",
     "CREATE INDEX register_by_place ON register (place)",
     "INSERT INTO register (patient) SELECT id FROM patients",
     """CREATE TABLE contacts (
