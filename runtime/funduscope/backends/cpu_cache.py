@@ -20,7 +20,7 @@ from funduscope.system.storage import sha256
 
 log = logging.getLogger("funduscope")
 
-_DERIVATION = 2  # raise this whenever `precision` or `quantise` would give another graph
+_DERIVATION = 3  # raise this whenever `precision` or `quantise` would give another graph
 _REFUSED = b"refused: "  # kept in a graph's place, so that the check is not repeated at each start
 
 

@@ -1,18 +1,21 @@
 """Derive the CPU's graphs from the stored FP16 one."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from funduscope.backends.quantise import deepen_stem, fold_batch_norms, integer_tensors, to_int8
+
+_ONNX_RUNTIME = "com.microsoft"  # the domain of its own operators
 
 
 def derive(stored: bytes, int8_ranges: Mapping[str, tuple[float, float]] | None = None) -> bytes:
     """In FP32, or with these ranges in INT8."""
-    model = _fuse_clamps(to_float32(onnx.load_from_string(stored)))
+    model = _fuse_gelus(_fuse_clamps(to_float32(onnx.load_from_string(stored))))
     if int8_ranges:
         model = fold_batch_norms(model)
         if int8_ranges.keys() & integer_tensors(model)[:1]:
@@ -40,18 +43,23 @@ def to_float32(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _fuse_clamps(model: onnx.ModelProto) -> onnx.ModelProto:
-    """PyTorch exports a clamp as Max and then Min, which are far slower than Clip."""
-    graph = model.graph
-    scalars = {tensor.name for tensor in graph.initializer if not tensor.dims}
-    scalars |= {
-        node.output[0]
+def _scalars(graph: onnx.GraphProto) -> dict[str, float]:
+    tensors = {tensor.name: tensor for tensor in graph.initializer} | {
+        node.output[0]: node.attribute[0].t
         for node in graph.node
         if node.op_type == "Constant" and node.attribute[0].name == "value"
-        if not node.attribute[0].t.dims
     }
-    uses = Counter([name for node in graph.node for name in node.input])
-    uses.update(output.name for output in graph.output)
+    return {name: float(numpy_helper.to_array(t)) for name, t in tensors.items() if not t.dims}
+
+
+def _uses(graph: onnx.GraphProto) -> Counter[str]:
+    read = (name for node in graph.node for name in node.input)
+    return Counter([*read, *(output.name for output in graph.output)])
+
+
+def _fuse_clamps(model: onnx.ModelProto) -> onnx.ModelProto:
+    """PyTorch exports a clamp as Max and then Min, which are far slower than Clip."""
+    graph, scalars, uses = model.graph, _scalars(model.graph), _uses(model.graph)
     bounded = [node for node in graph.node if len(node.input) == 2 and node.input[1] in scalars]
     floors = {node.output[0]: node for node in bounded if node.op_type == "Max"}
     for node in bounded:
@@ -59,4 +67,27 @@ def _fuse_clamps(model: onnx.ModelProto) -> onnx.ModelProto:
             floor = floors[node.input[0]]
             node.op_type, node.input[:] = "Clip", [*floor.input, node.input[1]]
             graph.node.remove(floor)
+    return model
+
+
+def _fuse_gelus(model: onnx.ModelProto) -> onnx.ModelProto:
+    """PyTorch exports x * (0.5 * (erf(x / √2) + 1)), an order that ONNX Runtime does not fuse."""
+    graph, scalars, uses = model.graph, _scalars(model.graph), _uses(model.graph)
+    makers = {node.output[0]: node for node in graph.node}
+    steps = (("Mul", [0.5]), ("Add", [1]), ("Erf", []), ("Div", [math.sqrt(2)]))
+    for product in [node for node in graph.node if node.op_type == "Mul"]:
+        (x, name), chain = product.input, []
+        for op_type, constants in steps:
+            if (node := makers.get(name)) is None or node.op_type != op_type or uses[name] > 1:
+                break
+            given = [scalars[each] for each in node.input if each in scalars]
+            if np.float16(given).tolist() != np.float16(constants).tolist():
+                break
+            name = next(each for each in node.input if each not in scalars)
+            chain.append(node)
+        if len(chain) == len(steps) and name == x:
+            product.op_type, product.domain, product.input[:] = "Gelu", _ONNX_RUNTIME, [x]
+            for node in chain:
+                graph.node.remove(node)
+    model.opset_import.append(helper.make_opsetid(_ONNX_RUNTIME, 1))
     return model

@@ -16,6 +16,7 @@ from funduscope.backends.session import disagreement
 from funduscope.bundle import MANIFEST, SHIPPED, open_bundle
 from funduscope.errors import BackendError
 from funduscope.system.compute import Precision
+from funduscope_bench.rivals.runtimes import default_session
 from tests.support.pictures import retina, saved
 
 
@@ -96,6 +97,20 @@ def test_the_backbone_runs_in_integers_after_the_stages_that_it_spares(
     operations = Counter(node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node)
     assert operations["QLinearConv"] == len(convolutions) - spared >= 10
     assert operations["QuantizeLinear"] == 1
+
+
+def test_the_large_networks_gelus_are_fused_and_its_answers_stay():
+    graph = open_bundle().graph("second")
+    plain, fused = to_float32(onnx.load_from_string(graph.onnx)), derive(graph.onnx)
+    before, after = (
+        Counter(node.op_type for node in model.graph.node)
+        for model in (plain, onnx.load_from_string(fused))
+    )
+    assert after["Gelu"] == before["Erf"] > after["Erf"] == 0
+    diseased = probes_for(graph)[1:2]
+    expected = default_session(plain.SerializeToString()).run(None, {"image": diseased})
+    found = CpuSession(graph).run(diseased)
+    assert disagreement(dict(zip(found, expected, strict=True)), found) < 2e-3
 
 
 def test_a_graph_is_prepared_once_and_again_if_damaged(graph, cache, caplog):
