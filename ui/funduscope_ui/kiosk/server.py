@@ -10,6 +10,7 @@ import time
 import webbrowser
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,7 @@ def serve(
                 print(line)
             print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
             bootstrap.load_config_options(options)
+            import_module("pandas")  # or Streamlit would, while the first patient waits
             gc.freeze()  # Streamlit collects after every run, and need not search the libraries
             bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
 
