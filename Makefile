@@ -10,10 +10,11 @@ INPUTS := pyproject.toml constraints.txt
 kiosk: $(VENV)/clinic.stamp
 	$(BIN)/funduscope kiosk $(ARGS)
 
-# PyTorch's idle threads would otherwise spin on the other worker's core.
+# PyTorch's idle threads would otherwise spin on the other worker's core, and on Linux each large
+# array would be paged in afresh.
 test: $(VENV)/dev.stamp
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder \
-		-p tests.support.order $(ARGS)
+	OMP_WAIT_POLICY=passive MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=1000000000 \
+		$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -p tests.support.order $(ARGS)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

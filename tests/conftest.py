@@ -1,24 +1,32 @@
+import gc
 import logging
+import os
 import shutil
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from funduscope import Eye, Screener
 from funduscope.backends import cuda
-from funduscope.backends.cpu import CpuSession
-from funduscope.bundle.manifest import SecondReader
 from funduscope.clinic.visits import saving
 from funduscope.errors import BackendError
 from funduscope.records.patient import Patient
 from funduscope.records.recording import record_visit
 from funduscope.store import Store
-from funduscope.system.storage import sha256
 from tests.support.pictures import retina, saved, with_spots
 from tests.support.visits import copied
+
+pytest_plugins = ["tests.support.remembered"]
+
+gc.set_threshold(50_000)  # or a worker that has loaded PyTorch keeps searching its objects
+
+# Tests take today's date once, so a late run moves two hours west and ends before midnight.
+if (clock := time.localtime()).tm_hour == 23 and sys.platform != "win32":
+    os.environ["TZ"] = f"LATE{2 - clock.tm_gmtoff // 3600:+d}"
+    time.tzset()
 
 TINY = ["size=64", "epochs=2", "batch_size=8", "pretrained=false", "backbone=resnet10t"]
 
@@ -38,26 +46,6 @@ def private_cache(tmp_path_factory):
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user-data")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("user-config")))
         patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def each_photograph_is_read_once():
-    """The large network is slow, and many tests show it the same few pictures."""
-    run, answers = CpuSession._run, {}
-
-    def remembering(session, batch):
-        if type(session) is not CpuSession or not isinstance(session.model, SecondReader):
-            return run(session, batch)
-        keys = [(session.model.sha256, sha256(image.tobytes())) for image in batch]
-        for key, image in zip(keys, batch, strict=True):
-            if key not in answers:
-                answers[key] = run(session, image[None])
-        names = session.model.outputs
-        return {name: np.concatenate([answers[key][name] for key in keys]) for name in names}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(CpuSession, "_run", remembering)
         yield
 
 

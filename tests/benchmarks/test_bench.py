@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 
 import pytest
 from PIL import ImageFilter
@@ -11,6 +10,7 @@ from funduscope.bundle import open_bundle
 from funduscope_bench.accuracy.view import accuracy_tables
 from funduscope_bench.rivals.pytorch import our_network
 from funduscope_bench.speed.floor import multiply_adds
+from funduscope_bench.speed.kiosk import find_chromium
 from funduscope_bench.speed.latency_view import latency_tables
 from tests.support.pictures import retina, saved, with_spots
 
@@ -36,7 +36,7 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     assert page.count('src="') == page.count('src="data:image/png') >= 4
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")
+@pytest.mark.skipif(not find_chromium(), reason="needs Chromium on PATH")
 def test_the_kiosk_is_timed_in_a_browser(command):
     report = json.loads(command("bench", "kiosk", "--runs=1", "--backend=cpu", "--json").out)
     assert report["result_ms"]["median"] == report["result_ms"]["slowest"] > 0

@@ -116,6 +116,7 @@ def test_two_different_photographs_of_one_side_do_not_clear(screener):
     assert result.outcome is Outcome.INCONCLUSIVE
 
 
+@pytest.mark.afresh
 def test_threads_get_their_own_results(screener):
     def grade(photo):
         return screener.screen(photo).eyes[Eye.LEFT].dr.grade
@@ -171,6 +172,7 @@ def test_nor_that_of_a_camera_original(screener, real_data, name, change):
     assert_same_grade(screener, original, CHANGES[change], within=0.075)
 
 
+@pytest.mark.afresh
 def test_each_eye_is_examined_on_a_thread_of_its_own(screener, monkeypatch):
     session, both = screener.sessions["dr"], threading.Barrier(2, timeout=60)
     run = session.run

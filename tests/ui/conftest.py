@@ -1,9 +1,9 @@
-import shutil
 from urllib.parse import urlparse
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from funduscope_bench.speed.kiosk import find_chromium
 from tests.support.browser import Tab, running_kiosk
 
 
@@ -15,8 +15,7 @@ def kiosk(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if program is None:
+    if (program := find_chromium()) is None:
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

@@ -38,10 +38,15 @@ _TIMED_TAP = """button => new Promise(done => {
 })"""
 
 
+def find_chromium() -> str | None:
+    """The headless shell comes first, as it starts no processes for a window that nobody sees."""
+    names = ("chromium-headless-shell", "chromium", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
 def measure_kiosk(files: Sequence[Path], options: Sequence[object], runs: int) -> Report:
     """The browser shares the machine, as it does in a clinic. The first patient counts apart."""
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if not (program and installed_version("playwright")):
+    if not ((program := find_chromium()) and installed_version("playwright")):
         raise FunduscopeError("this needs Chromium on PATH, and pip install playwright")
     from playwright.sync_api import sync_playwright
 
@@ -75,7 +80,7 @@ def _see_patient(page: "Page", files: Sequence[Path], number: int) -> float:
         page.locator(f"[class*='st-key-{eye}-'] input[type=file]").set_input_files(
             {"name": f"{eye}{file.suffix}", "mimeType": "application/octet-stream", "buffer": data}
         )
-        page.locator(".shot").nth(count).wait_for()
+        page.locator(".thumbnail").nth(count).wait_for()
     page.wait_for_timeout(_PAUSE)
     taken = page.get_by_role("button", name="Screen and save").evaluate(_TIMED_TAP)
     page.get_by_role("button", name="Next patient").click()

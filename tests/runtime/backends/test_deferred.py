@@ -7,6 +7,8 @@ from funduscope.backends import cpu_cache
 from funduscope.errors import BackendError
 from tests.support.pictures import retina, saved, with_spots
 
+pytestmark = pytest.mark.afresh
+
 
 def test_a_lazy_screener_opens_only_what_is_asked_and_answers_alike(screener, monkeypatch):
     opened, real = [], cpu_cache._open
