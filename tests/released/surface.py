@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-PROGRAMS = {"funduscope": "funduscope_ui.cli", "bench": "funduscope_bench.cli"}
+PROGRAMS = {"funduscope": "funduscope_ui.cli.commands", "bench": "funduscope_bench.cli"}
 
 
 def flags():

@@ -123,12 +123,12 @@ def test_alpha_starts_at_one_then_changes_the_gradient_but_carries_none():
 def test_beta_weights_the_teachers_features_and_ends_at_one():
     made = task("curriculum.sample=false", "curriculum.student_size=64").eval()
     alone = made.network.classify(made.network.feature_map(IMAGES))
-    guided, _, beta = made.teach(IMAGES, 0)
+    guided, _, beta = made.teach(made.network.feature_map(IMAGES), IMAGES, 0)
     assert beta.shape == (4, 1, 6, 6)
     assert beta.std((2, 3)).min() > 0
     assert not torch.equal(guided, alone)
     assert gradients(made, guided.sum(), made.feature_curriculum).any()
-    assert torch.equal(made.teach(IMAGES, 0.8)[0], alone)
+    assert torch.equal(made.teach(made.network.feature_map(IMAGES), IMAGES, 0.8)[0], alone)
 
 
 def test_no_label_reaches_the_teachers_input():
@@ -187,7 +187,7 @@ def test_attention_maps_move_with_their_image_and_teach_the_student(tmp_path):
         optimiser.zero_grad()
         made.step(batch((0, 1, 0, 1), tmp_path / "left.png", mirrored), 0).loss.backward()
         optimiser.step()
-    spatial = made.teach(IMAGES, 0)[1].spatial.sigmoid()
+    spatial = made.teach(made.network.feature_map(IMAGES), IMAGES, 0)[1].spatial.sigmoid()
     assert spatial[..., 3:].mean() > spatial[..., :3].mean() + 0.3
     assert not len(made.step(batch((0, 1, 0, 1)), 0).logged["attention"])
 

@@ -105,7 +105,7 @@ def test_doctor(command, monkeypatch, tmp_path):
 def test_screening_imports_nothing_heavy(folder):
     script = f"""
 import sys
-from funduscope_ui.cli import app
+from funduscope_ui.cli.commands import app
 app(["screen", {str(folder)!r}], standalone_mode=False)
 sys.exit(" ".join({{"torch", "streamlit", "sklearn", "polars", "pydicom"}} & set(sys.modules)) or 0)
 """

@@ -56,15 +56,13 @@ def predict(
     return outputs, task.measure(samples, {name: out.numpy() for name, out in outputs.items()})
 
 
-def evaluate(run: Path, data: Sequence[Path], split: Split, calibrated: bool = True) -> Metrics:
-    """The figures of a run's best epoch on one split, calibrated as in export, with no gate."""
-    return evaluate_in_full(run, data, split, calibrated)[0]
-
-
-def evaluate_in_full(
+def evaluate(
     run: Path, data: Sequence[Path], split: Split, calibrated: bool = True
 ) -> tuple[Metrics, list[list[int]] | None]:
-    """Those figures and, for retinopathy, the images by true grade and then by likeliest grade."""
+    """The figures of a run's best epoch on one split, calibrated as in export, with no gate.
+
+    For retinopathy, also the images by true grade and then by likeliest grade.
+    """
     trained = load_run(run)
     task, recipe = trained.task, trained.recipe
     rows = [row for row in select_rows(recipe, task, data) if row.split is split]

@@ -42,7 +42,7 @@ def accuracy_report(
         "dr": retinopathy_report(fields),
         **{
             condition.value: suspect_report(
-                cases if condition.definition.crop is Crop.DISC else fields, condition=condition
+                cases if condition.definition.crop is Crop.DISC else fields, condition
             )
             if condition in screener.conditions
             else None

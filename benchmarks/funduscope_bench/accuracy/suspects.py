@@ -1,6 +1,6 @@
 """The part of an accuracy report for each yes/no condition."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from funduscope.conditions import Condition
 from funduscope.evaluation.metrics import binary_metrics, share
@@ -17,14 +17,10 @@ from funduscope_bench.accuracy.predictions import Case
 from funduscope_bench.report import Report
 
 
-def suspect_report(
-    cases: Sequence[Case],
-    eyes: Iterable[Group] | None = None,
-    condition: Condition = Condition.GLAUCOMA,
-) -> Report:
+def suspect_report(cases: Sequence[Case], condition: Condition) -> Report:
     """`share_flagged` needs no labels: it shows how many referrals a clinic would get."""
     ill = [case for case in cases if case.row.ill(condition) and case.row.stage]
-    levels = by_level(cases) | ({} if eyes is None else {"per_eye": list(eyes)})
+    levels = by_level(cases)
     return {level: _figures(groups, condition) for level, groups in levels.items()} | {
         "sensitivity_by_stage": {
             stage: share(
@@ -39,7 +35,7 @@ def suspect_report(
     }
 
 
-def judged_for(group: Group, condition: Condition = Condition.GLAUCOMA) -> Judged:
+def judged_for(group: Group, condition: Condition) -> Judged:
     label, found = worst_label(group, condition), worst_finding(group, condition)
     return Judged(
         group[0].row.person,

@@ -106,14 +106,6 @@ def status_text(visit: Visit) -> str:
     return _("Preliminary: no clinician has signed this result.")
 
 
-def is_pictured(eye: EyeRecord, condition: Condition) -> bool:
-    """Each crop is shown once, and again with the evidence for any finding that refers."""
-    if (finding := eye.findings.get(condition)) is None:
-        return False
-    first = next(c for c in eye.findings if c.definition.crop is condition.definition.crop)
-    return condition is first or condition.definition.refers(finding.value)
-
-
 def crop(files: Files, name: str) -> Pixels:
     return np.asarray(Image.open(io.BytesIO(files[name])))
 

@@ -97,13 +97,10 @@ class Egdcl(Task):
         joint = joint_log_odds([log_odds(teacher(self.samples)) for teacher in teachers])
         self.taught = dict(zip((sample.row for sample in self.samples), joint, strict=True))
 
-    def teach(self, images: Tensor, progress: float) -> tuple[Tensor, StudentOutput | None, Tensor]:
-        """The teacher's logits under beta, the student's output, and beta. It sees no label."""
-        return self._under_beta(self.network.feature_map(images), images, progress)
-
-    def _under_beta(
+    def teach(
         self, feature_map: Tensor, images: Tensor, progress: float
     ) -> tuple[Tensor, StudentOutput | None, Tensor]:
+        """The teacher's logits under beta, the student's output, and beta. It sees no label."""
         beta = torch.ones_like(feature_map[:, :1])
         if self.student is None:
             return self.network.classify(feature_map), None, beta
@@ -128,7 +125,7 @@ class Egdcl(Task):
             if faults.uniform(0, 1) < self.recipe.rim:
                 image *= faults.rim(image)
         feature_map = self.network.feature_map(images)
-        logits, student, beta = self._under_beta(feature_map, images, progress)
+        logits, student, beta = self.teach(feature_map, images, progress)
         # A sample with no label has no weight.
         labels = send(torch.tensor([s.row.glaucoma or 0 for s in batch.samples]), logits.device)
         weights = [self.fixed_weights[s.row.folder, s.row.glaucoma] for s in batch.samples]

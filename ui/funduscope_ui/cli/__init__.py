@@ -14,11 +14,5 @@ def _app() -> typer.Typer:
     return app
 
 
-def __getattr__(name: str) -> typer.Typer:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _app()
-
-
 def main() -> None:
     run(lambda: _app()())

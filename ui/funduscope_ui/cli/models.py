@@ -57,7 +57,7 @@ def evaluate(
     """Score a run in PyTorch, calibrated as in export, with no gate."""
     with optional_imports():
         from funduscope_train import evaluate
-    figures, confusion = evaluate.evaluate_in_full(run, data, split, calibrated)
+    figures, confusion = evaluate.evaluate(run, data, split, calibrated)
     if as_json:
         show_json({**figures, **({"confusion": confusion} if confusion else {})})
         return
