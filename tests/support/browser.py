@@ -100,7 +100,7 @@ class Tab:
     def upload(self, eye, name, data, then=None, unique=True):
         self.choose_file(eye, name, data, unique)
         if then is None:
-            expect(self.page.locator(".shot", has_text=name)).to_be_visible()
+            expect(self.page.locator(".thumbnail", has_text=name)).to_be_visible()
         self.sees(*filter(None, [then]))
 
     def log_in(self, login, password="correct horse", then="Log out"):

@@ -99,7 +99,7 @@ def test_parked_patients_keep_their_own_photographs(new_tab, kiosk, camera):
     tab.start("meant-B")
     tab.page.get_by_text("From a visit that was cancelled today").click()
     tab.tap_away("Add as left eye", "Taken for patient parked-b")
-    expect(tab.page.locator(".shot")).to_contain_text("parked-B.jpg")
+    expect(tab.page.locator(".thumbnail")).to_contain_text("parked-B.jpg")
 
 
 def test_the_cameras_card_has_room_for_spanish_on_a_tablet(new_tab, kiosk, camera):

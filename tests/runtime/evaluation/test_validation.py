@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from funduscope import Answer, Condition, Eye, Grade, Outcome
-from funduscope.evaluation.validation.cohort import Study
+from funduscope.evaluation.validation.cohort import Cohort
 from funduscope.evaluation.validation.comparison import Checked, Compared, Picture, call_for
 from funduscope.evaluation.validation.page import validation_page
 from funduscope.evaluation.validation.verdicts import Targets, Validation
@@ -26,7 +26,7 @@ def table(caught, missed, alarmed, cleared, **more):
 
 
 def validation(everybody, **targets):
-    return Validation(Study("d", everybody, 1, [DR], {"0": "b"}, []), Targets(**targets))
+    return Validation(Cohort("d", everybody, 1, [DR], {"0": "b"}, []), Targets(**targets))
 
 
 def report(everybody, **targets):
@@ -130,7 +130,7 @@ def test_the_page_keeps_text_as_text():
     lost = Picture(Eye.LEFT, text, None)
     case = Compared(text, {DR: False}, {DR: True}, Outcome.NO_REFERRAL, True, {"sex": text})
     everybody = [replace(case, pictures=[lost]), *table(1, 1, 1, 1)]
-    study = Study(text, everybody, 1, [DR], {text: text}, [text], [text], [text])
-    page = validation_page(Validation(study)).decode()
+    cohort = Cohort(text, everybody, 1, [DR], {text: text}, [text], [text], [text])
+    page = validation_page(Validation(cohort)).decode()
     assert "<b>" not in page
     assert page.count("&lt;b&gt;x") >= 10

@@ -19,20 +19,20 @@ from funduscope.screening.rules import Case
 L, R = Eye.LEFT, Eye.RIGHT
 
 
-class Shot(NamedTuple):
+class Taken(NamedTuple):
     grade: int | None  # None if refused
     side: Eye
     macula: bool = True
 
 
-def eye(shots):
-    def photo(shot):
-        if shot.grade is None:
+def eye(photographs):
+    def photo(taken):
+        if taken.grade is None:
             return PhotoResult("x", None, (Problem.BLURRED,))
         spot = Landmark(0, 0, 1)
-        reading = Reading(1, 1, 1, 1, float(shot.side is R), spot, spot, 0.15)
-        finding = DrFinding(Grade(shot.grade), tuple(float(g == shot.grade) for g in range(5)))
-        warnings = () if shot.macula else (Caution.MACULA_NOT_VISIBLE,)
+        reading = Reading(1, 1, 1, 1, float(taken.side is R), spot, spot, 0.15)
+        finding = DrFinding(Grade(taken.grade), tuple(float(g == taken.grade) for g in range(5)))
+        warnings = () if taken.macula else (Caution.MACULA_NOT_VISIBLE,)
         return PhotoResult(
             "x",
             None,
@@ -42,7 +42,7 @@ def eye(shots):
             findings={Condition.DR: finding} if finding else {},
         )
 
-    return EyeResult(tuple(map(photo, shots))) if shots else None
+    return EyeResult(tuple(map(photo, photographs))) if photographs else None
 
 
 def decision(left, right):
@@ -52,16 +52,21 @@ def decision(left, right):
 @pytest.mark.parametrize(
     ("left", "right", "outcome", "advice"),
     [
-        ([Shot(0, L)], [Shot(0, R)], "no_referral", "1 to 2 years"),
-        ([Shot(1, L)], [Shot(0, R)], "no_referral", "6 to 12 months"),
-        ([Shot(0, L), Shot(2, L)], [Shot(0, R)], "refer", "within 6 months"),
-        ([Shot(2, L)], [Shot(3, R)], "refer_urgent", "within 1 month. The right eye shows severe"),
-        ([Shot(4, L, macula=False)], [], "refer_urgent", "(grade 4). The right eye has no"),
-        ([Shot(0, L)], [], "inconclusive", "right eye has no photograph"),
-        ([Shot(None, L)], [Shot(1, R)], "inconclusive", "left eye could not be judged"),
-        ([Shot(0, L, macula=False)], [Shot(0, R)], "inconclusive", "dilate and retake"),
-        ([Shot(0, L)], [Shot(0, L)], "inconclusive", "same eye"),
-        ([Shot(0, R)], [Shot(0, L)], "no_referral", "1 to 2 years"),
+        ([Taken(0, L)], [Taken(0, R)], "no_referral", "1 to 2 years"),
+        ([Taken(1, L)], [Taken(0, R)], "no_referral", "6 to 12 months"),
+        ([Taken(0, L), Taken(2, L)], [Taken(0, R)], "refer", "within 6 months"),
+        (
+            [Taken(2, L)],
+            [Taken(3, R)],
+            "refer_urgent",
+            "within 1 month. The right eye shows severe",
+        ),
+        ([Taken(4, L, macula=False)], [], "refer_urgent", "(grade 4). The right eye has no"),
+        ([Taken(0, L)], [], "inconclusive", "right eye has no photograph"),
+        ([Taken(None, L)], [Taken(1, R)], "inconclusive", "left eye could not be judged"),
+        ([Taken(0, L, macula=False)], [Taken(0, R)], "inconclusive", "dilate and retake"),
+        ([Taken(0, L)], [Taken(0, L)], "inconclusive", "same eye"),
+        ([Taken(0, R)], [Taken(0, L)], "no_referral", "1 to 2 years"),
         ([], [], "inconclusive", "no photograph"),
     ],
 )
@@ -71,9 +76,9 @@ def test_rules(left, right, outcome, advice):
     assert advice in decided.advice
 
 
-shots = st.lists(
+photographs = st.lists(
     st.builds(
-        Shot,
+        Taken,
         st.sampled_from([0, 0, 0, 1, 1, None, None, 2, 3, 4]),
         st.sampled_from(Eye),
         st.booleans(),
@@ -83,10 +88,10 @@ shots = st.lists(
 
 
 @settings(derandomize=True, max_examples=1500, deadline=None)
-@given(shots, shots)
-@example([Shot(0, L)], [Shot(0, L), Shot(0, R, macula=False)])
+@given(photographs, photographs)
+@example([Taken(0, L)], [Taken(0, L), Taken(0, R, macula=False)])
 def test_only_the_rules_clear_a_patient(left, right):
-    worst = max((shot.grade for shot in left + right if shot.grade is not None), default=0)
+    worst = max((taken.grade for taken in left + right if taken.grade is not None), default=0)
     may_clear = any(
         a.side != b.side and a.macula and b.macula and None not in (a.grade, b.grade)
         for a in left
@@ -99,7 +104,7 @@ def test_only_the_rules_clear_a_patient(left, right):
 
 
 def test_the_worst_photograph_decides_even_without_the_macula():
-    assert eye([Shot(0, L), Shot(1, L, macula=False), Shot(None, L)]).dr.grade == 1
+    assert eye([Taken(0, L), Taken(1, L, macula=False), Taken(None, L)]).dr.grade == 1
 
 
 HEALTHY, BOTH = Answer(Grade.NONE, False), (Condition.DR, Condition.GLAUCOMA)
@@ -166,7 +171,7 @@ def test_the_reason_that_sets_the_deadline_comes_first():
 
 
 def test_the_headline_doubts_the_side_of_a_photograph_that_looks_exchanged():
-    (photo,) = eye([Shot(4, R)]).photos
+    (photo,) = eye([Taken(4, R)]).photos
     exchanged = EyeResult((replace(photo, warnings=(Caution.WRONG_EYE,)),))
     decided = conclude(case_of({L: exchanged, R: None}))
     assert "(grade 4). A photograph given as the left eye may show the right" in decided.advice

@@ -139,7 +139,7 @@ def calibrate(
     from funduscope.errors import DataError
     from funduscope.evaluation.thresholds.site import Aims, refuse_harm, tune_for_site
     from funduscope_export.site import check_out, write_tuned
-    from funduscope_ui.cli.cameras.tuning import CameraToTune
+    from funduscope_ui.cli.cameras.calibrating import CameraToTune
     from funduscope_ui.cli.referral_counts import show_counts
 
     opened = open_bundle(bundle)

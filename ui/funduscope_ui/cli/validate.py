@@ -22,7 +22,7 @@ from funduscope.system.console import (
 from funduscope_ui.cli.records import DayOption, open_clinic
 
 if TYPE_CHECKING:
-    from funduscope.evaluation.validation.cohort import Study
+    from funduscope.evaluation.validation.cohort import Cohort
     from funduscope.evaluation.validation.verdicts import Validation
 
 _NAMES = {
@@ -95,11 +95,11 @@ def validate(
         raise FunduscopeError(f"{report}: the report is a web page, so end its name in .html")
     if data:
         options = (split or [Part.ALL], only or [], bundle, backend or Backend.AUTO)
-        study = _of_labels(data, camera, calibration, data_dir, *options)
+        cohort = _of_labels(data, camera, calibration, data_dir, *options)
     else:
-        study = _of_signed_visits(data_dir, since, until, camera, only or [])
+        cohort = _of_signed_visits(data_dir, since, until, camera, only or [])
     targets = {"sensitivity": sensitivity, "specificity": specificity, "no_result": no_result}
-    validation = Validation(study, Targets(**{n: v for n, v in targets.items() if v is not None}))
+    validation = Validation(cohort, Targets(**{n: v for n, v in targets.items() if v is not None}))
     if as_json:
         show_json(validation_words.to_dict(validation))
     else:
@@ -116,7 +116,7 @@ def _of_signed_visits(
     until: datetime | None,
     camera: str | None,
     only: Sequence[Condition],
-) -> "Study":
+) -> "Cohort":
     from funduscope_ui.cli.cameras.rows import has_records
 
     if not (data_dir or has_records()):
@@ -134,10 +134,10 @@ def _of_labels(
     only: Sequence[Condition],
     bundle: Path | None,
     backend: Backend,
-) -> "Study":
+) -> "Cohort":
     """The records are opened only if a camera or their folder is named."""
     from funduscope.datasets.chosen import choose
-    from funduscope.evaluation.validation.labelled_photographs import labelled_study
+    from funduscope.evaluation.validation.labelled_photographs import cohort_from_labels
     from funduscope.screener import Screener
     from funduscope_ui.cli.cameras.rows import has_records, taken_with
 
@@ -148,10 +148,10 @@ def _of_labels(
         if name:
             chosen = taken_with(chosen, name, cameras)
         if cameras is None:
-            return labelled_study(screener, chosen, only)
+            return cohort_from_labels(screener, chosen, only)
         camera = name and (cameras.find if number is None else cameras.named)(name)
         view = cameras.screener(screener, camera or None, number)
-        return labelled_study(
+        return cohort_from_labels(
             view, chosen, only, lambda n: cameras.fitted_on(cameras.calibration(n))
         )
 
@@ -177,8 +177,8 @@ def _describe(validation: "Validation") -> None:
         for check in each.checks:
             if check.verdict is Verdict.TOO_FEW:
                 show(f"{check.name.capitalize()} is still open. {words.need(check)}")
-    urgent = sum(patient.urgent for patient in validation.study.patients)
+    urgent = sum(patient.urgent for patient in validation.cohort.patients)
     missed = f"Urgent cases not referred urgently: {len(validation.missed_urgent)} of {urgent}."
     show("", missed if urgent else "No patient had urgent disease.")
-    study = validation.study
-    show(*study.thresholds, *words.reservations(validation), *study.remarks)
+    cohort = validation.cohort
+    show(*cohort.thresholds, *words.reservations(validation), *cohort.remarks)

@@ -10,7 +10,7 @@ from funduscope.clinical import Eye, Outcome, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.datasets.tags import age_on
 from funduscope.errors import FunduscopeError, RecordsError
-from funduscope.evaluation.validation.cohort import Study
+from funduscope.evaluation.validation.cohort import Cohort
 from funduscope.evaluation.validation.comparison import (
     Calls,
     Checked,
@@ -57,13 +57,13 @@ def first_visits(visits: Iterable[Visit]) -> list[str]:
     return [visit_id for visit_id, _ in chosen.values()]
 
 
-def signed_study(
+def cohort_from_signed_visits(
     store: Store,
     visit_ids: Sequence[str],
     cameras: Mapping[str, Sequence[str]],
     data: str,
     only: Collection[Condition] = (),
-) -> Study:
+) -> Cohort:
     """`visit_ids` has signed and unsigned ones alike, as the first stand for them all."""
     patients, bundles, thresholds, counts = [], {}, set[str](), Counter[str]()
     for visit in archive.load_each(store, first_visits(archive.load_each(store, visit_ids))):
@@ -91,7 +91,7 @@ def signed_study(
         remarks.append("The visits were screened with several bundles; --since can narrow them.")
     conditions = [condition for condition in Condition if condition in answered]
     photographs, own = counts["photographs"], sorted(thresholds)
-    return Study(
+    return Cohort(
         data, patients, photographs, conditions, bundles, own, remarks, [_UNMASKED], "visit"
     )
 

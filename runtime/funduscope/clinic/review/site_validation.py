@@ -15,7 +15,7 @@ from funduscope.errors import RecordsError
 from funduscope.store import Store
 
 if TYPE_CHECKING:
-    from funduscope.evaluation.validation.cohort import Study
+    from funduscope.evaluation.validation.cohort import Cohort
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class SiteValidation:
         until: date | None = None,
         camera: str | None = None,
         only: Collection[Condition] = (),
-    ) -> "Study":
+    ) -> "Cohort":
         """It holds the photographs of missed urgent cases, so it is audited as an export."""
         from funduscope.clinic.review.signed_visits import (
-            signed_study,  # the kiosk has no use for SciPy
+            cohort_from_signed_visits,  # the kiosk has no use for SciPy
         )
 
         actor, cameras = self._actor(Right.EXPORT), self._cameras.by_visit()
@@ -47,7 +47,9 @@ class SiteValidation:
         which = "".join(f" {word} {limit}" for word, limit in limits.items() if limit)
         if not visits:
             raise RecordsError(f"{self._store.folder}: it has no visit{which}; give --data")
-        study = signed_study(self._store, visits, cameras, f"Signed visits{which}", only)
+        cohort = cohort_from_signed_visits(
+            self._store, visits, cameras, f"Signed visits{which}", only
+        )
         subject = f"visit{'s' * (len(visits) > 1)}:{','.join(visits)} as validation"
         audit.note_if_possible(self._store, actor, audit.Action.EXPORTED, subject)
-        return study
+        return cohort

@@ -8,7 +8,7 @@ from funduscope.evaluation.validation.comparison import Checked, Compared
 
 
 @dataclass(frozen=True)
-class Study:
+class Cohort:
     data: str  # where the patients and the reference come from
     patients: Sequence[Compared]
     photographs: int

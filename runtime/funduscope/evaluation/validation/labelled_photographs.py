@@ -12,7 +12,7 @@ from funduscope.datasets.rows import Row
 from funduscope.datasets.splits import Split
 from funduscope.errors import DataError
 from funduscope.evaluation.screened import Screened, mark_of, model_call, screen_patients
-from funduscope.evaluation.validation.cohort import Study
+from funduscope.evaluation.validation.cohort import Cohort
 from funduscope.evaluation.validation.comparison import Compared, groups_of, picture
 from funduscope.screener import Screener
 from funduscope.screening.networks import conditions_of
@@ -40,12 +40,12 @@ def labelled_conditions(
     return found
 
 
-def labelled_study(
+def cohort_from_labels(
     screener: Screener,
     chosen: Chosen,
     only: Collection[Condition] = (),
     fitted_on: Callable[[int], Collection[str]] = lambda number: (),
-) -> Study:
+) -> Cohort:
     """`fitted_on` gives the checksums of the photographs behind a camera's calibration."""
     conditions = labelled_conditions(screener.bundle, chosen, only)
     if not any(row.path.is_file() for row in chosen.rows):
@@ -88,7 +88,7 @@ def labelled_study(
     data = f"Labelled photographs in {chosen.source}"
     bundles = {bundle.sha256: bundle.manifest.name}
     own = sorted(thresholds.values())
-    return Study(data, patients, photographs, conditions, bundles, own, remarks, reservations)
+    return Cohort(data, patients, photographs, conditions, bundles, own, remarks, reservations)
 
 
 def _compared(screened: Screened, conditions: Sequence[Condition]) -> Compared:

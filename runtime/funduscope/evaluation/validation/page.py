@@ -19,13 +19,13 @@ def validation_page(validation: Validation) -> bytes:
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["whole"] = lambda count: f"{count:,.0f}"
     template = files(__package__).joinpath("page.html").read_text("utf-8")
-    study = validation.study
-    screened = {condition for patient in study.patients for condition in patient.model}
+    cohort = validation.cohort
+    screened = {condition for patient in cohort.patients for condition in patient.model}
     page = environment.from_string(template).render(
         validation=validation,
-        study=study,
+        cohort=cohort,
         screened=[condition for condition in Condition if condition in screened],
-        unchecked=[condition for condition in Condition if condition not in study.conditions],
+        unchecked=[condition for condition in Condition if condition not in cohort.conditions],
         words=words,
         Outcome=Outcome,
         Verdict=Verdict,

@@ -1,4 +1,4 @@
-"""Judge a study against a site's targets."""
+"""Judge a cohort against a site's targets."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ from functools import cached_property
 from funduscope.clinical import Outcome
 from funduscope.conditions import Condition
 from funduscope.evaluation.proportions import Ratio, Share, fewest_to_meet, total
-from funduscope.evaluation.validation.cohort import Study
+from funduscope.evaluation.validation.cohort import Cohort
 from funduscope.evaluation.validation.comparison import Compared
 from funduscope.evaluation.validation.two_by_two import Crossed, TwoByTwo
 
@@ -172,13 +172,13 @@ def _grouped(patients: Sequence[Compared], kind: str) -> dict[str, list[Compared
 
 @dataclass(frozen=True)
 class Validation:
-    study: Study
+    cohort: Cohort
     targets: Targets = Targets()
     day: date = field(default_factory=date.today)
 
     @cached_property
     def assessments(self) -> list[Assessment]:
-        return [Assessment(c, self.study.patients, self.targets) for c in self.study.conditions]
+        return [Assessment(c, self.cohort.patients, self.targets) for c in self.cohort.conditions]
 
     @property
     def verdict(self) -> Verdict:
@@ -201,13 +201,13 @@ class Validation:
         """What patients are told, by whether the reference found "urgent", "other" or "none"."""
 
         def found(patient: Compared) -> str | None:
-            calls = [patient.reference.get(condition) for condition in self.study.conditions]
+            calls = [patient.reference.get(condition) for condition in self.cohort.conditions]
             if patient.urgent or any(calls):
                 return "urgent" if patient.urgent else "other"
-            asked = (c for c in self.study.conditions if c in patient.model)
+            asked = (c for c in self.cohort.conditions if c in patient.model)
             return None if any(patient.reference.get(c) is None for c in asked) else "none"
 
-        return Crossed(self.study.patients, lambda patient: patient.outcome, found)
+        return Crossed(self.cohort.patients, lambda patient: patient.outcome, found)
 
     @property
     def urgent_sensitivity(self) -> Share:
@@ -216,18 +216,18 @@ class Validation:
         hits = cells.pop(Outcome.REFER_URGENT)
         return Ratio(hits, [count for counts in cells.values() for count in counts]).share
 
-    def told(self, outcome: Outcome, found: str | None) -> float:
+    def patients_with(self, outcome: Outcome, found: str | None) -> float:
         return total(self.outcomes.cell(outcome, found))
 
     @property
     def missed_urgent(self) -> list[Compared]:
         """Those who were sent home come first."""
-        missed = (patient for patient in self.study.patients if patient.missed_urgent)
+        missed = (patient for patient in self.cohort.patients if patient.missed_urgent)
         return sorted(missed, key=lambda patient: -list(Outcome).index(patient.outcome))
 
     def missed(self, condition: Condition) -> list[Compared]:
         return [
             patient
-            for patient in self.study.patients
+            for patient in self.cohort.patients
             if patient.reference.get(condition) and patient.model.get(condition) is False
         ]

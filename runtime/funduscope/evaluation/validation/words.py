@@ -31,9 +31,9 @@ def headline(validation: Validation) -> str:
 
 def grounds(validation: Validation) -> str:
     """What follows the headline, to make one sentence."""
-    targets, count = validation.targets, patients(validation.study.checked)
+    targets, count = validation.targets, patients(validation.cohort.checked)
     if validation.verdict is Verdict.PASSES:
-        names = listed([disease(condition) for condition in validation.study.conditions])
+        names = listed([disease(condition) for condition in validation.cohort.conditions])
         return (
             f"in {count}, sensitivity is shown to reach {percent(targets.sensitivity)} and "
             f"specificity {percent(targets.specificity)} for {names}."
@@ -52,7 +52,7 @@ def grounds(validation: Validation) -> str:
         far = [check for check in unsettled if not check.near_target]
         effects = [f"settle {_named(far)}"] * bool(far)
         effects += [f"narrow {_named(near)}, which may stay open even then"] * bool(near)
-        screened = patients(len(validation.study.patients))
+        screened = patients(len(validation.cohort.patients))
         return f"about {more:,} more like these {screened} should {', and '.join(effects)}."
     stuck = next(check for check in unsettled if check.more_patients is None)
     return f"after {count}, {_named([stuck])} is still open. {need(stuck)}"
@@ -77,7 +77,7 @@ def need(check: Check) -> str:
 
 
 def reservations(validation: Validation) -> list[str]:
-    return [*validation.study.reservations, *_weak_groups(validation)]
+    return [*validation.cohort.reservations, *_weak_groups(validation)]
 
 
 def _weak_groups(validation: Validation) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _named(checks: Sequence[Check]) -> str:
 
 
 def to_dict(validation: Validation) -> dict[str, object]:
-    study = validation.study
+    cohort = validation.cohort
     conditions = {
         each.condition.value: {
             **each.to_dict(),
@@ -120,17 +120,19 @@ def to_dict(validation: Validation) -> dict[str, object]:
         "schema": 1,
         "verdict": validation.verdict.value,
         "summary": summary(validation),
-        "patients": study.checked,
-        "screened": len(study.patients),
-        "photographs": study.photographs,
+        "patients": cohort.checked,
+        "screened": len(cohort.patients),
+        "photographs": cohort.photographs,
         "more_patients": validation.more_patients,
         "targets": asdict(validation.targets),
         "conditions": conditions,
         "urgent": {"sensitivity": validation.urgent_sensitivity.to_dict(), "missed": missed},
         "reservations": reservations(validation),
-        "remarks": list(study.remarks),
+        "remarks": list(cohort.remarks),
         "date": validation.day.isoformat(),
-        "data": study.data,
-        "bundles": [{"name": name, "sha256": checksum} for checksum, name in study.bundles.items()],
-        "calibrations": list(study.thresholds),
+        "data": cohort.data,
+        "bundles": [
+            {"name": name, "sha256": checksum} for checksum, name in cohort.bundles.items()
+        ],
+        "calibrations": list(cohort.thresholds),
     }

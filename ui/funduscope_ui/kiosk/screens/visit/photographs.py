@@ -156,7 +156,7 @@ def _show_eye(tab: Tab, draft: KeptDraft, eye: Eye, found: EyeResult | None) -> 
             draft.mark(eye, None)
             st.rerun()
         return
-    with st.container(key=f"shots-{eye}"):
+    with st.container(key=f"photographs-{eye}"):
         for added, photo in zip(draft.photos[eye], found.photos if found else (), strict=True):
             with parts.row():
                 st.html(_card(eye, added, photo, draft.patient))
@@ -214,4 +214,4 @@ def _card(eye: Eye, added: DraftPhoto, photo: PhotoResult, patient: Patient) -> 
         if photo.crop is None
         else [parts.image(photo.crop, _("The {eye} eye").format(eye=eye.word))]
     )
-    return tag("div", *picture, tag("div", *lines), kind="shot")
+    return tag("div", *picture, tag("div", *lines), kind="thumbnail")

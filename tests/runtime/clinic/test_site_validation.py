@@ -35,8 +35,8 @@ def add(store, screened):
 
 
 def report(store, **options):
-    study = Clinic.as_owner(store).validation.of_signed_visits(only=[Condition.DR], **options)
-    return to_dict(Validation(study))
+    cohort = Clinic.as_owner(store).validation.of_signed_visits(only=[Condition.DR], **options)
+    return to_dict(Validation(cohort))
 
 
 def test_the_sample_stands_for_all_who_were_cleared(store, add):
