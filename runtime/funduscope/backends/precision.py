@@ -74,14 +74,14 @@ def _fuse_gelus(model: onnx.ModelProto) -> onnx.ModelProto:
     """PyTorch exports x * (0.5 * (erf(x / √2) + 1)), an order that ONNX Runtime does not fuse."""
     graph, scalars, uses = model.graph, _scalars(model.graph), _uses(model.graph)
     makers = {node.output[0]: node for node in graph.node}
-    steps = (("Mul", [0.5]), ("Add", [1]), ("Erf", []), ("Div", [math.sqrt(2)]))
+    steps = (("Mul", 0.5), ("Add", 1.0), ("Erf", None), ("Div", math.sqrt(2)))
     for product in [node for node in graph.node if node.op_type == "Mul"]:
         (x, name), chain = product.input, []
-        for op_type, constants in steps:
+        for op_type, constant in steps:
             if (node := makers.get(name)) is None or node.op_type != op_type or uses[name] > 1:
                 break
-            given = [scalars[each] for each in node.input if each in scalars]
-            if np.float16(given).tolist() != np.float16(constants).tolist():
+            given = next((scalars[each] for each in node.input if each in scalars), 0)
+            if constant and np.float16(given) != np.float16(constant):
                 break
             name = next(each for each in node.input if each not in scalars)
             chain.append(node)
