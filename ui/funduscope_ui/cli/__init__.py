@@ -3,16 +3,14 @@
 Its subcommands are imported late, so that a library that Windows cannot load gives one line too.
 """
 
-import typer
-
 from funduscope.system.console import run
 
 
-def _app() -> typer.Typer:
+def _start() -> None:
     from funduscope_ui.cli.commands import app
 
-    return app
+    app()
 
 
 def main() -> None:
-    run(lambda: _app()())
+    run(_start)
