@@ -14,7 +14,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from streamlit import net_util
 from streamlit.web import bootstrap
 
 from funduscope.clinic.service import Clinic
@@ -25,6 +24,7 @@ from funduscope.photo.files.source import MAX_BYTES
 from funduscope.screener import Screener
 from funduscope.store import Store
 from funduscope.system.storage import cache_dir, write_atomically
+from funduscope_ui.kiosk import streamlit_patches
 from funduscope_ui.services import create_services, describe
 
 ADDRESS = "127.0.0.1"
@@ -108,10 +108,7 @@ def serve(
         "theme.textColor": "#16232e",
         "theme.secondaryBackgroundColor": "#eef2f5",
     }
-    # Streamlit looks up this machine's addresses over the network when another site's page tries
-    # to connect. No setting turns that off.
-    for lookup in ("get_external_ip", "get_internal_ip"):
-        setattr(net_util, lookup, lambda: None)
+    streamlit_patches.apply()
     with Screener(bundle, backend, precision) as _screener:
         url = f"http{'s' if tls else ''}://{host}:{port}"
         _services = create_services(_store, _screener, overrides or {})
