@@ -2,9 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from funduscope.clinical import Eye
 from funduscope.conditions import Condition
@@ -12,7 +9,6 @@ from funduscope.conditions.base import Finding
 from funduscope.evaluation.screened import worst_labels
 from funduscope.evaluation.validation.comparison import call_for
 from funduscope.result.eyes import EyeResult
-from funduscope_bench.accuracy.bootstrap import Statistic, auc_of, share_of
 from funduscope_bench.accuracy.predictions import Case
 
 Group = Sequence[Case]
@@ -50,30 +46,3 @@ def worst_finding(group: Group, condition: Condition) -> Finding | None:
     eyes = [EyeResult(tuple(c.photo for c in eye)).findings.get(condition) for eye in _eyes(group)]
     worst = max(filter(None, eyes), key=lambda f: (f.value, f.probability), default=None)
     return worst if worst and (worst.refers or all(eyes)) else None
-
-
-@dataclass(frozen=True)
-class Judged:
-    """A group's label and finding for one disease. None where it has none."""
-
-    patient: Hashable
-    ill: bool | None
-    score: float | None
-    flagged: bool
-
-    @property
-    def scored(self) -> bool:
-        return self.ill is not None and self.score is not None
-
-
-def screening_statistics(groups: Sequence[Judged], auc: str) -> dict[str, Statistic]:
-    scored, ill, flagged = (
-        np.array([bool(getattr(group, name)) for group in groups], dtype=bool)
-        for name in ("scored", "ill", "flagged")
-    )
-    return {
-        "share_with_result": share_of([group.score is not None for group in groups]),
-        auc: auc_of(ill, [group.score or 0 for group in groups], scored),
-        "sensitivity": share_of(flagged, scored & ill),
-        "specificity": share_of(~flagged, scored & ~ill),
-    }

@@ -1,73 +1,52 @@
 """The retinopathy part of an accuracy report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from funduscope.clinical import REFERABLE, URGENT, Grade
+from funduscope.clinical import URGENT
 from funduscope.conditions import Condition
+from funduscope.conditions.base import Finding
 from funduscope.conditions.retinopathy import DrFinding
 from funduscope.evaluation.metrics import confusion_counts, grading_metrics, share
 from funduscope.photo.lesions import Lesion
-from funduscope_bench.accuracy.bootstrap import intervals, kappa_of, share_of
-from funduscope_bench.accuracy.levels import (
-    Group,
-    Judged,
-    by_level,
-    screening_statistics,
-    worst_finding,
-    worst_label,
-)
+from funduscope_bench.accuracy.bootstrap import kappa_of, share_of
+from funduscope_bench.accuracy.judged import SCORED, intervals_of, judge
+from funduscope_bench.accuracy.levels import Group, by_level, worst_finding
 from funduscope_bench.accuracy.predictions import Case
 from funduscope_bench.report import Report
 
 
 def retinopathy_report(cases: Sequence[Case]) -> Report:
     levels = by_level(cases)
+    images = levels.pop("per_image")
     return {
-        "per_image": _figures(levels["per_image"], lambda group: group[0].photo.dr),
-        "per_eye": _figures(levels["per_eye"], _finding),
-        "per_patient": _figures(levels["per_patient"], _finding),
+        "per_image": _figures(images, [case.photo.dr for case in cases]),
+        **{
+            level: _figures(groups, [worst_finding(group, Condition.DR) for group in groups])
+            for level, groups in levels.items()
+        },
         "read_twice": share([case.read_twice for case in cases if case.read_twice is not None]),
-        "per_image_without_gate": _figures(levels["per_image"], lambda group: group[0].ungated),
+        "per_image_without_gate": _figures(images, [case.ungated for case in cases]),
     }
 
 
-def worst_grade(group: Group) -> Grade | None:
-    return None if (grade := worst_label(group, Condition.DR)) is None else Grade(grade)
-
-
-def judged_for_dr(group: Group, found: DrFinding | None) -> Judged:
-    grade = worst_grade(group)
-    return Judged(
-        group[0].row.person,
-        None if grade is None else grade >= REFERABLE,
-        found.referable_probability if found else None,
-        bool(found and found.referable),
-    )
-
-
-def _finding(group: Group) -> DrFinding | None:
-    return found if isinstance(found := worst_finding(group, Condition.DR), DrFinding) else None
-
-
-def _figures(groups: Sequence[Group], finding: Callable[[Group], DrFinding | None]) -> Report:
-    pairs = [(worst_grade(group), finding(group)) for group in groups]
-    judged = [judged_for_dr(group, found) for group, (_, found) in zip(groups, pairs, strict=True)]
-    scored = [(truth, found) for truth, found in pairs if truth is not None and found]
-    truths, grades = [truth for truth, _ in scored], [found.grade for _, found in scored]
-    labels = np.array([truth or 0 for truth, _ in pairs])
-    given = np.array([found.grade if found else 0 for _, found in pairs])
-    counted = np.array([group.scored for group in judged], dtype=bool)
-    statistics = screening_statistics(judged, "referable_auc") | {
-        "quadratic_kappa": kappa_of(labels, given, counted),
-        "urgent_sensitivity": share_of(given >= URGENT, counted & (labels >= URGENT)),
-    }
+def _figures(groups: Sequence[Group], findings: Sequence[Finding | None]) -> Report:
+    table = judge(groups, Condition.DR, findings).with_columns(scored=SCORED)
+    label, given, scored = table.select("label", "given", "scored").fill_null(0)
+    truths, grades = label.filter(scored).to_list(), given.filter(scored).to_list()
+    graded = (found for found, counts in zip(findings, scored, strict=True) if counts)
+    probabilities = np.array([f.probabilities for f in graded if isinstance(f, DrFinding)])
     return {
-        "count": len(pairs),
-        "share_with_result": share([found is not None for _, found in pairs]),
-        **grading_metrics(truths, np.array([found.probabilities for _, found in scored]), grades),
-        "intervals": intervals([group.patient for group in judged], statistics),
+        "count": len(table),
+        "share_with_result": share(table["score"].is_not_null()),
+        **grading_metrics(truths, probabilities, grades),
+        "intervals": intervals_of(
+            table,
+            "referable_auc",
+            quadratic_kappa=kappa_of(label, given, scored),
+            urgent_sensitivity=share_of(given >= URGENT, scored & (label >= URGENT)),
+        ),
         "confusion": confusion_counts(truths, grades),
     }
 

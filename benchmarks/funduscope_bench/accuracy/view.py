@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 
+import polars as pl
 from PIL import Image
 from rich.table import Table
 
@@ -12,9 +13,8 @@ from funduscope.datasets.labels import Framing
 from funduscope.photo.overlay import overlay
 from funduscope.screener import Screener
 from funduscope.system.console import cell_text, number_table
-from funduscope_bench.accuracy.levels import Judged
+from funduscope_bench.accuracy.judged import FLAGGED, ILL, SCORE, SCORED, judge_images
 from funduscope_bench.accuracy.predictions import Case, close_up
-from funduscope_bench.accuracy.referrals import judged_images
 from funduscope_bench.report import Picture, Report
 
 _LEVELS = {"per_image": "Per image", "per_eye": "Per eye", "per_patient": "Per patient"}
@@ -83,15 +83,11 @@ def accuracy_pictures(
     from funduscope_bench import charts
 
     for condition in Condition:
-        judged = judged_images(cases, condition)
-        scored = [(case, j) for case, j in zip(cases, judged, strict=True) if j.scored]
-        if not scored:
+        scored = judge_images(cases, condition).with_row_index("case").filter(SCORED)
+        if scored.is_empty():
             continue
-        truth, flags = [bool(j.ill) for _, j in scored], [j.flagged for _, j in scored]
-        scores, title = (
-            [j.score or 0 for _, j in scored],
-            f"{condition.label.capitalize()}, per image",
-        )
+        truth, scores, flags = (column.to_list() for column in scored.select(ILL, SCORE, FLAGGED))
+        title = f"{condition.label.capitalize()}, per image"
         if len(set(truth)) > 1:
             yield Picture(charts.roc(truth, scores, flags), "ROC; the dot is the threshold.", title)
         yield Picture(charts.calibration(truth, scores), "Calibration, in equal groups.", title)
@@ -99,18 +95,17 @@ def accuracy_pictures(
         counts = [[calls.count((ill, flag)) for flag in (False, True)] for ill in (False, True)]
         counts = report["dr"]["per_image"]["confusion"] if condition is Condition.DR else counts
         yield Picture(charts.confusion(counts), "Confusion, shaded by row.", title)
-        yield from _gallery(screener, condition, scored)
+        yield from _gallery(screener, condition, cases, scored)
 
 
 def _gallery(
-    screener: Screener, condition: Condition, scored: Sequence[tuple[Case, Judged]]
+    screener: Screener, condition: Condition, cases: Sequence[Case], scored: pl.DataFrame
 ) -> Iterator[Picture]:
     for ill, kind in ((True, "misses"), (False, "false alarms")):
-        wrong = [
-            (case, j.score or 0) for case, j in scored if j.ill is ill and j.flagged is not ill
-        ]
-        for case, score in sorted(wrong, key=lambda pair: pair[1], reverse=not ill)[:_WORST]:
-            row = case.row
+        wrong = scored.filter(ill=ill, flagged=not ill)
+        worst = wrong.sort(SCORE, descending=not ill, maintain_order=True).head(_WORST)
+        for number, score in worst.select("case", SCORE).rows():
+            row = cases[number].row
             # Crops are not kept while scoring, so the few that are shown are made again.
             whole = row.framing is Framing.FIELD
             photo = screener.examine(row.path)[0].result if whole else close_up(screener, row)
