@@ -1,4 +1,5 @@
 import asyncio
+import sys
 
 import pytest
 from streamlit.runtime import Runtime, RuntimeConfig
@@ -44,6 +45,7 @@ def test_a_request_as_a_run_ends_loses_its_drawing_unless_patched(
     tmp_path, monkeypatch, patched, drawn
 ):
     (page := tmp_path / "page.py").write_text(PAGE)
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a run replaces it
     monkeypatch.setattr(Runtime, "_instance", None)
     monkeypatch.setattr(AppSession, "_create_scriptrunner", streamlit_patches._start_runner)
     if patched:
