@@ -246,3 +246,44 @@ def test_vision_binds_a_signature_but_not_the_agreement_figure(clinic):
         "refer_urgent",
         Interval(latest=1).deadline(TODAY),
     )
+
+
+def test_an_ended_mark_no_longer_holds_the_latest_visit_back(clinic):
+    first = visit_with(clinic, "6/18")
+    clinic.referrals.mark_known(first, markable(first), name="Dr Okafor")
+    held = visit_with(clinic, "6/18")
+    clinic.referrals.end_mark("1", *clinic.referrals.marks("1"))
+    held = clinic.visit(held.id)
+    signed = clinic.sign(held, {eye: held.answer(eye) for eye in Eye}, name="Dr Okafor")
+    assert (signed.standing.outcome, lines(clinic)) == ("refer", [("1", Need.TELL)])
+
+
+def test_an_ended_mark_opens_the_referral_that_it_closed(clinic):
+    first = visit_with(clinic, "6/18")
+    clinic.referrals.mark_known(first, markable(first), name="Dr Okafor")
+    clinic.referrals.end_mark("1", *clinic.referrals.marks("1"))
+    assert lines(clinic) == [("1", Need.BOOK)]
+
+
+def test_a_misfiled_visits_mark_no_longer_holds_the_first_patient_back(clinic):
+    misfiled = visit_with(clinic, "6/18")
+    clinic.referrals.mark_known(misfiled, markable(misfiled), name="Dr Okafor")
+    own = visit_with(clinic, "6/18")
+    clinic.move_visit(clinic.plan_move(misfiled.id, "2"))
+    assert clinic.visit(own.id).standing.outcome is Outcome.REFER
+
+
+@pytest.mark.parametrize("stage", ["booked", "seen"])
+def test_a_misfiled_visits_appointment_no_longer_serves_the_first_patient(clinic, referred, stage):
+    step(clinic, earlier := referred(days_ago=400), "seen", -380)
+    own, misfiled = referred(days_ago=10), referred()
+    step(clinic, misfiled, stage, note="Somebody else")
+    clinic.move_visit(clinic.plan_move(misfiled.id, "2"))
+    assert [clinic.visit(each.id).stage for each in (earlier, own)] == ["seen", "referred"]
+
+
+def test_a_new_reason_in_corrected_vision_opens_a_closed_referral(clinic):
+    visit = visit_with(clinic, "6/18")
+    visit = clinic.referrals.mark_known(visit, markable(visit), name="Dr Okafor")
+    worse = clinic.correct_visit(visit, entered_vision(dict.fromkeys(Eye, "6/18"), None, {}))
+    assert (worse.stage, lines(clinic)) == ("referred", [("1", Need.TELL)])

@@ -8,6 +8,7 @@ from typing import Self
 from funduscope.clinical import Outcome
 from funduscope.records.patient import Record
 from funduscope.records.visit import Review, Screening, Visit, now
+from funduscope.result.reasons import Circumstance
 
 _URGENCY = list(Outcome)  # the most urgent first
 
@@ -28,7 +29,7 @@ class Gist(Record):
 
     @classmethod
     def of(cls, conclusion: Review | Screening) -> Self:
-        """From the answers, since format 1 has no coded reasons."""
+        """What format 1 could refer for is read from the answers, as it has no coded reasons."""
         if isinstance(conclusion, Review):
             answers, anyway = conclusion.answers, conclusion.refer_anyway
         else:
@@ -38,6 +39,11 @@ class Gist(Record):
             for eye, answer in answers.items()
             for condition, value in answer.values.items()
             if condition.definition.refers(value)
+        ]
+        found += [
+            reason.tag
+            for reason in (conclusion.refers and conclusion.reasons) or ()
+            if isinstance(reason.code, Circumstance) and reason.code is not Circumstance.IMPOSSIBLE
         ]
         days = conclusion.interval.span[1] if conclusion.interval else None
         findings = frozenset([*found, *["clinician"] * anyway])

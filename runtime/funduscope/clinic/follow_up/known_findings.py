@@ -60,17 +60,13 @@ def mark(
             db.execute("INSERT INTO marks (visit, record) VALUES (?, ?)", (seen.id, record))
         audit.append(db, actor, audit.Action.CHANGED, f"visit:{seen.id} known findings")
         own = [each.known for each in _marks(db, seen.patient.id).values()]
-        wanted = seen.standing.reasons
-        if not wanted or seen.stage in (Stage.SEEN, Stage.UNDER_CARE):
-            return seen
-        if not all(any(each.covers(reason) for each in own) for reason in wanted):
+        if seen.stage in (Stage.SEEN, Stage.UNDER_CARE) or not _all_known(seen, own):
             return seen
         step = Step(stage=Stage.UNDER_CARE, by=by, time=time, day=time.date())
         return steps.add(db, seen, step, actor)
 
 
 def end(store: Store, patient_id: str, seen: Mark, actor: str) -> None:
-    """The finding refers again. So does the referral that it closed, if no visit has followed."""
     with store.writing() as db:
         numbers = [number for number, each in _marks(db, patient_id).items() if each == seen]
         if not numbers:
@@ -79,11 +75,29 @@ def end(store: Store, patient_id: str, seen: Mark, actor: str) -> None:
             )
         db.execute("DELETE FROM marks WHERE number = ?", numbers[:1])
         audit.append(db, actor, audit.Action.CHANGED, f"visit:{seen.visit_id} known findings")
-        visit = archive.read(db, seen.visit_id)
-        latest = db.execute("SELECT latest FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
-        if latest and visit.stage is Stage.UNDER_CARE:
-            account = db.execute("SELECT name FROM accounts WHERE id = ?", (actor,)).fetchone()
-            steps.reopen(db, visit, account[0] if account else "", actor)
+        account = db.execute("SELECT name FROM accounts WHERE id = ?", (actor,)).fetchone()
+        refer_again(db, patient_id, account[0] if account else "", actor)
+
+
+def refer_again(db: sqlite3.Connection, patient_id: str, by: str, actor: str) -> None:
+    """A mark that is gone no longer holds the patient's latest visit back, or keeps it closed."""
+    own = [each.known for each in _marks(db, patient_id).values()]
+    marked = {(each.reason.code, each.reason.eye) for each in own}
+    query = (
+        "SELECT id FROM visits WHERE latest AND patient = (SELECT id FROM patients WHERE key = ?)"
+    )
+    for (latest,) in db.execute(query, (id_key(patient_id),)).fetchall():
+        visit = archive.read(db, latest)
+        kept = tuple(k for k in visit.screening.known if (k.reason.code, k.reason.eye) in marked)
+        if kept != visit.screening.known:
+            visit = outcomes.conclude_again(db, visit, actor, "concluded again", known=kept)
+        if visit.stage is Stage.UNDER_CARE and not _all_known(visit, own):
+            steps.reopen(db, visit, by, actor)
+
+
+def _all_known(visit: Visit, own: Sequence[Known]) -> bool:
+    wanted = visit.standing.reasons or ()
+    return bool(wanted) and all(any(each.covers(reason) for each in own) for reason in wanted)
 
 
 def marks(store: Store, patient_id: str) -> list[Mark]:

@@ -23,6 +23,7 @@ MAX_NAME_LENGTH = 100
 ENTERED = (Stage.BOOKED, Stage.SEEN, Stage.MISSED, Stage.DECLINED, Stage.CANCELLED, Stage.REFERRED)
 """For a visit that refers. The last opens its referral again."""
 _WITHOUT_REFERRAL = (Stage.CANCELLED, Stage.KEPT, Stage.SEEN)
+_SHARED = (Stage.BOOKED, Stage.SEEN, Stage.MISSED)  # by a patient's open referrals
 _BOOKED_WITHIN = timedelta(days=3 * 365)
 
 
@@ -83,6 +84,16 @@ def reopen(db: sqlite3.Connection, visit: Visit, by: str, actor: str) -> Visit:
     return add(db, visit, Step(stage=Stage.REFERRED, by=by, time=time, day=time.date()), actor)
 
 
+def take_back(db: sqlite3.Connection, moved: Visit, patient_id: str, actor: str) -> None:
+    """An appointment that they shared with a misfiled visit may never have been theirs."""
+    shared = {(s.stage, s.time, s.day) for s in moved.steps if s.stage in _SHARED}
+    for visit in archive.of_patient(db, patient_id):
+        if visit.standing.refers and any(
+            (s.stage, s.time, s.day) in shared for s in visit.steps[-1:]
+        ):
+            reopen(db, visit, "", actor)
+
+
 def reconsider(db: sqlite3.Connection, before: Visit, after: Visit, by: str, actor: str) -> Visit:
     """Bring the lists up to date with a new outcome. A worse one opens a closed referral again."""
     closed = after.standing.refers and after.stage not in OPEN
@@ -128,7 +139,7 @@ def _is_shared(step: Step, visit: Visit, other: Visit) -> bool:
     if step.stage is Stage.CANCELLED:
         return other.stage is Stage.BOOKED and other.steps[-1].day == visit.steps[-1].day
     still_open = other.standing.refers and other.stage in OPEN
-    return still_open and step.stage in (Stage.BOOKED, Stage.SEEN, Stage.MISSED)
+    return still_open and step.stage in _SHARED
 
 
 def _check(visit: Visit, step: Step) -> None:
