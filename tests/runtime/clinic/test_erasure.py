@@ -8,7 +8,7 @@ from funduscope import Clinic, Eye, FunduscopeError, Patient, PhotoFile, Query, 
 from funduscope.clinic.audit.search import AuditQuery
 from funduscope.clinic.patients.erasure import erase_expired
 from funduscope.clinical import Consent
-from tests.support.hospital import arrive, photograph, unsettled
+from tests.support.hospital import arrive, photograph, screened, unsettled
 from tests.support.pictures import retina, saved
 from tests.support.visits import readable_in, sign
 
@@ -129,3 +129,29 @@ def test_a_patient_who_declines_screening_is_not_stored(clinic):
         draft.save()
     draft.patient = Patient(id="1", screening_consent=Consent.GIVEN)
     assert draft.save().patient.screening_consent == "given"
+
+
+def test_a_file_that_was_stored_after_the_backup_is_erased_again(
+    clinic, store, screener, command, tmp_path
+):
+    arrive(store, *(photograph(eye, ANA.id) for eye in Eye))
+    clinic.back_up(tmp_path / "b.zip")
+    screened(screener, store)
+    assert clinic.erase_patient(clinic.patient(ANA.id)) == 1
+
+    where = ("--data-dir", tmp_path / "restored")
+    command("funduscope", "records", "restore", tmp_path / "b.zip", *where)
+    assert len(unsettled(restored := Store(tmp_path / "restored"))) == 2
+    command("funduscope", "records", "erase-again", store.folder, "--yes", *where)
+    assert b"a-4711" not in readable_in(restored).lower()
+
+
+def test_an_imported_file_in_their_name_is_erased_with_them(clinic, store, add_visit, tmp_path):
+    add_visit(ANA)
+    (folder := tmp_path / "card").mkdir()
+    for name, eye in (("Anastasia Quill", "left"), ("Boris Quill", "right")):
+        (folder / f"{name}.jpg").write_bytes(saved(retina(eye)))
+    list(clinic.backlog(folder))
+    clinic.erase_patient(ANA)
+    assert [each.name for each in unsettled(store)] == ["Boris Quill.jpg"]
+    assert b"anastasia" not in readable_in(store).lower()

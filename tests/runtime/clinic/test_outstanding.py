@@ -70,9 +70,44 @@ def test_what_an_import_left_out_stops_the_desk_from_clearing(clinic, tmp_path):
     folder = folder_of(tmp_path, "2", **{"17.jpg": ILL})
     list(clinic.backlog(folder))
     assert "17.jpg" in with_both_eyes(clinic.start_visit("17")).save().standing.worded
-    (folder / "17.jpg").unlink()
+    clinic.inbox.discard(*clinic.inbox.entries())
+    assert outcomes(clinic) == ["no_referral"] * 2
+
+
+@pytest.mark.parametrize(
+    ("removed", "outcome"), [("17.jpg", "no_referral"), ("17*", "inconclusive")]
+)
+def test_removing_a_file_settles_it_but_wiping_the_card_does_not(
+    clinic, tmp_path, removed, outcome
+):
+    folder = folder_of(tmp_path, "17", **{"17.jpg": ILL})
     list(clinic.backlog(folder))
-    assert (outcomes(clinic), clinic.inbox.entries()) == (["no_referral"] * 2, [])
+    assert outcomes(clinic) == ["inconclusive"]
+    for file in folder.glob(removed):
+        file.unlink()
+    list(clinic.backlog(folder_of(tmp_path, "18")))
+    assert sorted(outcomes(clinic)) == [outcome, "no_referral"]
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["corrected", "moved"])
+def test_a_file_follows_its_patient_from_a_mistyped_id(clinic, store, moved):
+    arrive(store, photograph("left", "1243", ill=True, ImageLaterality=""))
+    visit = with_both_eyes(clinic.start_visit("1243")).save()
+    if moved:
+        clinic.move_visit(clinic.plan_move(visit.id, "1234"))
+    else:
+        clinic.correct_patient(visit.patient, Patient(id="1234"))
+    assert outcomes(clinic) == ["inconclusive"]
+    clinic.erase_patient(clinic.patient("1234"))
+    assert clinic.inbox.entries() == []
+
+
+def test_a_file_may_be_misfiled_with_its_visit(clinic, store, add_visit):
+    add_visit("1", days_ago=400)
+    arrive(store, photograph("left", "1", ill=True, ImageLaterality=""))
+    visit = with_both_eyes(clinic.start_visit("1")).save()
+    clinic.move_visit(clinic.plan_move(visit.id, "2"))
+    assert clinic.visit(visit.id).standing.outcome == "inconclusive"
 
 
 def test_a_signature_neither_clears_past_a_file_nor_outlasts_one(clinic, store, screener):

@@ -13,6 +13,7 @@ from funduscope import pairing
 from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.arrivals.arrival import Incoming, State, Way, Whose
 from funduscope.clinic.arrivals.unattended import Study, agreed_patient, store_study
+from funduscope.clinic.patients import registry
 from funduscope.clinic.patients.sheet import PatientSheet
 from funduscope.clinic.visits import archive, outcomes
 from funduscope.clinical import Eye
@@ -150,7 +151,11 @@ class Backlog:
             ledger.claim(db, number, Whose(visit_id=visit_id))
 
     def _withdraw_the_rest(self) -> None:
-        """What an earlier import of this folder left out, and has been mended or removed since."""
+        """What an earlier import of this folder left out, and has been mended or removed since.
+
+        Not that of a patient who is gone from the folder, as when a card is wiped for the next day.
+        """
+        here = {id_key(visit.owner.id) for visit in self.contents.visits if visit.owner}
         root, still = printable(self.root.absolute().as_posix()), set(self._entered.values())
         if self.screener:
             with outcomes.transaction(self.store, self.actor) as db:
@@ -158,7 +163,9 @@ class Backlog:
                 gone = (
                     a for a in earlier if a.source.startswith(f"{root}/") and a.number not in still
                 )
-                ledger.withdraw(db, gone)
+                ledger.withdraw(
+                    db, (a for a in gone if a.key in here or not registry.read(db, a.key))
+                )
 
     def _import(
         self, found: pairing.Visit, listed: Sequence[Imported], only: bool

@@ -167,6 +167,10 @@ def in_draft(db: sqlite3.Connection, draft_id: str) -> list[Arrival]:
     return _read(db, "draft = ?", draft_id)
 
 
+def in_visit(db: sqlite3.Connection, visit_id: str) -> list[Arrival]:
+    return _read(db, "visit = ?", visit_id)
+
+
 def in_inbox(db: sqlite3.Connection) -> list[Arrival]:
     return _read(db, "state = 'held' AND draft IS NULL")
 
@@ -279,6 +283,16 @@ def follow_draft(db: sqlite3.Connection, draft_id: str, patient_id: str) -> None
         else:
             _to_inbox(db, each, _("it came during another patient's visit"))
             _give(db, each.number, Whose(tagged))
+
+
+def follow_patient(db: sqlite3.Connection, mistyped: str, patient_id: str) -> None:
+    """What came under their mistyped ID is theirs, unless a visit under way has it."""
+    keys = (id_key(mistyped), id_key(patient_id))
+    theirs = """owners WHERE kind = 'patient' AND value = ?1
+        AND arrival IN (SELECT number FROM arrivals WHERE draft IS NULL)"""
+    db.execute(f"INSERT OR IGNORE INTO owners SELECT kind, ?2, arrival, day FROM {theirs}", keys)
+    db.execute(f"DELETE FROM {theirs}", keys[:1])
+    db.execute("UPDATE arrivals SET key = ?2 WHERE key = ?1 AND draft IS NULL", keys)
 
 
 def end_draft(db: sqlite3.Connection, draft_id: str, saved: bool) -> None:

@@ -3,6 +3,7 @@
 import sqlite3
 
 from funduscope.clinic.accounts.roles import Right, require
+from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.outbox import charts, queue
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import outcomes
@@ -21,8 +22,10 @@ def correct(
         require(db, actor, Right.CORRECT)
         opaque = registry.existing(db, patient_id, seen)
         registry.check_own(registry.read(db, patient_id) or corrected)
-        if id_key(corrected.id) != id_key(patient_id) and registry.read(db, corrected.id):
-            raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
+        if id_key(corrected.id) != id_key(patient_id):
+            if registry.read(db, corrected.id):
+                raise RecordsError(_("{id}: another patient has this ID").format(id=corrected.id))
+            ledger.follow_patient(db, patient_id, corrected.id)
         put_right(db, opaque, corrected, actor)
 
 

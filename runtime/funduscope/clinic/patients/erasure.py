@@ -91,7 +91,8 @@ def _erase(store: Store, db: sqlite3.Connection, patient: Patient, actor: str) -
     ).fetchall()
     names = [patient, *(Patient.model_validate_json(details) for _id, details in aliases)]
     unsaved = [each for (each,) in db.execute("SELECT id FROM drafts WHERE key = ?", (key,))]
-    files = ledger.release(db, patient.id)
+    ids = [who.id for who in names] + _names_taken_for_ids(db, names)
+    files = [file for each in ids for file in ledger.release(db, each)]
     files += (each for draft in unsaved for each in ledger.in_draft(db, draft))
     files += (each for each in ledger.ownerless(db) if any(_names(each, who) for who in names))
     _erase_files(db, files, actor)
@@ -103,9 +104,15 @@ def _erase(store: Store, db: sqlite3.Connection, patient: Patient, actor: str) -
     for each in filter(None, (*(alias for alias, _details in aliases), opaque)):
         db.execute("DELETE FROM patients WHERE id = ?", (each,))
         audit.append(db, actor, Action.ERASED, f"patient:{each}")
-    for who in names:
-        db.execute("DELETE FROM mentions WHERE key = ?", (id_key(who.id),))
+    db.executemany("DELETE FROM mentions WHERE key = ?", ((id_key(each),) for each in ids))
     return len(visits)
+
+
+def _names_taken_for_ids(db: sqlite3.Connection, patients: Collection[Patient]) -> list[str]:
+    """An import takes the name of a file such as "Ana Quill.jpg" for its patient's ID."""
+    names = [words for who in patients if len(words := set(name_words(who.name))) > 1]
+    query = "SELECT key FROM mentions EXCEPT SELECT key FROM patients EXCEPT SELECT key FROM drafts"
+    return [key for (key,) in db.execute(query) if set(name_words(key)) in names]
 
 
 def _names(file: Arrival, patient: Patient) -> bool:
@@ -139,12 +146,8 @@ def _erase_draft(db: sqlite3.Connection, draft_id: str, actor: str) -> None:
 def erase_visit(store: Store, db: sqlite3.Connection, visit_id: str, actor: str) -> None:
     store.mark(visit_id)
     copies.note_removals(db, visit_id)
-    db.execute(
-        """DELETE FROM mentions WHERE subject IN (
-            SELECT 'unsaved:' || ?1 UNION SELECT 'file:' || number FROM arrivals WHERE visit = ?1
-        )""",
-        (visit_id,),
-    )
+    _erase_files(db, ledger.in_visit(db, visit_id), actor)  # a backup may have them in its inbox
+    db.execute("DELETE FROM mentions WHERE subject = ?", (f"unsaved:{visit_id}",))
     db.execute("DELETE FROM visits WHERE id = ?", (visit_id,))
     audit.append(db, actor, Action.ERASED, f"visit:{visit_id}")
 

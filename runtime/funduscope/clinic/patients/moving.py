@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import Right, require
-from funduscope.clinic.follow_up import informing, known_findings
+from funduscope.clinic.arrivals import ledger
+from funduscope.clinic.arrivals.arrival import Whose
+from funduscope.clinic.follow_up import informing, known_findings, steps
 from funduscope.clinic.outbox import queue
 from funduscope.clinic.patients import registry
 from funduscope.clinic.patients.register import entries
@@ -71,6 +73,8 @@ def move(
             return
         wrong, right = (registry.register(db, each, actor) for each in (first, planned.to))
         for each in planned.visit_ids:
+            for file in outcomes.outstanding(db, archive.read(db, each)):
+                ledger.claim(db, file.number, Whose(visit_id=each))  # it may be misfiled too
             db.execute("UPDATE visits SET patient = ? WHERE id = ?", (right, each))
             known_findings.leave_behind(db, each, actor)
             outcomes.follow_patient(db, each, actor)
@@ -86,6 +90,9 @@ def move(
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
         for each in (wrong, right):
             archive.mark_latest(db, each)
+        for each in planned.visit_ids:
+            steps.take_back(db, archive.read(db, each), first.id, actor)
+        known_findings.refer_again(db, first.id, "", actor)
         if declined := {
             n: Consent.DECLINED for n in CONSENTS if getattr(first, n) is Consent.DECLINED
         }:
@@ -94,6 +101,7 @@ def move(
         others = db.execute("SELECT 1 FROM visits WHERE patient = ?", (wrong,)).fetchone()
         if others or entries.is_listed(db, wrong):
             return
+        ledger.follow_patient(db, first.id, planned.to.id)
         db.execute("UPDATE leftovers SET moved_to = ? WHERE moved_to = ?", (right, wrong))
         db.execute("REPLACE INTO leftovers VALUES (?, ?)", (wrong, right))
         details = ("name", "birth_date", "sex")
