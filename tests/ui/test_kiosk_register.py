@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from funduscope import Clinic, Eye
 from tests.support.pictures import retina, saved
+from tests.support.programs import eventually
 from tests.support.visits import days_pass
 
 SHEET = """Folder no;Name;Tel;Village;Language
@@ -37,8 +38,17 @@ def test_a_row_is_invited_reminded_screened_and_recalled(new_tab, kiosk):
     tab.page.locator("[class*=st-key-row-person]", has_text="Bob").get_by_role("button").click()
     tab.sees("Invitations and calls")
     tab.tap("Rang, with no answer", then="Dr Okafor: Rang")
-    pick(tab, "Status", "Died")
+    tab.fill("HbA1c", "10.5")
+    tab.fill("Year of diagnosis", "2001")
     tab.tap("Save", then="The details are saved")
+    expect(tab.page.get_by_label("HbA1c")).to_have_value("91 mmol/mol")
+    expect(tab.page.get_by_label("Year of diagnosis")).to_have_value("2001")
+    tab.fill("Year of diagnosis", "")
+    pick(tab, "Status", "Died")
+    tab.tap("Save")
+    register = Clinic.as_owner(kiosk.store).register
+    eventually(lambda: register.person("0043").entry.status == "died")
+    assert register.person("0043").entry.diagnosed is None
 
     tab.tap("Visit", then="To be invited: 1")
     tab.tap("Work list", then="0712 345 678")

@@ -17,7 +17,7 @@ from funduscope.clinic.patients.erasure import erase_expired
 from funduscope.clinic.patients.register import cells
 from funduscope.clinical import Outcome
 from funduscope.intervals import STANDARD
-from tests.support.visits import HOSTILE, days_pass, readable_in
+from tests.support.visits import HOSTILE, days_pass, readable_in, sign
 
 TODAY = date.today()
 SHEET = f"""ID,Name,DOB,Sex,Phone,Village,Language,Type,Year of diagnosis,HbA1c,Last screened
@@ -268,3 +268,47 @@ def test_hba1c_reads_the_same_in_either_unit():
         (value,) = {cells.hba1c(str(form)) for form in forms}
         assert cells.hba1c(f"{value} mmol/mol") == value
     assert [cells.hba1c(cell) for cell in ("6.5", "8", "10")] == [48, 64, 86]
+
+
+@pytest.mark.parametrize("row", ["123,Bo Li", "'00123,Bo Married"])
+def test_a_death_stops_letters_though_a_spreadsheet_changed_the_id(clinic, row):
+    imported(clinic, "ID,Name\n00123,Bo Li")
+    assert imported(clinic, f"ID,Name,Died\n{row},yes").not_taken
+    assert due(clinic) == []
+
+
+def test_a_refusal_outlasts_a_suspension(clinic):
+    imported(clinic, "ID,Name\n1,Ana Quill")
+    person = clinic.register.person("1")
+    clinic.register.change(person, status="suspended", until=TODAY - timedelta(1))
+    assert due(clinic) == ["1"]
+    declined = Patient(id="1", name="Ana Quill", screening_consent="declined")
+    clinic.correct_patient(person.patient, declined)
+    assert due(clinic) == []
+
+
+def test_a_patient_who_was_rung_for_a_retake_stays_on_the_work_list(clinic, add_visit):
+    add_visit("1", days_ago=3, outcome=Outcome.INCONCLUSIVE, interval=None)
+    clinic.register.note_contact(clinic.register.person("1"), ContactKind.CALL)
+    assert [task.need for task in clinic.referrals.work_list().tasks] == ["retake"]
+
+
+def test_an_inconclusive_visit_that_is_signed_as_clear_sets_the_invitation(
+    clinic, store, add_visit
+):
+    visit = add_visit("1", days_ago=800, outcome=Outcome.INCONCLUSIVE, interval=None)
+    assert due(clinic) == []
+    assert sign(store, visit).standing.outcome is Outcome.NO_REFERRAL
+    assert due(clinic) == ["1"]
+
+
+def test_what_is_typed_on_a_patients_page_is_kept_or_refused(clinic):
+    imported(clinic, "ID,Name\n1,Ana Quill")
+    register = clinic.register
+    for typed, stored in (("10.5", 91), ("12 mmol/mol", 12), (" ", None)):
+        register.change(register.person("1"), hba1c=typed)
+        assert register.person("1").entry.hba1c == stored
+    with pytest.raises(FunduscopeError, match="58 mmol/mol"):
+        register.change(register.person("1"), hba1c="high")
+    with pytest.raises(FunduscopeError, match="Suspended"):
+        register.change(register.person("1"), until=TODAY + timedelta(30))

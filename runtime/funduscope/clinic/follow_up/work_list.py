@@ -95,7 +95,8 @@ SELECT number, need, day, min(
         OR stage IN ('referred', 'booked', 'missed', 'not_recorded')
         OR latest AND due <= :ahead AND EXISTS (
             SELECT 1 FROM register INDEXED BY register_for_recall
-            WHERE register.patient = visits.patient AND NOT invitations
+            WHERE register.patient = visits.patient
+            AND (NOT invitations OR register.due IS NULL)  -- no reminder follows for a retake
             AND (status = 'eligible' OR until < :today) AND coalesce(register.due <= :ahead, 1)
         ))
     AND patient NOT IN (SELECT patient FROM register WHERE status != 'eligible' AND status = 'died')

@@ -87,9 +87,10 @@ def update(db: sqlite3.Connection, opaque: str, patient: Patient, actor: str) ->
     )
     was, now = (each.screening_consent is Consent.DECLINED for each in (before, patient))
     if was != now:  # whoever declines screening is not invited to it
-        statuses = (Status.OPTED_OUT, Status.ELIGIBLE)[:: 1 if now else -1]
-        query = "UPDATE register SET status = ? WHERE status = ? AND patient = ?"
-        db.execute(query, (*statuses, opaque))
+        to = Status.OPTED_OUT if now else Status.ELIGIBLE
+        old = (Status.ELIGIBLE, Status.SUSPENDED) if now else (Status.OPTED_OUT,)
+        query = "UPDATE register SET status = ?, until = NULL WHERE patient = ? AND status = ?"
+        db.executemany(query, ((to, opaque, status) for status in old))
     keys = (id_key(patient.id), id_key(before.id))
     db.execute("UPDATE OR REPLACE mentions SET key = ? WHERE key = ?", keys)
     query = "UPDATE patients SET key = ?, search = ?, details = ? WHERE id = ?"

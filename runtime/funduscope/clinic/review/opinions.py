@@ -160,11 +160,11 @@ def put_in_force(db: sqlite3.Connection, visit: Visit, review: Review, actor: st
         review = review.model_copy(update=rules.fields_of(decision) | {"revised": True})
     query = "INSERT INTO reviews (visit, record) VALUES (?, ?)"
     db.execute(query, (visit.id, review.model_dump_json()))
-    signed = steps.reconsider(db, visit, archive.read(db, visit.id), review.signed_by, actor)
     db.execute(
         "UPDATE visits SET outcome = ?, agreed = ? WHERE id = ?",
         (review.outcome, _agreed(visit, review), visit.id),
     )
+    signed = steps.reconsider(db, visit, archive.read(db, visit.id), review.signed_by, actor)
     db.execute("UPDATE shared_visits SET held = NULL WHERE visit = ?", (visit.id,))
     photo_log.note_review(db, visit.id, signed.screening, review)
     informing.refresh(db, signed)

@@ -102,6 +102,8 @@ def write(db: sqlite3.Connection, opaque: str, entry: Entry) -> None:
 
 def change(db: sqlite3.Connection, opaque: str, before: Entry, after: Entry, actor: str) -> None:
     if after.status is not Status.SUSPENDED:
+        if after.status is Status.ELIGIBLE and after.until not in (None, before.until):
+            raise RecordsError(_("to suspend them until that day, set the status to Suspended"))
         after = after.model_copy(update={"until": None})
     elif after.until is None:
         raise RecordsError(_("give the last day of the suspension"))

@@ -81,7 +81,8 @@ def plan(db: sqlite3.Connection, sheet: RegisterSheet) -> ImportPlan:
             planned.unchanged.append(key)
     for row in sorted({remark.row for remark in planned.not_taken} & sheet.deaths.keys()):
         # Until the row is put right, no letter may go to somebody who may have died.
-        person = entries.read(db, sheet.deaths[row])
+        key = id_key(sheet.deaths[row])
+        person = entries.read(db, key if key in known else by_number.get(key.lstrip("0"), key))
         if person and person.entry.status_on(date.today()) is Status.ELIGIBLE:
             pause = {"status": Status.SUSPENDED, "until": date.today() + _WHILE_IN_DOUBT}
             after = (person.patient, person.entry.model_copy(update=pause))

@@ -141,7 +141,8 @@ def _read(table: Table, sheet: RegisterSheet) -> None:
         screened = days("last_screened")
     for number, row in rows.items():
         if _may_report_death(row):
-            sheet.deaths[number] = row.get("patient_id", "")
+            with suppress(ValueError):
+                sheet.deaths[number] = cells.figures(row.get("patient_id", ""))
         try:
             sheet.lines.append(_line(sheet, number, row, born.get(number), screened.get(number)))
         except (RecordsError, ValueError) as error:

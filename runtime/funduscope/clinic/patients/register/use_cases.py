@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from funduscope.clinic import audit
 from funduscope.clinic.accounts.roles import Right
 from funduscope.clinic.follow_up.steps import MAX_NOTE_LENGTH
 from funduscope.clinic.patients import registry
-from funduscope.clinic.patients.register import due, entries, importing, invitations, recall
+from funduscope.clinic.patients.register import cells, due, entries, importing, invitations, recall
 from funduscope.clinic.patients.register.entries import People, Person
 from funduscope.clinic.patients.register.importing import ImportPlan
 from funduscope.clinic.patients.register.recall import Call, Contact, ContactKind, Reach
@@ -77,8 +75,10 @@ class Register:
     def change(self, seen: Person, **changes: object) -> None:
         """Anybody may, but only those who may correct records can undo a death."""
         try:
+            if isinstance(typed := changes.get("hba1c"), str):  # in either unit
+                changes["hba1c"] = cells.hba1c(typed) if typed.strip() else None
             after = Entry.model_validate(dict(seen.entry) | changes)
-        except ValidationError as error:
+        except ValueError as error:
             raise RecordsError(one_line(error)) from error
         undone = seen.entry.status is Status.DIED and after.status is not Status.DIED
         actor = self._actor(Right.CORRECT if undone else None)

@@ -79,15 +79,15 @@ def _entry_fields(entry: Entry, key: str) -> dict[str, object]:
         now: str = getattr(entry, name)
         return st.text_input(label, now, longest, f"{name}-{key}", autocomplete="off")
 
-    def number(name: str, label: str, least: int, most: int) -> object:
-        return st.number_input(label, least, most, getattr(entry, name), key=f"{name}-{key}")
+    def filled(name: str) -> str:
+        """The field's key. Given as its default instead, a value could not be removed."""
+        st.session_state.setdefault(f"{name}-{key}", getattr(entry, name))
+        return f"{name}-{key}"
 
     def day(name: str, label: str) -> object:
         stored = getattr(entry, name) or date.today()
         limits = min(stored, date(1900, 1, 1)), max(stored, date(2200, 1, 1))
-        return st.date_input(
-            label, getattr(entry, name), *limits, f"{name}-{key}", format="YYYY-MM-DD"
-        )
+        return st.date_input(label, None, *limits, filled(name), format="YYYY-MM-DD")
 
     statuses = {each.label: each for each in Status}
     kinds = {_("Not given"): None, "1": Diabetes.TYPE_1, "2": Diabetes.TYPE_2}
@@ -104,9 +104,12 @@ def _entry_fields(entry: Entry, key: str) -> dict[str, object]:
     with parts.row():
         now = [*kinds.values()].index(entry.diabetes)
         fields["diabetes"] = kinds[st.selectbox(_("Type of diabetes"), kinds, now, key=f"dm-{key}")]
-        fields["diagnosed"] = number("diagnosed", _("Year of diagnosis"), 1900, date.today().year)
+        fields["diagnosed"] = st.number_input(
+            _("Year of diagnosis"), 1900, date.today().year, None, key=filled("diagnosed")
+        )
     with parts.row():
-        fields["hba1c"] = number("hba1c", _("HbA1c, in mmol/mol"), 9, 220)
+        hba1c = f"{entry.hba1c} mmol/mol" if entry.hba1c else ""
+        fields["hba1c"] = st.text_input(_("HbA1c"), hba1c, 20, f"hba1c-{key}", autocomplete="off")
         fields["last_screened"] = day("last_screened", _("Last screened elsewhere"))
     return fields
 
