@@ -24,6 +24,7 @@ from funduscope.intervals import LOW_RESOURCE
 from funduscope.photo.files.identity import difference
 from funduscope.records.patient import Patient, id_key, new_patient, parse_birth_date
 from funduscope.result.answer import Answer
+from funduscope.vision import entered_vision
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import sign
 
@@ -205,3 +206,22 @@ def test_anything_typed_is_a_patient_or_a_clear_error(patient_id, born):
     assert id_key(patient.id) == id_key(patient_id)
     assert Patient.model_validate_json(patient.model_dump_json()) == patient
     assert patient.birth_date is None or born.strip()[:4] == str(patient.birth_date.year)
+
+
+def test_what_was_typed_outlasts_a_corrected_id(store, screener, add_visit):
+    add_visit(Patient(id="17", name="Ana Quill", training_consent="given"))
+    draft = Clinic(store, screener).start_visit("71")
+    typed = {"birth_date": date(2020, 1, 2), "language": "es", "training_consent": "declined"}
+    draft.patient = Patient(id="71", **typed)
+    draft.correct_id("17")
+    assert draft.patient == Patient(id="17", name="Ana Quill", **typed)
+
+
+def test_a_retake_follows_a_visit_that_was_moved_and_corrected(store, screener):
+    clinic = Clinic(store, screener)
+    draft = clinic.start_visit("71")
+    draft.add(Eye.LEFT, LEFT)
+    clinic.correct_visit(draft.save(), vision := entered_vision({Eye.LEFT: "6/9"}, None, {}))
+    clinic.move_visit(clinic.plan_move(draft.id, "17"))
+    retake = draft.again()
+    assert (retake.patient.id, retake.vision, len(retake.photos[Eye.LEFT])) == ("17", vision, 1)

@@ -16,6 +16,7 @@ from funduscope.clinic.visits import drafts
 from funduscope.clinic.visits.drafts import ReviewDraft
 from funduscope.errors import RecordsError, StaleError
 from funduscope.system.storage import sha256
+from tests.support.hospital import photograph, screened
 from tests.support.pictures import dicom, retina, saved
 from tests.support.visits import readable_in
 
@@ -151,3 +152,14 @@ def test_a_kill_at_any_moment_loses_no_photograph(store):
         stored = {checksum for (checksum,) in db.execute("SELECT sha256 FROM files")}
     assert done["added"] <= held | stored
     assert not held & stored
+
+
+def test_a_late_photograph_starts_that_eyes_half_written_answers_again(store, screener):
+    (visit,) = screened(screener, store, *(photograph(eye) for eye in Eye))
+    mild = dict.fromkeys(Eye, Answer(Grade.MILD, False))
+    begun = ReviewDraft.untouched(visit).model_copy(update={"answers": mild, "note": "Half"})
+    assert begun.continued(visit) == begun
+    (visit,) = screened(screener, store, photograph("left", ill=True))
+    now = begun.continued(visit)
+    assert now.answers[Eye.LEFT].refers
+    assert (now.answers[Eye.RIGHT], now.note) == (mild[Eye.RIGHT], "Half")

@@ -48,25 +48,17 @@ def show_sign_off(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None =
 
 def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> None:
     key, kept = tab.key("opened"), tab.clinic.kept_review(visit.id)
-    # The answers carry over from the last signature, but its note is its signer's own.
-    standing = {
-        eye: Answer.of({c: visit.answer(eye).values.get(c) for c in visit.screening.conditions})
-        for eye in Eye
-        if visit.screening.eyes[eye].photos
-    }
-    untouched = ReviewDraft(
-        reviews=len(visit.reviews),
-        answers=standing,
-        refer_anyway=bool(visit.review and visit.review.refer_anyway),
-        urgent=bool(visit.review and visit.review.urgent),
-    )
-    start = kept or untouched
+    untouched = ReviewDraft.untouched(visit)
+    start = kept.continued(visit) if kept else untouched
     title = _("Confirm or change each answer for {id}").format(id=visit.patient.id)
     parts.show(tag("b", title))
     with st.container(key="overtaken"):
         show_opinions(tab, visit)
         if start.reviews != untouched.reviews:
             text = _("Someone has signed this visit since you began. Below are your own answers.")
+            parts.notice(text, "caution")
+        if kept and kept.answers != start.answers:
+            text = _("A photograph has come since you began, so that eye's answers start again.")
             parts.notice(text, "caution")
     answers = {}
     for eye in (eye for eye in Eye if eye in start.answers):
@@ -79,9 +71,8 @@ def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> 
 
     with st.container(key="signature"):
         note = _note_field(tab, start.note, key)
-        written = ReviewDraft(
-            reviews=start.reviews, answers=answers, note=note, refer_anyway=anyway, urgent=urgent
-        )
+        given = {"answers": answers, "note": note, "refer_anyway": anyway, "urgent": urgent}
+        written = start.model_copy(update=given)
         if written != start:
             kept = None if written == untouched else written
             tab.clinic.keep_review(visit.id, kept)

@@ -32,7 +32,7 @@ from funduscope.photo.files.containers import may_hold_photograph
 from funduscope.photo.files.source import PhotoFile, read
 from funduscope.records.identity import difference, named_patient
 from funduscope.records.order import Order
-from funduscope.records.patient import Patient, id_key, new_patient
+from funduscope.records.patient import CHOICES, Patient, id_key, new_patient
 from funduscope.records.recording import record_visit
 from funduscope.records.remarks import Remark
 from funduscope.records.visit import Visit, new_id
@@ -208,7 +208,8 @@ class Draft:
         typed = {
             name: value for name, value in self.patient if value != getattr(theirs, name, None)
         }
-        patient = on_record or entered.completed_from(Patient(**typed))
+        chosen = {name: typed[name] for name in CHOICES if typed.get(name)}
+        patient = (on_record or entered).completed_from(Patient(**typed)).model_copy(update=chosen)
         for added in self._all():
             _check_identity(added.file, named_patient(added.tags), patient)
             with self._store.reading() as db:
@@ -298,9 +299,13 @@ class Draft:
 
     def again(self) -> "Draft":
         """A new visit for a retake, which keeps the photographs that were judged."""
-        draft = type(self)(self._screener, self._store, self.patient.id, self._actor, self._guard)
+        patient, order, vision = self.patient, self.order, self.vision
+        if self.saved:  # it may have been moved or corrected since
+            visit = archive.load(self._store, self.id)
+            patient, order, vision = visit.patient, visit.order, visit.screening.vision
+        draft = type(self)(self._screener, self._store, patient.id, self._actor, self._guard)
         draft.started, draft.retake_of = self.started, self.id
-        draft.order, draft.vision = self.order, self.vision
+        draft.order, draft.vision = order, vision
         for eye, found in self.result().eyes.items():
             for added, photo in zip(self.photos[eye], found.photos if found else (), strict=True):
                 if photo.side:

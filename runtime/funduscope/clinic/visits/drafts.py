@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import Self
+
+from pydantic import Field
 
 from funduscope.clinic import audit
 from funduscope.clinic.arrivals import ledger
@@ -15,6 +18,7 @@ from funduscope.errors import StaleError, UnwritableError
 from funduscope.locale import _
 from funduscope.records.order import Order
 from funduscope.records.patient import Patient, Record, id_key
+from funduscope.records.visit import Visit
 from funduscope.result.answer import Answer
 from funduscope.store import Store
 from funduscope.vision import UNMEASURED, Vision
@@ -48,6 +52,36 @@ class ReviewDraft(Record):
     note: str = ""
     refer_anyway: bool = False
     urgent: bool = False
+    photographs: dict[Eye, int] = Field(default_factory=dict)  # how many its writer had seen
+
+    @classmethod
+    def untouched(cls, visit: Visit) -> Self:
+        """The answers carry over from the last signature, but its note is its signer's own."""
+        counts = {eye: len(each.photos) for eye, each in visit.screening.eyes.items()}
+        conditions = visit.screening.conditions
+        return cls(
+            reviews=len(visit.reviews),
+            answers={
+                eye: Answer.of({c: visit.answer(eye).values.get(c) for c in conditions})
+                for eye in Eye
+                if counts[eye]
+            },
+            refer_anyway=bool(visit.review and visit.review.refer_anyway),
+            urgent=bool(visit.review and visit.review.urgent),
+            photographs=counts,
+        )
+
+    def continued(self, visit: Visit) -> Self:
+        """An eye that has gained a photograph starts again, or an old answer could hide it."""
+        now, seen = self.untouched(visit), self.photographs
+        kept = {
+            eye: answer
+            for eye, answer in self.answers.items()
+            if seen.get(eye, now.photographs[eye]) == now.photographs[eye]
+        }
+        return self.model_copy(
+            update={"answers": now.answers | kept, "photographs": now.photographs}
+        )
 
 
 @dataclass(frozen=True)

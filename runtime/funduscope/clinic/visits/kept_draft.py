@@ -283,7 +283,7 @@ class KeptDraft(Draft):
     def again(self) -> "KeptDraft":
         draft = super().again()
         assert isinstance(draft, KeptDraft)
-        draft._keep({}, self.order)
+        draft._keep({}, draft.order)
         draft.take_camera()
         return draft
 

@@ -48,11 +48,12 @@ def _show_study(tab: Tab, study: list[Arrival]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if eyes:
             whose = st.text_input(_("Whose are they?"), who.id, key=f"id-{key}", autocomplete="off")
+            chosen = {file: eye for file, eye in eyes.items() if eye}
             if st.button(_("Screen"), f"assign-{key}", type="primary"):
-                tab.held["assigning"] = key, {f: eye for f, eye in eyes.items() if eye}, whose
+                tab.held["assigning"] = key
         _offer_discarding(tab, study[: 2 * MAX_PHOTOS], key)
-    if (asked := tab.held.get("assigning")) and asked[0] == key:
-        _confirm(tab, *asked[1:])
+    if eyes and tab.held.get("assigning") == key:
+        _confirm(tab, chosen, whose)
 
 
 def _confirm(tab: Tab, eyes: dict[Arrival, Eye], whose: str) -> None:
