@@ -99,7 +99,8 @@ def _about(visit: Visit) -> list[tuple[str, str]]:
 
 def _contacts(visit: Visit, phone: str, hospital: str) -> list[str]:
     lines = []
-    if hospital and (visit.stage in OPEN or Circumstance.CHILD in _codes(visit)):
+    goes = visit.stage in OPEN if visit.standing.refers else visit.stage is Stage.KEPT
+    if hospital and (goes or Circumstance.CHILD in _codes(visit)):
         lines.append(_("Where to go: {hospital}").format(hospital=as_typed(hospital)))
     if phone:
         number = as_typed(phone, left_to_right=True)
@@ -118,6 +119,7 @@ def _next_steps(visit: Visit, today: date) -> list[str]:
         return _referral_steps(visit, today)
     carry_on = _("Keep going to your eye clinic")
     known = Circumstance.UNDER_CARE in codes
+    kept = _appointment(visit, today) if visit.stage is Stage.KEPT else []
     if Circumstance.BOTH_ABSENT in codes:
         return [_("We could not check your eyes"), _("If this is a mistake, please tell us.")]
     if Circumstance.CHILD in codes:
@@ -127,12 +129,13 @@ def _next_steps(visit: Visit, today: date) -> list[str]:
             _("We need to check your eyes again"),
             _("We could not get a full result. Come back for new photographs as soon as you can."),
             *([_("Keep the appointments that your eye clinic gives you.")] if known else []),
+            *kept,
         ]
     if known:
         keep = _("Keep the appointments that your eye clinic gives you.")
-        return [carry_on, keep, _recall(visit, today)]
+        return [carry_on, keep, *kept, _recall(visit, today)]
     if visit.stage is Stage.KEPT:
-        return [_("Keep your appointment"), *_appointment(visit, today), _recall(visit, today)]
+        return [_("Keep your appointment"), *kept, _recall(visit, today)]
     return [_("You do not need to see an eye doctor now"), _recall(visit, today)]
 
 

@@ -122,6 +122,20 @@ def test_the_letter_says_where_to_go_and_whom_to_ring(clinic, store, add_visit):
     assert "0113 496 0000" in words_of(clinic.letter(cleared.id))
 
 
+@pytest.mark.parametrize("left", [Answer(Grade.NONE, False), Answer()], ids=["clear", "unjudged"])
+def test_only_a_kept_appointment_is_in_the_letter_of_a_visit_that_no_longer_refers(
+    clinic, store, add_visit, left
+):
+    clinic.change_settings(referral_hospital="Ward 4")
+    visit = sign(store, add_visit(), "Blots", left=MODERATE)
+    visit = clinic.referrals.follow_up(visit, Stage.BOOKED, name="Ana")
+    visit = sign(store, visit, "Dust", left=left)
+    assert "Ward 4" not in words_of(clinic.letter(visit.id))
+    clinic.referrals.follow_up(visit, Stage.KEPT, name="Ana")
+    words = words_of(clinic.letter(visit.id))
+    assert ("Ward 4" in words, "Your appointment is on" in words) == (True, True)
+
+
 def test_a_burnt_out_disc_is_named_on_every_paper(clinic):
     draft = clinic.start_visit("1")
     for eye in Eye:
