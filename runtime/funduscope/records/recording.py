@@ -65,6 +65,8 @@ def record_visit(
     }
     tagged = (file.tags for own in given.values() for file in own)
     orders = [*map(order_in, filter(None, tagged)), *filter(None, [order])]
+    if orders and not any(each.patient_id for each in orders):  # or it would follow a move
+        orders[0] = orders[0].model_copy(update={"patient_id": patient.id})
     conditions = tuple(c for c in Condition if c in (*result.screened_for, *result.unassessed))
     screening = Screening(
         screened_for=conditions,

@@ -253,3 +253,12 @@ def test_erasure_takes_what_was_received(clinic, store, screener):
     screened(screener, store, photograph("left", "Q-771"))
     clinic.erase_patient(clinic.patient("Q-771"))
     assert b"q-771" not in readable_in(store).lower()
+
+
+def test_a_study_that_named_no_patient_does_not_follow_a_moved_visit(clinic, store, screener):
+    screened(screener, store, *(photograph(eye, "") for eye in Eye))
+    (study,) = clinic.inbox.entries()
+    visit = clinic.inbox.assign({each: each.eye for each in study}, "1")
+    assert visit.order.accession == "A"
+    clinic.move_visit(clinic.plan_move(visit.id, "2"))
+    assert clinic.visit(visit.id).order is None
