@@ -94,7 +94,7 @@ def associated(
             tls_args=tls,
             evt_handlers=[(evt.EVT_PDU_RECV, note)],
         )
-    except OSError as error:
+    except (OSError, UnicodeError) as error:  # the second is of a host such as 10.0..5
         raise connection_error(address, error) from error
     if not association.is_established:
         raise _explained(address, association, rejections) or _probed(address, tls and tls[0])

@@ -113,7 +113,7 @@ class FhirClient:
         verify = client_context(self._settings) if url.lower().startswith("https") else False
         try:
             yield {"verify": verify, "timeout": _TIMEOUT, "trust_env": False}
-        except (httpx2.HTTPError, ssl.SSLError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, UnicodeError) as error:
             explained = connection_error(url.partition("?")[0], error)
             raise type(explained)(self._without_secrets(str(explained))) from None
 

@@ -5,7 +5,9 @@ from pynetdicom import AE
 from pynetdicom.acse import ACSE
 from pynetdicom.sop_class import Verification
 
+from funduscope import FunduscopeError
 from funduscope.connect import association
+from funduscope.connect.trials import try_connection
 
 
 def test_a_rejection_is_heard_though_the_peer_has_hung_up(monkeypatch):
@@ -29,3 +31,16 @@ def test_a_rejection_is_heard_though_the_peer_has_hung_up(monkeypatch):
             pass
     finally:
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("pacs", "PACS@127.0.0..1:104"),
+        ("fhir_server", "http://127.0.0..1/fhir"),
+        ("fhir_server", "http://127.0.0.256/fhir"),
+    ],
+)
+def test_a_mistyped_host_is_named(name, address):
+    with pytest.raises(FunduscopeError, match=r"127\.0\.0"):
+        try_connection(name, association.Connections().changed(**{name: address}))
