@@ -1,10 +1,12 @@
 """A camera's calibration is fitted again from its signed visits once the networks have changed."""
 
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from funduscope import Clinic, Eye, Grade
+from funduscope.clinic.cameras import recalibration
 from funduscope.clinic.cameras.recalibration import fair_sample, recalibrate
 from funduscope.clinic.visits import archive, saving
 from funduscope.connect.services import Services
@@ -69,6 +71,20 @@ def test_one_that_misses_its_targets_is_saved_once_and_not_used(
     cameras = Clinic(store, after_upgrade).cameras
     assert [each.meets_targets for each in cameras.calibrations(camera)] == [False, True]
     assert cameras.named("Room 2").in_service.number == 1
+
+
+def test_one_sound_condition_does_not_hide_another_that_misses(
+    store, screener, screened, after_upgrade, monkeypatch
+):
+    def tuned(bundle, chosen, aims, condition, turned):
+        (dr,) = site.tune_for_site(bundle, chosen, aims, condition, turned=turned)
+        missed = {"condition": "glaucoma", "new": glaucoma, "summary": "", "is_sound": False}
+        return [dr, SimpleNamespace(**vars(dr) | missed)]
+
+    glaucoma = screener.bundle.manifest.models.heads["glaucoma"].calibration
+    monkeypatch.setattr(recalibration, "tune_for_site", tuned)
+    recalibrate(store, after_upgrade.bundle, calibrated_camera(store, screener, screened, 20))
+    assert Clinic(store, after_upgrade).cameras.watch.lapsed()
 
 
 def test_where_only_some_are_signed_only_the_random_sample_counts(store, screened):

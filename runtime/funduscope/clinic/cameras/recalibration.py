@@ -40,14 +40,13 @@ def recalibrate(store: Store, bundle: Bundle, camera: Camera) -> None:
             tunings += tune_for_site(bundle, chosen, Aims(), Condition(name), turned=camera.turns)
     if not tunings:
         return
-    sound = [tuning for tuning in tunings if tuning.is_sound]
-    kept = sound or tunings
+    sound = all(tuning.is_sound for tuning in tunings)
     saved = cameras.save_calibration(
         camera,
-        {tuning.condition: tuning.new for tuning in kept},
-        " ".join(["Fitted again from signed visits.", *(tuning.summary for tuning in kept)]),
-        bool(sound),
-        photographs_in(kept),
+        {tuning.condition: tuning.new for tuning in tunings},
+        " ".join(["Fitted again from signed visits.", *(tuning.summary for tuning in tunings)]),
+        sound,
+        photographs_in(tunings),
     )
     if sound:
         cameras.put_in_service(camera, saved.number)
