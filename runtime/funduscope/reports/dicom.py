@@ -32,7 +32,9 @@ _BASELINE = b"\xff\xc0\x00\x11\x08"  # the frame header of an 8-bit JPEG with th
 def report(visit: Visit, pdf: bytes, clinic_name: str = "") -> Dataset:
     """An Encapsulated PDF. Each answer and each signature is another instance in one series."""
     number = 1 + len(visit.screening.revised) + len(visit.reviews)
-    data = _instance(visit, uid.EncapsulatedPDFStorage, "DOC", clinic_name, str(number))
+    # Restored records give the same numbers out again, and a PACS would keep its first copy.
+    version = f"{number} {visit.issued.timestamp():.0f}" if number > 1 else "1"
+    data = _instance(visit, uid.EncapsulatedPDFStorage, "DOC", clinic_name, version)
     unsigned = _("preliminary, revised") if visit.screening.revised else _("preliminary")
     state = _("signed") if visit.review else unsigned
     data.DocumentTitle = _("Retinal screening report ({state})").format(state=state)

@@ -262,3 +262,11 @@ def test_a_study_that_named_no_patient_does_not_follow_a_moved_visit(clinic, sto
     assert visit.order.accession == "A"
     clinic.move_visit(clinic.plan_move(visit.id, "2"))
     assert clinic.visit(visit.id).order is None
+
+
+def test_a_signature_made_again_after_a_restore_is_another_instance(store, add_visit):
+    lost = sign(store, add_visit())
+    later = lost.review.model_copy(update={"time": lost.review.time + timedelta(hours=1)})
+    again = lost.model_copy(update={"reviews": (later,)})
+    uids = [dicom.report(each, b"%PDF").SOPInstanceUID for each in (lost, lost, again)]
+    assert uids[0] == uids[1] != uids[2]
