@@ -32,6 +32,9 @@ from funduscope.connect.places import Place
 from funduscope.errors import UnreachableError
 from funduscope.intervals import LOW_RESOURCE, STANDARD
 from funduscope.records.referral import Stage
+from tests.runtime.clinic.test_cameras import upgraded
+from tests.support import hospital
+from tests.support.cameras import REFERS_ALL
 from tests.support.programme import graded, graders_of, member_of, seen_at
 from tests.support.programs import free_port, running
 from tests.support.visits import copied, everything_in, readable_in
@@ -265,6 +268,49 @@ def test_a_restored_end_catches_up(store, hill, screened, graders, stick, carry,
         end == "the clinic",
         end == "the centre",
     )
+    assert [file.held for (file,) in owner(again).inbox.entries()] == lost
+
+
+def test_a_restored_centre_does_not_lower_a_grade_that_it_has_lost(
+    store, hill, screened, graders, carry, tmp_path
+):
+    visit, (gil, hana, _omar) = seen_at(hill, screened, "1"), graders
+    carry(hill, store)
+    gil.sign(gil.visit(visit.id), graded())
+    owner(store).back_up(tmp_path / "b.zip")
+    hana.sign(hana.visit(visit.id), graded(Grade.PROLIFERATIVE), "New vessels")
+    carry(store, hill, store)
+    Clinic.restore(tmp_path / "b.zip", tmp_path / "again")
+    again = Store(tmp_path / "again")
+    assert carry(again, hill).held == [visit.id]
+    carry(again, hill)
+    assert {owner(end).visit(visit.id).standing.outcome for end in (again, hill)} == {
+        "refer_urgent"
+    }
+
+
+def test_a_signature_that_a_restored_clinic_has_lost_comes_back(
+    store, hill, screened, stick, carry, tmp_path
+):
+    visit = seen_at(hill, screened, "1")
+    owner(hill).back_up(tmp_path / "b.zip")
+    Clinic(hill).sign(visit, graded(Grade.PROLIFERATIVE), "New vessels", name="Dr Okafor")
+    carry(hill, store, hill)
+    Clinic.restore(tmp_path / "b.zip", tmp_path / "again")
+    carry(again := Store(tmp_path / "again"), store, again, store)
+    assert {owner(end).visit(visit.id).standing.outcome for end in (store, again)} == {
+        "refer_urgent"
+    }
+
+
+def test_a_grade_of_one_eye_stands_when_the_other_comes_late(store, hill, screener, carry):
+    (visit,) = hospital.screened(screener, hill, hospital.photograph("left"))
+    carry(hill, store)
+    left = {Eye.LEFT: graded(Grade.PROLIFERATIVE)[Eye.LEFT]}
+    Clinic(store).sign(Clinic(store).visit(visit.id), left, "New vessels", name="Dr Omar")
+    hospital.screened(screener, hill, hospital.photograph("right"))
+    carry(hill, store, hill)
+    assert owner(hill).visit(visit.id).standing.outcome == "refer_urgent"
 
 
 def test_a_retaken_attempt_leaves_the_centres_queue(store, hill, screened, carry):
@@ -309,6 +355,20 @@ def test_intervals_and_calibrations_come_down(store, hill, screened, screener, c
     centre.cameras.withdraw(centre.cameras.all()[0])
     carry(store, hill)
     assert theirs.all()[0].in_service is None
+
+
+def test_the_centres_old_calibration_does_not_replace_one_for_newer_networks(
+    store, hill, screened, screener, carry
+):
+    seen_at(hill, screened, "1")
+    for end, networks in ((store, screener), (hill, upgraded(screener, "dr"))):
+        carry(hill, store, hill)
+        cameras = owner(end, networks).cameras
+        saved = cameras.save_calibration(cameras.all()[0], REFERS_ALL)
+        cameras.put_in_service(cameras.all()[0], saved.number)
+    owner(store).change_settings(intervals=LOW_RESOURCE)
+    carry(store, hill)
+    assert (owner(hill).settings().intervals, cameras.watch.lapsed()) == (LOW_RESOURCE, [])
 
 
 class Killed(BaseException):

@@ -155,7 +155,7 @@ def _overruled(screening: Screening, review: Review, own: Collection[Position]) 
         any(c.definition.refers(value) for answer in answers for c, value in answer.values.items())
         for answers in (
             [screening.eyes[eye].answer for eye in eyes],
-            [review.answers[eye] for eye in eyes],
+            [answer for eye, answer in review.answers.items() if eye in eyes],
         )
     )
     return None if _refused(screening, own) and not model else model != clinician

@@ -1,7 +1,7 @@
 """The centre's side: it takes its clinics' visits, and sends grades and settings."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from funduscope.clinic import audit
@@ -17,7 +17,7 @@ from funduscope.clinic.settings import read_settings
 from funduscope.clinic.visits import archive
 from funduscope.locale import _
 from funduscope.records.patient import Patient, id_key
-from funduscope.records.visit import Manner
+from funduscope.records.visit import Manner, Review
 from funduscope.store import Store
 from funduscope.system.storage import sha256
 
@@ -25,8 +25,11 @@ from funduscope.system.storage import sha256
 def grade_state(db: sqlite3.Connection, visit_id: str) -> GradeState | None:
     query = "SELECT basis, grade FROM shared_visits WHERE visit = ? AND grade IS NOT NULL"
     row = db.execute(query, (visit_id,)).fetchone()
-    review = archive.read(db, visit_id).review if row else None
-    return GradeState(review=review, basis=row["basis"], name=row["grade"]) if review else None
+    if not (row and (reviews := archive.read(db, visit_id).reviews)):
+        return None
+    return GradeState(
+        review=reviews[-1], earlier=reviews[:-1], basis=row["basis"], name=row["grade"]
+    )
 
 
 def settings_state(db: sqlite3.Connection) -> SettingsState:
@@ -123,28 +126,36 @@ def _keep_visit(db: sqlite3.Connection, peer: Peer, state: VisitState, patient: 
     query = "SELECT basis, grade FROM shared_visits WHERE visit = ?"
     basis, grade = db.execute(query, (visit.id,)).fetchone() or (None, None)
     ours = archive.read(db, visit.id).reviews if basis else ()
-    forgotten = visit.review and not any(opinions.is_same(visit.review, each) for each in ours)
+    forgotten = visit.review and not opinions.is_among(visit.review, ours)
     if basis != state.basis or forgotten:  # as after a restore
-        _start_afresh(db, state, grade)
+        _start_afresh(db, state, grade, ours)
     else:
         archive.index(db, archive.read(db, visit.id))
     if not state.to_review:  # as when a retake has overtaken it
         db.execute("UPDATE visits SET to_review = 0 WHERE id = ? AND awaits = ''", (visit.id,))
 
 
-def _start_afresh(db: sqlite3.Connection, state: VisitState, grade: str | None) -> None:
+def _start_afresh(
+    db: sqlite3.Connection, state: VisitState, grade: str | None, stood: Sequence[Review]
+) -> None:
     """From the clinic's own record. Grading that it has not taken up is to be done again.
 
-    Meanwhile the centre's opinions still count, and one that is more urgent stands.
+    Meanwhile the centre's opinions still count, and one that is more urgent stands. So does a
+    signature of the clinic's that `stood`, and that it has lost in a restore.
     """
     visit_id, before = state.visit.id, opinions.awaits(db, state.visit.id)
     _take_record(db, state)
     visit = archive.read(db, visit_id)
     archive.index(db, visit)
-    query = "UPDATE opinions SET counts = 0 WHERE visit = ? AND grader IN (?, ?)"
-    db.execute(query, (visit_id, CLINIC, EARLIER))
+    sent, kept = (*visit.reviews, *state.opinions), False
+    for each in opinions.of_visit(db, visit_id):
+        if each.counts and each.grader in (CLINIC, EARLIER):
+            if opinions.is_among(each.review, stood) and not opinions.is_among(each.review, sent):
+                kept = True
+            else:
+                opinions.end(db, each)
     ours = [each.review for each in opinions.of_visit(db, visit_id) if each.counts]
-    lost = grade not in (None, state.applied) or bool(ours and before)
+    lost = kept or grade not in (None, state.applied) or bool(ours and before)
     if not lost and any(each.manner is Manner.ARBITRATED for each in state.opinions):
         opinions.end_all(db, visit_id)
     for review in state.opinions:

@@ -6,7 +6,10 @@ from contextlib import suppress
 from datetime import date
 
 from funduscope.clinic import audit
+from funduscope.clinic.arrivals import ledger
+from funduscope.clinic.arrivals.arrival import Incoming, State, Way, Whose
 from funduscope.clinic.cameras import enrolment, photo_log, register
+from funduscope.clinic.cameras.camera import Camera, CameraCalibration
 from funduscope.clinic.cameras.use_cases import serve
 from funduscope.clinic.patients import erasure
 from funduscope.clinic.patients.register import recall
@@ -75,11 +78,11 @@ def take_grade(db: sqlite3.Connection, visit_id: str, state: GradeState | None) 
         return True
     if not db.execute("SELECT 1 FROM visits WHERE id = ?", (visit_id,)).fetchone():
         if not erasure.was_erased(db, visit_id):
-            raise LostVisitError(
-                _("visit {id} is graded ({outcome}), but only the centre has it; ask there").format(
-                    id=visit_id, outcome=state.review.outcome.label
-                )
-            )
+            cause = _("visit {id} is graded ({outcome}), but only the centre has it; ask there")
+            cause = cause.format(id=visit_id, outcome=state.review.outcome.label)
+            lost = Incoming(Way.IMPORT, visit_id, f"{CENTRE}:{visit_id}")
+            ledger.enter(db, lost, Whose(), State.HELD, CENTRE, cause=cause)  # until it is seen
+            raise LostVisitError(cause)
         return True
     visit = archive.read(db, visit_id)
     db.execute("INSERT OR IGNORE INTO shared_visits (visit) VALUES (?)", (visit_id,))
@@ -87,7 +90,7 @@ def take_grade(db: sqlite3.Connection, visit_id: str, state: GradeState | None) 
     applied, held = db.execute(query, (visit_id,)).fetchone()
     if applied == state.name:
         return True
-    if state.basis != _basis(db, visit):
+    if state.basis != _basis(db, visit) or _lowers_unknowingly(state, visit):
         if held != (text := state.review.model_dump_json()):
             db.execute("UPDATE shared_visits SET held = ? WHERE visit = ?", (text, visit_id))
             audit.append(db, CENTRE, audit.Action.CHANGED, f"visit:{visit_id} grade held")
@@ -102,6 +105,13 @@ def take_grade(db: sqlite3.Connection, visit_id: str, state: GradeState | None) 
     db.execute("UPDATE shared_visits SET grade = ? WHERE visit = ?", (state.name, visit_id))
     audit.append(db, CENTRE, audit.Action.SIGNED, f"visit:{visit_id}")
     return True
+
+
+def _lowers_unknowingly(state: GradeState, visit: Visit) -> bool:
+    """A restored centre may have lost the grade that stands here."""
+    if visit.review is None or opinions.is_among(visit.review, (*state.earlier, state.review)):
+        return False
+    return opinions.urgency_of(visit, state.review) > opinions.urgency_of(visit, visit.review)
 
 
 def held_grades(db: sqlite3.Connection) -> dict[str, Review]:
@@ -121,7 +131,7 @@ def take_settings(db: sqlite3.Connection, state: SettingsState) -> None:
                 continue
             camera = register.read(db, row[0] if row else photo_log.add_camera(db, signature))
             now = camera.in_service
-            if wanted and (now is None or now.model_dump() != wanted.model_dump()):
+            if wanted and _is_news(db, camera, wanted):
                 with suppress(RecordsError):  # another has that name
                     name = camera.name or enrolment.free_name(db, camera, sent.name)
                     camera = register.update(db, camera, name=name)
@@ -131,3 +141,12 @@ def take_settings(db: sqlite3.Connection, state: SettingsState) -> None:
             else:
                 continue
             audit.append(db, CENTRE, audit.Action.CHANGED, f"camera:{camera.number} calibration")
+
+
+def _is_news(db: sqlite3.Connection, camera: Camera, sent: CameraCalibration) -> bool:
+    """Not if it is in service, or has been replaced here because the networks have changed."""
+    if (now := camera.in_service) is None:
+        return True
+    upgraded = any(now.networks.get(task, own) != own for task, own in sent.networks.items())
+    known = register.calibrations(db, camera.number) if upgraded else [now]
+    return all(each.model_dump() != sent.model_dump() for each in known)

@@ -38,6 +38,7 @@ class GradeState(Record):
     """The centre's. One that it has withdrawn has none."""
 
     review: Review
+    earlier: tuple[Review, ...]  # that have stood there
     basis: str
     name: str
 

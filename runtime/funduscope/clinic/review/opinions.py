@@ -5,6 +5,7 @@ them all. So a less urgent one never overrides another person's.
 """
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -108,7 +109,7 @@ def enter(
 def _of_others(db: sqlite3.Connection, visit: Visit, review: Review, actor: str) -> list[Review]:
     """Those that count. The signer's own earlier one no longer does."""
     counting = [each for each in of_visit(db, visit.id) if each.counts]
-    if (last := visit.review) and not any(is_same(each.review, last) for each in counting):
+    if (last := visit.review) and not is_among(last, (each.review for each in counting)):
         add(db, visit, EARLIER, last)
         counting.append(of_visit(db, visit.id)[-1])
     accounts = {each for (each,) in db.execute("SELECT id FROM accounts")}
@@ -116,18 +117,22 @@ def _of_others(db: sqlite3.Connection, visit: Visit, review: Review, actor: str)
     for each in counting:
         by_name = each.grader not in (*accounts, CENTRE, CLINIC)
         if each.review.signed_by == review.signed_by if by_name else each.grader == actor:
-            _end(db, each)
+            end(db, each)
         else:
             others.append(each.review)
     return others
 
 
-def _end(db: sqlite3.Connection, opinion: Opinion) -> None:
+def end(db: sqlite3.Connection, opinion: Opinion) -> None:
     db.execute("UPDATE opinions SET counts = 0 WHERE number = ?", (opinion.number,))
 
 
 def is_same(a: Review, b: Review) -> bool:
     return (a.signed_by, a.time, a.answers) == (b.signed_by, b.time, b.answers)
+
+
+def is_among(review: Review, others: Iterable[Review]) -> bool:
+    return any(is_same(review, each) for each in others)
 
 
 def urgency_of(visit: Visit, review: Review) -> list[tuple[int, int]]:
