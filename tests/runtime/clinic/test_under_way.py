@@ -158,8 +158,8 @@ def test_a_late_photograph_starts_that_eyes_half_written_answers_again(store, sc
     (visit,) = screened(screener, store, *(photograph(eye) for eye in Eye))
     mild = dict.fromkeys(Eye, Answer(Grade.MILD, False))
     begun = ReviewDraft.untouched(visit).model_copy(update={"answers": mild, "note": "Half"})
-    assert begun.continued(visit) == begun
+    assert begun.continued(ReviewDraft.untouched(visit)) == begun
     (visit,) = screened(screener, store, photograph("left", ill=True))
-    now = begun.continued(visit)
+    now = begun.continued(ReviewDraft.untouched(visit))
     assert now.answers[Eye.LEFT].refers
     assert (now.answers[Eye.RIGHT], now.note) == (mild[Eye.RIGHT], "Half")

@@ -49,7 +49,7 @@ def show_sign_off(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None =
 def _show_form(tab: Tab, visit: Visit, leave: Callable[[bool], None] | None) -> None:
     key, kept = tab.key("opened"), tab.clinic.kept_review(visit.id)
     untouched = ReviewDraft.untouched(visit)
-    start = kept.continued(visit) if kept else untouched
+    start = kept.continued(untouched) if kept else untouched
     title = _("Confirm or change each answer for {id}").format(id=visit.patient.id)
     parts.show(tag("b", title))
     with st.container(key="overtaken"):

@@ -1,7 +1,7 @@
 """Follow a referral until the patient has been seen."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
 from funduscope.clinic import audit
@@ -84,13 +84,12 @@ def reopen(db: sqlite3.Connection, visit: Visit, by: str, actor: str) -> Visit:
     return add(db, visit, Step(stage=Stage.REFERRED, by=by, time=time, day=time.date()), actor)
 
 
-def take_back(db: sqlite3.Connection, moved: Visit, patient_id: str, actor: str) -> None:
+def take_back(db: sqlite3.Connection, moved: Iterable[Visit], patient_id: str, actor: str) -> None:
     """An appointment that they shared with a misfiled visit may never have been theirs."""
-    shared = {(s.stage, s.time, s.day) for s in moved.steps if s.stage in _SHARED}
+    shared = {(s.stage, s.time, s.day) for v in moved for s in v.steps if s.stage in _SHARED}
     for visit in archive.of_patient(db, patient_id):
-        if visit.standing.refers and any(
-            (s.stage, s.time, s.day) in shared for s in visit.steps[-1:]
-        ):
+        last = visit.steps[-1] if visit.steps else None
+        if visit.standing.refers and last and (last.stage, last.time, last.day) in shared:
             reopen(db, visit, "", actor)
 
 

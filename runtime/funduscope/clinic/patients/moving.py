@@ -90,8 +90,7 @@ def move(
             audit.append(db, actor, audit.Action.CHANGED, f"visit:{each} to patient:{right}")
         for each in (wrong, right):
             archive.mark_latest(db, each)
-        for each in planned.visit_ids:
-            steps.take_back(db, archive.read(db, each), first.id, actor)
+        steps.take_back(db, [archive.read(db, each) for each in planned.visit_ids], first.id, actor)
         known_findings.refer_again(db, first.id, "", actor)
         if declined := {
             n: Consent.DECLINED for n in CONSENTS if getattr(first, n) is Consent.DECLINED

@@ -71,13 +71,12 @@ class ReviewDraft(Record):
             photographs=counts,
         )
 
-    def continued(self, visit: Visit) -> Self:
+    def continued(self, now: Self) -> Self:
         """An eye that has gained a photograph starts again, or an old answer could hide it."""
-        now, seen = self.untouched(visit), self.photographs
         kept = {
             eye: answer
             for eye, answer in self.answers.items()
-            if seen.get(eye, now.photographs[eye]) == now.photographs[eye]
+            if self.photographs.get(eye, now.photographs[eye]) == now.photographs[eye]
         }
         return self.model_copy(
             update={"answers": now.answers | kept, "photographs": now.photographs}
