@@ -171,6 +171,33 @@ def test_a_small_network_learns_from_a_large_one_and_the_shipped_one_and_then_sc
     assert len(photo.result.findings) == 4
 
 
+@pytest.mark.parametrize("kind", ["field", "disc"])
+def test_a_transformer_teaches_its_answers_and_features_on_each_varied_crop(
+    kind, tiny_findings, tmp_path, monkeypatch
+):
+    own = ["curriculum.student_backbone=resnet10t", "curriculum.student_size=64"] * (kind == "disc")
+    dino = load_recipe(f"{kind}-dino", [*SMALL, *own, "backbone=test_vit"])
+    train(dino, [tiny_findings], tmp_path / "dino")
+    teacher = export_bundle([tmp_path / "dino"], tmp_path / "teacher", None)
+    assert "lesions" not in teacher.manifest.tasks[dino.task].outputs
+
+    asked, read = [], TrainedTeacher.read
+    monkeypatch.setattr(TrainedTeacher, "read", lambda t, x: asked.append(x.sum()) or read(t, x))
+    small = [*SMALL, *own, f'teachers=["{(tmp_path / "dino").as_posix()}"]']
+    for epochs in (1, 3):
+        recipe = load_recipe(f"{kind}-small-gpu", [*small, f"epochs={epochs}"])
+        record = train(recipe, [tiny_findings], tmp_path / "small", resume=True)
+    assert record.history[-1].training["hint"] < record.history[0].training["hint"]
+    assert len({float(each) for each in asked}) == len(asked) > 3
+
+
+def test_live_teachers_are_scaled_by_their_usual_answers_and_not_by_one_batch():
+    usual = torch.tensor([[[-1.0], [1]], [[10], [30]]])
+    assert joint_log_odds([torch.tensor([[1.0]]), torch.tensor([[50.0]])], usual).item() == (
+        pytest.approx(2)
+    )
+
+
 def test_the_papers_heads_say_that_they_take_no_teacher(tiny_recipe, tiny_data, tmp_path):
     with pytest.raises(RecipeError, match="ordinal"):
         train(tiny_recipe('teachers=["shipped"]'), [tiny_data], tmp_path)

@@ -79,9 +79,9 @@ def test_any_timm_cnn_is_a_backbone(tiny_recipe, backbone):
     assert network.eval().infer(IMAGES)[1].shape == (3, 4, 4)
 
 
-def test_a_transformer_is_refused(tiny_recipe):
+def test_a_network_with_no_feature_map_is_refused(tiny_recipe):
     with pytest.raises(RecipeError, match="not a convolutional network"):
-        create_task(tiny_recipe("backbone=test_vit", "freeze=[]"), False)
+        create_task(tiny_recipe("backbone=mixer_s32_224", "freeze=[]"), False)
 
 
 def example(warp, *overrides):

@@ -1,4 +1,4 @@
-"""Trained networks whose answers a new one learns from. Each crop is shown to them only once."""
+"""Trained networks whose answers a new one learns from."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from funduscope_train.data.cache import Sample
 from funduscope_train.data.loader import Loader, batches
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.initial import open_network
+from funduscope_train.models.backbone import channels_of
 from funduscope_train.precision import half_precision
 from funduscope_train.recipe import Recipe
 
@@ -21,13 +22,18 @@ _CHUNK = 128  # crops to a cache file, so that labelling goes on from where it w
 
 
 class TrainedTeacher:
-    """Called with samples, it gives the network's outputs for their crops, on the host."""
+    """A `Labeller` that keeps its answers to plain crops, so that each is shown to it once."""
 
     def __init__(self, source: str, pupil: Recipe, loader: Loader, device: torch.device) -> None:
         network, recipe = open_network(pupil.task, source)
         weights = {name: value.contiguous() for name, value in network.state_dict().items()}
         self.folder: Path = cache_dir() / "teachers" / sha256(save(weights))[:16]
-        self.network, self.size = network.eval().to(device), recipe.size
+        self.network = network.eval().to(device).to(memory_format=torch.channels_last)
+        self.size, self.channels = recipe.size, channels_of(network.backbone)
+        self.half = half_precision(device) if pupil.mixed_precision else None
+        if self.half == torch.float16:  # as it is exported, which is faster than autocast
+            for backbone in network.backbones:
+                backbone.half()
         self.source, self.pupil, self.loader, self.device = source, pupil, loader, device
 
     def __call__(self, samples: Sequence[Sample], mirrored: bool = False) -> dict[str, Tensor]:
@@ -39,6 +45,21 @@ class TrainedTeacher:
         names = self.network.outputs if parts else ()
         return {name: torch.cat([part[name] for part in parts]) for name in names}
 
+    @torch.no_grad()
+    def read(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        if images.shape[-1] != self.size:
+            images = F.interpolate(images, self.size, mode="bilinear", antialias=True)
+        maps: list[Tensor] = []
+        with (
+            self.network.backbone.register_forward_hook(
+                lambda _, __, found: maps.append(found[-1] if isinstance(found, list) else found)
+            ),
+            torch.autocast(self.device.type, self.half, enabled=self.half == torch.bfloat16),
+        ):
+            outputs = (output.float() for output in self.network.infer(images))
+        features = maps[0][: len(images)].float()  # a disc network adds the mirror images
+        return dict(zip(self.network.outputs, outputs, strict=True)), features
+
     def _cached(self, samples: Sequence[Sample], mirrored: bool) -> dict[str, Tensor]:
         key = sha256(" ".join([str(mirrored), *(str(s.crop) for s in samples)]).encode())
         file = self.folder / f"{key}.safetensors"
@@ -46,14 +67,11 @@ class TrainedTeacher:
             write_atomically(file, save(self._infer(samples, mirrored)))
         return load(file.read_bytes())
 
-    @torch.no_grad()
     def _infer(self, samples: Sequence[Sample], mirrored: bool) -> dict[str, Tensor]:
         plans, results = Sampler(samples, self.pupil.batch_size).evaluation(), []
-        half = half_precision(self.device) if self.pupil.mixed_precision else None
         for batch in batches(self.loader, samples, plans, self.pupil.size, self.device):
-            images = F.interpolate(batch.images, self.size, mode="bilinear", antialias=True)
-            with torch.autocast(self.device.type, half, enabled=half is not None):
-                results.append(self.network.infer(images.flip(3) if mirrored else images))
-        joined = (torch.cat(each).float().cpu().contiguous() for each in zip(*results, strict=True))
+            outputs, _ = self.read(batch.images.flip(3) if mirrored else batch.images)
+            results.append(outputs.values())
+        joined = (torch.cat(each).cpu().contiguous() for each in zip(*results, strict=True))
         halved = (output.half() if output.ndim > 2 else output for output in joined)  # the maps
         return dict(zip(self.network.outputs, halved, strict=True))

@@ -129,6 +129,7 @@ class BaseRecipe(Settings):
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
     teachers: tuple[str, ...] = ()  # the same kinds of source, whose answers it learns
+    live_teachers: bool = False  # ask them about each varied crop, which is for a GPU
     cut_after: str | None = None  # the backbone's last stage, or block of one, to keep
     freeze: tuple[str, ...] = ()  # backbone modules that stay as they are; * matches any text
     drop_path: Share = 0  # the chance that a step skips the backbone's last block

@@ -7,37 +7,50 @@ from typing import Any, cast
 
 import timm
 import torch
+from timm.models import is_model_in_modules
 from torch import Tensor, nn
 
 from funduscope.errors import FunduscopeError, one_line
 from funduscope_train.recipe import BaseRecipe, RecipeError
 
 _PROBE = 96  # pixels; enough for Inception's unpadded layers
+_PATCH = 16  # a transformer's patches are resampled to this, so that they tile every crop
 
 
 def create_backbone(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
     """A module from images to the last feature map, with the recipe's modules frozen."""
     backbone = _from_timm(recipe, pretrained)
+    if is_transformer(recipe):
+        return _Patches(backbone)
     if recipe.cut_after:
         return _Stages(backbone, recipe.cut_after)
     return _as_feature_map(backbone, recipe.backbone)
 
 
+def is_transformer(recipe: BaseRecipe) -> bool:
+    return is_model_in_modules(recipe.backbone, ["vision_transformer"])
+
+
 class Pyramid(nn.Module):
-    """A backbone that gives its last four stages' maps, each half as fine as the one before."""
+    """A backbone that gives its last four stages' maps, each half as fine as the one before.
+
+    A transformer gives those of its last four blocks, which all have one cell for each patch.
+    """
 
     def __init__(self, recipe: BaseRecipe, pretrained: bool) -> None:
         super().__init__()
         self.inner = cast(Any, _from_timm(recipe, pretrained))
+        self.strides = [_PATCH] * 4 if is_transformer(recipe) else [4, 8, 16, 32]
         try:
             self.inner.prune_intermediate_layers(4, prune_norm=True, prune_head=True)
             with torch.no_grad():
                 maps = self.eval()(torch.zeros(1, 3, _PROBE, _PROBE))
         except (AssertionError, AttributeError, RuntimeError):
             maps = []
-        if [each.shape[-1] for each in maps] != [_PROBE // stride for stride in (4, 8, 16, 32)]:
+        if [each.shape[-1] for each in maps] != [_PROBE // stride for stride in self.strides]:
             raise RecipeError(f"backbone: {recipe.backbone} has no stages at strides 4 to 32")
         self.channels = [each.shape[1] for each in maps]
+        self.num_features = self.channels[-1]
         self.train()
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -47,6 +60,11 @@ class Pyramid(nn.Module):
 def _from_timm(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
     if not timm.is_model(recipe.backbone):
         raise RecipeError(f"backbone: timm has no model named {recipe.backbone}")
+    tiling: dict[str, Any] = {
+        "img_size": recipe.size,
+        "patch_size": _PATCH,
+        "dynamic_img_size": True,
+    }
     try:
         backbone = timm.create_model(
             recipe.backbone,
@@ -54,6 +72,7 @@ def _from_timm(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
             num_classes=0,
             global_pool="",
             drop_path_rate=recipe.drop_path or None,
+            **(tiling if is_transformer(recipe) else {}),
         )
     except (OSError, RuntimeError) as error:
         raise FunduscopeError(
@@ -110,6 +129,18 @@ def _output_shape(forward: Callable[[Tensor], Tensor]) -> tuple[int, ...]:
             return tuple(forward(torch.zeros(1, 3, _PROBE, _PROBE)).shape)
     except (AssertionError, RuntimeError):
         return ()
+
+
+class _Patches(nn.Module):
+    """A vision transformer's last tokens, laid out as a feature map."""
+
+    def __init__(self, backbone: Any) -> None:
+        super().__init__()
+        self.inner, self.num_features = backbone, channels_of(backbone)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.inner.forward_intermediates(images, 1, norm=True, intermediates_only=True)
+        return cast(Tensor, maps[0])
 
 
 class _Headless(nn.Module):

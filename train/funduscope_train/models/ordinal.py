@@ -23,6 +23,7 @@ STEPS = len(Grade) - 1
 LESIONS = ("red", "bright")
 
 _WIDTH = 384
+_CELL = 4  # pixels across a cell of the lesion map
 _LESION_WIDTH = 16
 _RARITY = 4.0  # log-odds against a cell holding a lesion, so that a new map starts near the truth
 _GAP = 0.1  # the least by which log-odds fall from one grade to the next
@@ -31,7 +32,8 @@ _GAP = 0.1  # the least by which log-odds fall from one grade to the next
 class Answers(NamedTuple):
     log_odds: Tensor  # (n, questions): the grade's steps, the recipe's findings, then `NAMED`
     features: Tensor  # (n, d), pooled
-    hidden: Tensor  # (n, d / 2, size / 32, size / 32)
+    feature_map: Tensor  # the backbone's last
+    hidden: Tensor  # (n, d / 2, h, w), with the same cells
     lesions: Tensor  # log-odds of each of `LESIONS`, (n, 2, size / 4, size / 4)
 
 
@@ -55,7 +57,9 @@ class OrdinalGrader(Network):
         nn.init.normal_(self.outline[-1].get_parameter("weight"), std=1e-2)
         kinds = ("probabilities", "evidence")
         own = (f"{name}_{kind}" for name in self.findings for kind in kinds)
-        self.outputs = (*kinds, *own, "likely", "lesions")
+        self.outputs = (*kinds, *own, "likely")
+        self.fine = self.backbone.strides[0] == _CELL  # a coarser map only helps it to learn
+        self.outputs += ("lesions",) * self.fine
 
     def forward(self, images: Tensor, size: int | None = None) -> Answers:
         """With `size`, the backbone sees the images at that size, which trains faster."""
@@ -65,17 +69,18 @@ class OrdinalGrader(Network):
                 normalised = F.interpolate(normalised, size, mode="bilinear", antialias=True)
         stored_as = next(self.backbone.parameters()).dtype
         maps = [each.float() for each in self.backbone(normalised.to(stored_as))]
-        merged = self.lateral[-1](maps[-1])
+        merged, strides = self.lateral[-1](maps[-1]), self.backbone.strides
         for stage in reversed(range(len(maps) - 1)):
-            coarser = F.interpolate(merged, scale_factor=2, mode="bilinear")
+            scale = strides[stage + 1] // strides[stage]
+            coarser = F.interpolate(merged, scale_factor=scale, mode="bilinear")
             merged = self.lateral[stage](maps[stage]) + coarser
         hidden, lesions = self.hidden(maps[-1]).float(), self.outline(merged).float() - _RARITY
-        if size:
-            lesions = F.interpolate(lesions, images.shape[-1] // 4, mode="bilinear")
+        if size or not self.fine:
+            lesions = F.interpolate(lesions, images.shape[-1] // _CELL, mode="bilinear")
         with full_precision(images):
             features = average_and_peak(hidden)
             log_odds = self.head(F.dropout(features, 0.1, self.training))
-        return Answers(log_odds, features, hidden, lesions)
+        return Answers(log_odds, features, maps[-1], hidden, lesions)
 
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """Those of a `Grader`, then the probabilities of `NAMED` and of lesions."""
@@ -89,7 +94,8 @@ class OrdinalGrader(Network):
         for question in range(STEPS, named):
             log_odds = answers.log_odds[:, question : question + 1]
             outputs += [torch.cat([-log_odds, log_odds], dim=1).sigmoid(), evidence(question)]
-        return (*outputs, answers.log_odds[:, named:].sigmoid(), answers.lesions.sigmoid())
+        outputs += [answers.log_odds[:, named:].sigmoid(), answers.lesions.sigmoid()]
+        return tuple(outputs[: len(self.outputs)])
 
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:

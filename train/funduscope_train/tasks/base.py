@@ -23,9 +23,17 @@ Predictor = Callable[[Sequence[Sample]], Mapping[str, Tensor]]
 
 
 class Labeller(Protocol):
-    """A teacher's outputs for some samples' crops, or for their mirror images."""
+    """A teacher."""
 
-    def __call__(self, samples: Sequence[Sample], mirrored: bool = False) -> dict[str, Tensor]: ...
+    @property
+    def channels(self) -> int:
+        """Of its last feature map."""
+
+    def __call__(self, samples: Sequence[Sample], mirrored: bool = False) -> dict[str, Tensor]:
+        """Its outputs for some samples' crops, or for their mirror images, on the host."""
+
+    def read(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """Its outputs for a batch, and its last feature map, on the batch's device."""
 
 
 @dataclass(frozen=True)

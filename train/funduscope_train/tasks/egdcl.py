@@ -26,20 +26,33 @@ from funduscope_train.data.outlines import warped_outlines
 from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.transfer import send
 from funduscope_train.losses import egdcl
-from funduscope_train.losses.distillation import LABEL_WEIGHT, joint_log_odds, taught_losses
-from funduscope_train.models.backbone import full_precision
+from funduscope_train.losses.distillation import (
+    HINT_WEIGHT,
+    LABEL_WEIGHT,
+    joint_log_odds,
+    taught_losses,
+)
+from funduscope_train.models.backbone import channels_of, full_precision
 from funduscope_train.models.curricula import EvidenceClassifier, FeatureCurriculum
 from funduscope_train.models.ordinal import step_log_odds
 from funduscope_train.models.student import Student, StudentOutput
 from funduscope_train.models.teacher import Teacher
 from funduscope_train.recipe import GlaucomaRecipe
 from funduscope_train.tasks.base import Labeller, Step, Task, with_score
+from funduscope_train.tasks.live_teaching import LiveTeaching
 
 _ABNORMAL_WEIGHTS = {True: 20.0, False: 1.0, None: 0.0}  # such discs are under one in a hundred
 
 
 def _labels(samples: Sequence[Sample]) -> list[int]:
     return [sample.row.glaucoma for sample in samples if sample.row.glaucoma is not None]
+
+
+def _log_odds_in(outputs: Mapping[str, Tensor]) -> Tensor:
+    """Of glaucoma and of an abnormal disc, with NaN from a network that has no such head."""
+    glaucoma = step_log_odds(outputs["probabilities"])
+    abnormal = outputs.get("abnormal_disc", torch.full_like(glaucoma, math.nan))
+    return torch.cat([glaucoma, abnormal.logit(1e-6)], dim=1)
 
 
 class Egdcl(Task):
@@ -60,7 +73,8 @@ class Egdcl(Task):
         )
         self.fixed_weights: dict[tuple[Path, int | None], float] = {}
         self.samples: Sequence[Sample] = ()
-        self.taught: dict[Row, Tensor] = {}  # log-odds of glaucoma, and of an abnormal disc
+        self.taught: dict[Row, Tensor] = {}
+        self.live: LiveTeaching | None = None
 
     def wants(self, row: Row) -> bool:
         abnormal = self.recipe.abnormal_disc and abnormal_disc(row) is not None
@@ -89,12 +103,12 @@ class Egdcl(Task):
             self.fixed_weights[folder, label] = 0 if label is None else weight
 
     def learn_from(self, teachers: Sequence[Labeller]) -> None:
-        def log_odds(outputs: Mapping[str, Tensor]) -> Tensor:
-            abnormal = outputs.get("abnormal_disc", torch.full((len(self.samples), 1), math.nan))
-            return torch.cat([step_log_odds(outputs["probabilities"]), abnormal.logit(1e-6)], dim=1)
-
+        if self.recipe.live_teachers:
+            channels = channels_of(self.network.backbone)
+            self.live = LiveTeaching(teachers, _log_odds_in, self.samples, channels)
+            return
         # A disc network's outputs already count the mirror image, if its recipe says so.
-        joint = joint_log_odds([log_odds(teacher(self.samples)) for teacher in teachers])
+        joint = joint_log_odds([_log_odds_in(teacher(self.samples)) for teacher in teachers])
         self.taught = dict(zip((sample.row for sample in self.samples), joint, strict=True))
 
     def teach(
@@ -150,10 +164,15 @@ class Egdcl(Task):
             if self.recipe.abnormal_disc:
                 logged["abnormal_disc"] = _abnormal_loss(abnormal[:, 0], batch.samples)
                 teacher = teacher + self.recipe.abnormal_disc * logged["abnormal_disc"]
-            if self.taught:
+            if self.live or self.taught:
+                if self.live:
+                    taught, _, logged["hint"] = self.live(images, feature_map)
+                    others = others + HINT_WEIGHT * logged["hint"]
+                else:
+                    kept = torch.stack([self.taught[sample.row] for sample in batch.samples])
+                    taught = send(kept, logits.device)
                 own = torch.cat([logits[:, 1:] - logits[:, :1], abnormal], dim=1)
-                taught = torch.stack([self.taught[s.row][: own.shape[1]] for s in batch.samples])
-                logged["taught"] = taught_losses(own, send(taught, own.device)).sum(dim=1).mean()
+                logged["taught"] = taught_losses(own, taught[:, : own.shape[1]]).sum(dim=1).mean()
                 teacher = LABEL_WEIGHT * teacher + logged["taught"]
         return Step(teacher + others, logged)
 

@@ -20,11 +20,17 @@ from funduscope_train.data.outlines import warped, warped_outlines
 from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.transfer import rows, send
 from funduscope_train.losses import outlines, tsbn
-from funduscope_train.losses.distillation import LABEL_WEIGHT, joint_log_odds, taught_losses
-from funduscope_train.models.backbone import full_precision
+from funduscope_train.losses.distillation import (
+    HINT_WEIGHT,
+    LABEL_WEIGHT,
+    joint_log_odds,
+    taught_losses,
+)
+from funduscope_train.models.backbone import channels_of, full_precision
 from funduscope_train.models.ordinal import STEPS, Answers, OrdinalGrader, step_log_odds
 from funduscope_train.recipe import GradingRecipe
 from funduscope_train.tasks.base import Labeller, Step, Task
+from funduscope_train.tasks.live_teaching import LiveTeaching
 from funduscope_train.tasks.tsbn import grader_figures
 
 _STEP_WEIGHTS = (0.8, 1.5, 0.8, 0.7)  # "referable" matters most
@@ -56,6 +62,7 @@ class OrdinalTsbn(Task):
         self.truth = self.weights = self.set_odds = torch.empty(0, len(importance))
         self.taught: Tensor | None = None
         self.taught_lesions: Tensor | None = None
+        self.live: LiveTeaching | None = None
 
     def wants(self, row: Row) -> bool:
         if row.framing is not Framing.FIELD:
@@ -96,6 +103,10 @@ class OrdinalTsbn(Task):
             self.set_odds[own] = (yes / no).log().clamp(-_LARGEST_ODDS, _LARGEST_ODDS)
 
     def learn_from(self, teachers: Sequence[Labeller]) -> None:
+        if self.recipe.live_teachers:
+            channels = channels_of(self.network.backbone)
+            self.live = LiveTeaching(teachers, self._log_odds_in, self.samples, channels)
+            return
         log_odds, maps = [], []
         for teacher in teachers:
             plain, mirrored = teacher(self.samples), teacher(self.samples, mirrored=True)
@@ -107,7 +118,8 @@ class OrdinalTsbn(Task):
 
     def _log_odds_in(self, outputs: Mapping[str, Tensor]) -> Tensor:
         """From any grader's outputs, with NaN for the questions that it has no head for."""
-        unknown = torch.full((len(self.samples), len(NAMED)), math.nan)
+        grades = outputs["probabilities"]
+        unknown = grades.new_full((len(grades), len(NAMED)), math.nan)
         names = ("probabilities", *(f"{name}_probabilities" for name in self.recipe.findings))
         columns = [step_log_odds(outputs.get(name, unknown[:, :2])) for name in names]
         return torch.cat([*columns, outputs.get("likely", unknown).logit(1e-6)], dim=1)
@@ -137,8 +149,14 @@ class OrdinalTsbn(Task):
                 + self.recipe.loss.contrastive * logged["contrastive"]
                 + self.recipe.lesions.weight * logged["lesions"]
             )
-            if self.taught is not None:
-                logged["taught"] = self._taught_loss(answers, self.taught[at], batch, images, at)
+            if self.live:
+                taught, maps, logged["hint"] = self.live(images, answers.feature_map)
+                logged["taught"] = self._taught_loss(answers, taught, maps, images)
+                loss = LABEL_WEIGHT * loss + logged["taught"] + HINT_WEIGHT * logged["hint"]
+            elif self.taught is not None:
+                taught, kept = send(self.taught[at], self.device), self.taught_lesions
+                maps = None if kept is None else warped(kept[at], batch.warps, images)
+                logged["taught"] = self._taught_loss(answers, taught, maps, images)
                 loss = LABEL_WEIGHT * loss + logged["taught"]
         return Step(loss, logged)
 
@@ -180,16 +198,14 @@ class OrdinalTsbn(Task):
         return loss / (len(marked) + len(found) / 2)
 
     def _taught_loss(
-        self, answers: Answers, taught: Tensor, batch: Batch, images: Tensor, at: Tensor
+        self, answers: Answers, taught: Tensor, maps: Tensor | None, images: Tensor
     ) -> Tensor:
-        losses = taught_losses(answers.log_odds, send(taught, self.device))
+        losses = taught_losses(answers.log_odds, taught)
         loss = (losses * self.importance).sum(dim=1).mean()
-        if self.taught_lesions is None:
+        if maps is None:
             return loss
         cells = answers.lesions.shape[-1]
-        maps = F.interpolate(
-            warped(self.taught_lesions[at], batch.warps, images), cells, mode="area"
-        )
+        maps = F.interpolate(maps, cells, mode="area")
         lit = F.max_pool2d(images, images.shape[-1] // cells).amax(dim=1, keepdim=True) > 0
         return (
             loss + _TAUGHT_CELLS_WEIGHT * outlines.cell_losses(answers.lesions, maps * lit).mean()
