@@ -7,7 +7,6 @@ import torch
 from funduscope.backends import cuda
 from funduscope.backends.cpu import CpuSession
 from funduscope.bundle import open_bundle
-from funduscope_train.initial import load_graph_weights
 from funduscope_train.recipe import load_recipe, shipped_recipes
 from funduscope_train.run import load_run
 
@@ -47,9 +46,6 @@ def check_exported_map(run, bundle):
     network, task, crops = trained.task.network, trained.recipe.task, trained.crops[:2]
     for weight in network.backbone.state_dict().values():
         weight.copy_(weight.half())  # as the bundle stores it
-    if trained.recipe.int8_tuning:
-        load_graph_weights(network, open_bundle(bundle).graph(task))
-        assert 0 < open_bundle(bundle).graph(task).model.provenance.parity["tuning"] < 0.01
     images = crops.permute(0, 3, 1, 2).float()
     features = network.feature_map(images)
     if getattr(network, "mirror", False):

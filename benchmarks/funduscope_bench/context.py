@@ -4,7 +4,7 @@ import platform
 
 from funduscope.backends import cuda, engines
 from funduscope.screener import Screener
-from funduscope.system.compute import Backend, Precision
+from funduscope.system.compute import Backend
 from funduscope.system.machine import installed_version, processor
 from funduscope_bench.report import Report
 
@@ -36,13 +36,4 @@ def context(screener: Screener, *packages: str) -> Report:
 
 def screen_options(screener: Screener) -> list[object]:
     """What makes `funduscope screen` run as this screener does."""
-    # Asked for by name, INT8 would fail where one network has fallen back to FP32.
-    precision = Precision.AUTO if screener.precision is Precision.INT8 else screener.precision
-    return [
-        "--bundle",
-        screener.bundle.folder,
-        "--backend",
-        screener.backend,
-        "--precision",
-        precision,
-    ]
+    return ["--bundle", screener.bundle.folder, "--backend", screener.backend]

@@ -1,13 +1,11 @@
-"""Build a bundle's engines, or its graphs for the CPU, ahead of time. This needs no torch."""
+"""Build a bundle's engines ahead of time. This needs no torch."""
 
 from dataclasses import dataclass
 
 from funduscope.backends import cuda, engines
-from funduscope.backends.cpu_cache import open_on_cpu
 from funduscope.backends.tensorrt import open_verified
 from funduscope.bundle import Bundle
 from funduscope.errors import BackendError
-from funduscope.system.compute import Precision
 
 
 @dataclass(frozen=True)
@@ -15,15 +13,6 @@ class BuildReport:
     tensorrt: str
     gpu: str | None  # None if the engines could only be built, not run
     engines: dict[str, engines.Engine]
-
-
-def build_for_cpu(bundle: Bundle, rebuild: bool = False) -> dict[str, Precision]:
-    """Optimise and check each graph for this processor, and say which precision it will run in."""
-    precisions = {}
-    for task in bundle.manifest.tasks:
-        with open_on_cpu(bundle.graph(task), Precision.AUTO, rebuild) as session:
-            precisions[task] = session.precision
-    return precisions
 
 
 def build_engines(bundle: Bundle, rebuild: bool = False) -> BuildReport:

@@ -9,7 +9,7 @@ from funduscope.errors import BundleError
 from funduscope_export.entries import export_run
 from funduscope_export.second_reader import as_second_reader, check_pair
 from funduscope_export.writing import files_to_replace, write_bundle
-from funduscope_train.recipe import RecipeError, parse_recipe
+from funduscope_train.recipe import RecipeError, stored_recipe
 from funduscope_train.run import TrainedRun, load_run
 
 log = logging.getLogger("funduscope.export")
@@ -67,7 +67,7 @@ def _set_operating_points(runs: Sequence[TrainedRun], overrides: Sequence[str]) 
         run = owners.get(override.partition("=")[0].partition(".")[0].strip())
         if run is None:
             raise RecipeError(f"--set {override}: export can only change {', '.join(owners)}")
-        changed = parse_recipe(run.record.recipe, "--set", [override]).model_dump()
+        changed = stored_recipe(run.record.recipe, "--set", [override]).model_dump()
         if set(changed.get("findings", ())) != set(run.record.recipe.get("findings", ())):
             raise RecipeError(f"--set {override}: export cannot add or remove a finding")
         run.record.recipe = changed

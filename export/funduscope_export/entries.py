@@ -1,7 +1,6 @@
 """Export one run: its graph, checked, and its entry in the manifest."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,7 @@ from funduscope.bundle import Graph
 from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
 from funduscope.system.storage import sha256
 from funduscope_export.graph import export_graph
-from funduscope_export.int8_tuning import tuned_for_int8
 from funduscope_export.parity import ImpreciseError, check_parity
-from funduscope_export.ranges import with_int8
 from funduscope_train.calibrated import (
     finding_metrics,
     fit_calibration,
@@ -22,7 +19,6 @@ from funduscope_train.calibrated import (
     fit_names,
 )
 from funduscope_train.data.disc_cropper import gate_in_key
-from funduscope_train.models.network import Network
 from funduscope_train.recipe import GateRecipe, GlaucomaRecipe, GradingRecipe
 from funduscope_train.run import TrainedRun
 
@@ -31,31 +27,17 @@ log = logging.getLogger("funduscope.export")
 
 def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
     """A deep backbone can multiply FP16's rounding a few hundred times. Then it stays in FP32."""
-    network, moved = run.task.network, {}
-    if run.recipe.int8 and run.recipe.int8_tuning:
-        network, moved["tuning"] = tuned_for_int8(network, _as_images(run), str(folder))
     try:
-        return _export(folder, run, bundle_name, network, moved, half=True)
+        return _export(folder, run, bundle_name, half=True)
     except ImpreciseError as error:
         log.warning("%s. Trying its backbone in FP32: twice the size, and slower on a GPU", error)
-    return _export(folder, run, bundle_name, network, moved, half=False)
+    return _export(folder, run, bundle_name, half=False)
 
 
-def _as_images(run: TrainedRun) -> torch.Tensor:
-    return run.crops.permute(0, 3, 1, 2).float()
-
-
-def _export(
-    folder: Path,
-    run: TrainedRun,
-    bundle_name: str,
-    network: Network,
-    moved: dict[str, float],
-    half: bool,
-) -> Graph:
-    record, recipe = run.record, run.recipe
+def _export(folder: Path, run: TrainedRun, bundle_name: str, half: bool) -> Graph:
+    record, recipe, network = run.record, run.recipe, run.task.network
     with torch.no_grad():
-        outputs = network.infer(_as_images(run))
+        outputs = network.infer(run.crops.permute(0, 3, 1, 2).float())
     expected = {name: out.numpy() for name, out in zip(network.outputs, outputs, strict=True)}
     data = export_graph(network, recipe.size, half)
     checksum = sha256(data)
@@ -76,14 +58,8 @@ def _export(
             parity={},
         ),
     )
-    parity = moved | check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
-    graph = Graph(recipe.task, _for_task(model, run), data)
-    if recipe.int8:
-        graph, int8 = with_int8(
-            graph, run.crops.numpy(), recipe.float_stages, recipe.float_tail, recipe.int8_tuning
-        )
-        parity |= {} if int8 is None else {"int8": int8}
-    return replace(graph, model=_with_provenance(graph.model, parity=parity))
+    parity = check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
+    return Graph(recipe.task, _for_task(_with_provenance(model, parity=parity), run), data)
 
 
 def _without_paths(recipe: dict[str, Any]) -> dict[str, Any]:

@@ -35,8 +35,8 @@ class Screener:
     """Screens patients with one bundle on one backend. It may be shared between threads.
 
     `bundle` is a folder, by default the shipped one. `backend` is "auto", "tensorrt" or "cpu".
-    `precision` is "auto", "fp16" on TensorRT, or "int8" or "fp32" on the CPU.
-    With `lazy`, a CPU starts sooner, and the first doubtful photograph waits for its networks.
+    `precision` is "auto", "fp16" on TensorRT, or "fp32" on the CPU.
+    With `lazy`, a CPU starts sooner, and the first doubtful photograph waits for the second reader.
     """
 
     def __init__(

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import ImageFilter
@@ -7,6 +8,9 @@ from PIL import ImageFilter
 from funduscope.backends.cpu import CpuSession
 from funduscope.backends.probes import probes_for
 from funduscope.bundle import open_bundle
+from funduscope.datasets.labels import read_labels
+from funduscope_bench.accuracy import predict
+from funduscope_bench.accuracy.referrals import against_fp32
 from funduscope_bench.accuracy.view import accuracy_tables
 from funduscope_bench.rivals.pytorch import our_network
 from funduscope_bench.speed.floor import multiply_adds
@@ -26,9 +30,9 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     assert 0 < caseload["mean_ms"] <= caseload["slowest_ms"]
     assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "glaucoma", "total"]
     assert all(0 < t["median"] <= t["p95"] <= t["p99"] for t in report["stages_ms"].values())
-    assert {"Funduscope, INT8", "Funduscope, FP32", "stock pipeline"} <= set(report["pipelines"])
+    assert {"Funduscope, FP32", "stock pipeline"} <= set(report["pipelines"])
     assert "default ONNX Runtime, FP32" in report["networks"]
-    assert report["cold_start"]["Funduscope, INT8"]["peak_mb"] > 50
+    assert report["cold_start"]["Funduscope, FP32"]["peak_mb"] > 50
     assert latency_tables(report)[0].row_count == 5
     page = (tmp_path / "page.html").read_text()
     assert "99th percentile" in page
@@ -47,6 +51,16 @@ def test_the_floor_counts_a_resnet_18_and_the_coarse_view():
     graph, whole, last_stage = open_bundle().graph("dr"), 1.814e9, 0.411e9  # at 224 px
     published = (whole + (whole - last_stage) / 4**2) * (graph.model.input_size / 224) ** 2
     assert multiply_adds(graph) == pytest.approx(published, rel=0.01)
+
+
+def test_a_referral_that_a_precision_changes_is_counted(screener, tmp_path):
+    for name, spots in (("well", 0), ("ill", 90)):
+        (tmp_path / f"{name}.jpg").write_bytes(saved(with_spots(retina(), spots)))
+    (tmp_path / "labels.csv").write_text("image,dr_grade\nwell.jpg,0\nill.jpg,3")
+    well, ill = exact = predict(screener, read_labels(tmp_path), faults=False)
+    changes = against_fp32([well, replace(ill, photo=well.photo)], exact)
+    assert (changes["same_referral_per_image"], changes["dr_auc_change"]) == (0.5, -0.5)
+    assert changes["dr_largest_probability_change"] > 0.5
 
 
 def test_the_pytorch_rival_runs_our_network():
@@ -80,8 +94,7 @@ def test_outcomes_and_the_gallery_of_errors(command, tmp_path):
     assert (outcomes["count"], outcomes["healthy_referred"], outcomes["inconclusive"]) == (3, 0, 0)
     assert (outcomes["referable_cleared"], outcomes["urgent_sensitivity"]) == (0.5, 0)
     assert report["dr"]["per_patient"]["sensitivity"] == 0.5
-    assert report["against_fp32"]["same_outcome_per_patient"] == 1
-    assert 0 < report["against_fp32"]["dr_largest_probability_change"] < 0.1
+    assert report["against_fp32"] is None  # it ran in FP32
     assert accuracy_tables(report)[0].columns[0].header.plain == "Retinopathy"
     page = (tmp_path / "page.html").read_text()
     assert "a&amp;missed_left.jpg: labelled grade 3" in page

@@ -15,7 +15,7 @@ from funduscope.bundle import open_bundle
 from funduscope.photo.sample import sample_photo
 from funduscope_export.writing import write_bundle
 from funduscope_train.loop import train
-from funduscope_train.recipe import parse_recipe
+from funduscope_train.recipe import stored_recipe
 from funduscope_train.run import load_checkpoint, load_run
 from tests.released import surface
 from tests.support.visits import sign
@@ -106,7 +106,7 @@ def test_its_checkpoint_resumes(release, tmp_path):
         lines.append(f"{patient}_{eye}.jpg,{patient},{eye},{split},{2 * (patient % 2)}")
     (tmp_path / "labels.csv").write_text("\n".join(lines))
     record, before = load_checkpoint(folder)
-    resumed = train(parse_recipe(record.recipe, "", ["epochs=2"]), [tmp_path], folder, resume=True)
+    resumed = train(stored_recipe(record.recipe, "", ["epochs=2"]), [tmp_path], folder, resume=True)
     assert [epoch.epoch for epoch in resumed.history] == [1, 2]
     after = load_checkpoint(folder)[1]
     for name in (name for name in before if name.startswith("optimiser/")):

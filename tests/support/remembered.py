@@ -19,12 +19,12 @@ class Remembered:
         self.open_session, self.cache = open_session, cache_dir()
         self.sessions, self.answers, self.wanted = {}, {}, True
 
-    def open(self, graph, kind, rebuild):
+    def open(self, graph, rebuild):
         if rebuild or not self.wanted or cache_dir() != self.cache:  # a test of the cache itself
-            return self.open_session(graph, kind, rebuild)
-        network = (graph.model.sha256, kind, str(graph.model.int8_ranges))
+            return self.open_session(graph, rebuild)
+        network = graph.model.sha256
         if network not in self.sessions:
-            self.sessions[network] = self.open_session(graph, kind, rebuild)
+            self.sessions[network] = self.open_session(graph, rebuild)
         session = copy.copy(self.sessions[network])
         session.task, session.model = graph.task, graph.model
         session._run = partial(self.run, network, session)

@@ -14,7 +14,7 @@ from funduscope_train.models import biranet
 from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
 from funduscope_train.models.student import Student
-from funduscope_train.recipe import Recipe, RecipeError, parse_recipe
+from funduscope_train.recipe import Recipe, RecipeError, stored_recipe
 from funduscope_train.run import load_run
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
@@ -72,7 +72,7 @@ def load_graph_weights(network: Network, graph: Graph, name: str | None = None) 
 def open_network(task: str, source: str) -> tuple[Network, Recipe]:
     """The trained network that a source holds for this task, and the recipe that made it."""
     if graph := _bundled(task, source):
-        recipe = parse_recipe(graph.model.provenance.recipe, source)
+        recipe = stored_recipe(graph.model.provenance.recipe, source)
         network = create_task(recipe, pretrained=False).network
         load_graph_weights(network, graph)
         return network, recipe

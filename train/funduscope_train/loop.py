@@ -34,7 +34,7 @@ from funduscope_train.initial import starting_task
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.precision import half_precision
 from funduscope_train.process_group import ProcessGroup, join_group
-from funduscope_train.recipe import Recipe, parse_recipe
+from funduscope_train.recipe import Recipe, parse_recipe, stored_recipe
 from funduscope_train.refit import refit_heads
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
@@ -45,8 +45,7 @@ log = logging.getLogger("funduscope.train")
 
 _KEPT_CROPS = 64
 _PACKAGES = ("funduscope", "torch", "torchvision", "timm", "nvidia-dali-cuda130", "numpy", "pillow")
-_MAY_CHANGE_ON_RESUME = {"epochs", "validate_every", "device", "loader", "mixed_precision", "int8"}
-_MAY_CHANGE_ON_RESUME |= {"float_stages", "float_tail", "int8_tuning"}
+_MAY_CHANGE_ON_RESUME = {"epochs", "validate_every", "device", "loader", "mixed_precision"}
 
 
 class _Stepper(nn.Module):
@@ -224,7 +223,7 @@ def _as_begun(recipe: Recipe, record: RunRecord) -> Recipe:
 
 
 def _resume(out: Path, record: RunRecord, wanted: RunRecord) -> RunRecord:
-    before = parse_recipe(record.recipe, str(out)).model_dump(mode="json")
+    before = stored_recipe(record.recipe, str(out)).model_dump(mode="json")
     changed = {key for key in wanted.recipe if wanted.recipe[key] != before.get(key)}
     if changed := changed - _MAY_CHANGE_ON_RESUME:
         raise RunError(f"{out}: cannot resume with a different {', '.join(sorted(changed))}")

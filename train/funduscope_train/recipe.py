@@ -121,10 +121,6 @@ class BaseRecipe(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     loader: Literal["auto", "dali", "torchvision"] = "auto"
     mixed_precision: bool = True  # FP16 on a GPU, and bfloat16 on a CPU that has it
-    int8: bool = True  # whether export lets CPUs run it in INT8
-    int8_tuning: bool = False  # whether export first adapts the backbone's weights to INT8
-    float_stages: Annotated[int, Field(ge=0)] = 0  # the backbone's first, which INT8 then spares
-    float_tail: Annotated[int, Field(ge=0)] = 0  # its last convolutions, which INT8 spares too
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     init: str | None = None  # a run, a bundle or "shipped", whose network training starts from
@@ -215,9 +211,6 @@ class GradingRecipe(BaseRecipe):
         "mild_prevalence",
         "mild_specificity",
         "findings",
-        "float_tail",
-        "float_stages",
-        "int8_tuning",
     )
 
     task: Literal["dr"] = "dr"
@@ -261,7 +254,7 @@ class GradingRecipe(BaseRecipe):
 
 
 class GateRecipe(BaseRecipe):
-    operating_point = ("limits", "int8")
+    operating_point = ("limits",)
 
     task: Literal["gate"] = "gate"
     cut_after: str | None = "layer3.0"  # its map must be a sixteenth of the crop across
@@ -322,6 +315,7 @@ _RECIPE_OF_TASK: dict[str, type[Recipe]] = {
     "gate": GateRecipe,
     "glaucoma": GlaucomaRecipe,
 }
+_RETIRED = ("int8", "int8_tuning", "float_stages", "float_tail")  # none of them shapes a network
 
 
 def shipped_recipes() -> list[str]:
@@ -371,6 +365,12 @@ def parse_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str]
     except ValidationError as error:
         cause = one_line(error).replace("Extra inputs are not permitted", "no such setting")
         raise RecipeError(f"{origin}: {cause}") from error
+
+
+def stored_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str] = ()) -> Recipe:
+    """From a run or a bundle, which may have settings that have since been retired."""
+    kept = {key: value for key, value in settings.items() if key not in _RETIRED}
+    return parse_recipe(kept, origin, overrides)
 
 
 def _apply(settings: dict[str, Any], override: str) -> None:

@@ -21,7 +21,7 @@ from funduscope.errors import FunduscopeError, one_line
 from funduscope.evaluation.metrics import Metrics
 from funduscope.photo.crop import PREPROCESSING_VERSION
 from funduscope.system.storage import write_atomically
-from funduscope_train.recipe import Recipe, parse_recipe
+from funduscope_train.recipe import Recipe, stored_recipe
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
 
@@ -74,7 +74,7 @@ class TrainedRun:
 
     @property
     def recipe(self) -> Recipe:
-        return parse_recipe(self.record.recipe, "the run's recipe")
+        return stored_recipe(self.record.recipe, "the run's recipe")
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -104,7 +104,7 @@ def save_best(folder: Path, run: TrainedRun) -> None:
 
 def load_run(folder: Path) -> TrainedRun:
     record, tensors = _read(folder / BEST, _BestRecord)
-    task = create_task(parse_recipe(record.recipe, str(folder)), pretrained=False)
+    task = create_task(stored_recipe(record.recipe, str(folder)), pretrained=False)
     try:
         task.network.load_state_dict(section("network", tensors))
     except RuntimeError as error:

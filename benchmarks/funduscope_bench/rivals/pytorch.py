@@ -14,7 +14,7 @@ from funduscope.bundle import Graph
 from funduscope.system.arrays import Pixels
 from funduscope.system.timing import Stopwatch
 from funduscope_train.initial import load_graph_weights
-from funduscope_train.recipe import parse_recipe
+from funduscope_train.recipe import stored_recipe
 from funduscope_train.tasks import create_task
 
 _SIZES = {"dr": 448, "glaucoma": 224}
@@ -70,7 +70,7 @@ def grad_cam(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
 
 def our_network(graph: Graph, device: str) -> Callable[[Pixels], list[Tensor]]:
     """A bundle's network with its backbone in FP16. Copying the outputs back waits for the GPU."""
-    recipe = parse_recipe(graph.model.provenance.recipe, graph.model.file)
+    recipe = stored_recipe(graph.model.provenance.recipe, graph.model.file)
     network = create_task(recipe, pretrained=False).network
     load_graph_weights(network, graph)
     for backbone in network.eval().to(device).to(memory_format=torch.channels_last).backbones:

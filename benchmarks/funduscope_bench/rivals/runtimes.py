@@ -22,25 +22,24 @@ def default_session(model: bytes) -> Any:
     return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 
 
-def _onnx_runtime(graph: Graph, precision: Precision) -> Runner:
+def _onnx_runtime(graph: Graph) -> Runner:
     session = default_session(to_float32(onnx.load_from_string(graph.onnx)).SerializeToString())
     return lambda batch: session.run(None, {INPUT: batch})
 
 
-def _openvino(graph: Graph, precision: Precision) -> Runner:
+def _openvino(graph: Graph) -> Runner:
     # Importing OpenVINO sends a usage event, unless its telemetry package cannot be imported.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    ranges = graph.model.int8_ranges if precision is Precision.INT8 else None
     core = openvino.Core()
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-    compiled = core.compile_model(core.read_model(derive(graph.onnx, ranges)), "CPU", settings)
+    compiled = core.compile_model(core.read_model(derive(graph.onnx)), "CPU", settings)
     request = compiled.create_infer_request()
     return lambda batch: request.infer([batch])
 
 
-def _pytorch(graph: Graph, precision: Precision) -> Runner:
+def _pytorch(graph: Graph) -> Runner:
     from funduscope_bench.rivals.pytorch import our_network
 
     return our_network(graph, "cuda")
@@ -58,11 +57,11 @@ def rival_runtimes(
     graphs: Sequence[Graph], precision: Precision
 ) -> Iterator[tuple[str, Mapping[str, Runner]]]:
     """Each rival's name, and a runner for each task."""
-    on_cpu = precision is not Precision.FP16
+    on_cpu = precision is Precision.FP32
     for name, load, present in (
-        ("default ONNX Runtime", _onnx_runtime, precision is Precision.FP32),
+        ("default ONNX Runtime", _onnx_runtime, on_cpu),
         ("OpenVINO", _openvino, on_cpu and installed_version("openvino")),
         ("PyTorch", _pytorch, not on_cpu and _has_cuda_torch()),
     ):
         if present:
-            yield name, {graph.task: load(graph, precision) for graph in graphs}
+            yield name, {graph.task: load(graph) for graph in graphs}

@@ -35,22 +35,14 @@ def peak_rate(precision: Precision) -> float | None:
     """Multiply-adds per second in one large convolution, at best. FP16 is measured with torch."""
     if precision is Precision.FP16:
         return _gpu_rate()
-    weights, shape = np.ones((_CHANNELS, _CHANNELS, 3, 3)), (1, _CHANNELS, _SIDE + 2, _SIDE + 2)
-    if precision is Precision.INT8:
-        operation, image = "QLinearConv", np.ones(shape, np.uint8)
-        scaling: list[np.ndarray] = [np.array(1, np.float32), np.array(0, np.uint8)]
-        constants = [*scaling, weights.astype(np.int8), scaling[0], np.array(0, np.int8), *scaling]
-    else:
-        operation, image = "Conv", np.ones(shape, np.float32)
-        constants = [weights.astype(np.float32)]
-    stored = [numpy_helper.from_array(value, f"c{i}") for i, value in enumerate(constants)]
-    kind = helper.np_dtype_to_tensor_dtype(image.dtype)
+    weights = np.ones((_CHANNELS, _CHANNELS, 3, 3), np.float32)
+    image = np.ones((1, _CHANNELS, _SIDE + 2, _SIDE + 2), np.float32)
     graph = helper.make_graph(
-        [helper.make_node(operation, ["image", *(tensor.name for tensor in stored)], ["sums"])],
+        [helper.make_node("Conv", ["image", "weights"], ["sums"])],
         "peak",
-        [helper.make_tensor_value_info("image", kind, shape)],
-        [helper.make_tensor_value_info("sums", kind, None)],
-        stored,
+        [helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, image.shape)],
+        [helper.make_tensor_value_info("sums", onnx.TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(weights, "weights")],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
     session = default_session(model.SerializeToString())

@@ -46,7 +46,7 @@ def measure_latency(
 ) -> Report:
     """`files` are the left and right photograph. A backend returns only once the GPU is done.
 
-    With `rivals`, the machine's other precisions and whatever else is installed are timed too.
+    With `rivals`, the machine's other backend and whatever else is installed are timed too.
     """
     with TemporaryDirectory() as scratch, ExitStack() as opened:
         files = files or camera_pair(Path(scratch))
@@ -89,9 +89,9 @@ def _name(runtime: str, precision: Precision) -> str:
 
 
 def _other_precisions(screener: Screener) -> Iterator[Screener]:
-    for precision in (Precision.FP16, Precision.INT8, Precision.FP32):
+    for precision in (Precision.FP16, Precision.FP32):
         if precision is not screener.precision:
-            with suppress(BackendError):  # this machine or bundle does not have it
+            with suppress(BackendError):  # this machine does not have it
                 yield Screener(screener.bundle.folder, Backend.AUTO, precision)
 
 

@@ -60,8 +60,7 @@ class CpuSession(Session):
     def _derive(self, stored: bytes) -> bytes:
         from funduscope.backends.precision import derive  # onnx is slow to import
 
-        ranges = self.model.int8_ranges if self.precision is Precision.INT8 else None
-        return derive(stored, ranges)
+        return derive(stored)
 
     def _run(self, batch: Pixels) -> Outputs:
         session, names = self._session, self._names
@@ -74,11 +73,3 @@ class CpuSession(Session):
 
     def close(self) -> None:
         self._session = None
-        if self.fp32:
-            self.fp32.close()
-
-
-class Int8Session(CpuSession):
-    """With the backbone in INT8, as far as the model has ranges for it."""
-
-    precision = Precision.INT8

@@ -1,4 +1,4 @@
-"""An FP32 session that is opened when a photograph first needs it."""
+"""A CPU's session that is opened when a photograph first needs it."""
 
 import threading
 from collections.abc import Callable

@@ -1,26 +1,18 @@
-"""Derive the CPU's graphs from the stored FP16 one."""
+"""Derive the CPU's graph from the stored FP16 one."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from funduscope.backends.quantise import deepen_stem, fold_batch_norms, integer_tensors, to_int8
-
 _ONNX_RUNTIME = "com.microsoft"  # the domain of its own operators
 
 
-def derive(stored: bytes, int8_ranges: Mapping[str, tuple[float, float]] | None = None) -> bytes:
-    """In FP32, or with these ranges in INT8."""
+def derive(stored: bytes) -> bytes:
+    """In FP32, with the operations fused that ONNX Runtime would leave apart."""
     model = _fuse_gelus(_fuse_clamps(to_float32(onnx.load_from_string(stored))))
-    if int8_ranges:
-        model = fold_batch_norms(model)
-        if int8_ranges.keys() & integer_tensors(model)[:1]:
-            model = deepen_stem(model)
-        model = to_int8(model, int8_ranges)
     return bytes(model.SerializeToString())
 
 

@@ -1,10 +1,10 @@
-"""The check that a faster form of a network passes before it is first used on a machine."""
+"""The check that an engine passes before it is first used on a machine."""
 
 import cv2
 import numpy as np
 
 from funduscope.backends.cpu import CpuSession
-from funduscope.backends.session import Session, disagreement
+from funduscope.backends.session import FP16_TOLERANCE, Session, disagreement
 from funduscope.bundle import Graph
 from funduscope.bundle.manifest import GlaucomaModel
 from funduscope.errors import BackendError
@@ -12,11 +12,6 @@ from funduscope.photo.crop import crop_field
 from funduscope.photo.retina import load_retina
 from funduscope.photo.sample import SAMPLE_DISC, sample_photo
 from funduscope.system.arrays import Pixels
-from funduscope.system.compute import Precision
-
-
-class DisagreementError(BackendError):
-    """A session that ran, but did not give the CPU's answers."""
 
 
 def probes_for(graph: Graph) -> Pixels:
@@ -64,25 +59,18 @@ def _cupped(crop: Pixels, radii: float) -> Pixels:
     return np.asarray(crop + pallor * (crop.max(axis=(0, 1)) - crop), np.uint8)
 
 
-def compare_with_fp32(graph: Graph, session: Session, name: str, tolerance: float) -> None:
-    """Raise, calling the session by `name`, if it strays further than `tolerance`."""
+def compare_with_cpu(graph: Graph, session: Session) -> None:
+    """Raise if the session strays further from it than FP16 should."""
     probes = probes_for(graph)
     with CpuSession(graph) as cpu:
         expected = cpu.run(probes)
-    for chosen in _batches(len(probes), session.precision):
+    order = list(range(len(probes)))
+    # Each batch size gets new input after its first, which exposes a stale CUDA graph.
+    for chosen in (each[: 1 + last] for last in order for each in (order, order[::-1])):
         wanted = {output: values[chosen] for output, values in expected.items()}
         difference = disagreement(wanted, session.run(probes[chosen]))
-        if not difference <= tolerance:
-            raise DisagreementError(
-                f"the {graph.task} {name} is refused: it differs from the CPU's FP32 by "
-                f"{difference:.3f}, and the limit is {tolerance}"
+        if not difference <= FP16_TOLERANCE:
+            raise BackendError(
+                f"the {graph.task} engine is refused: it differs from the CPU's FP32 by "
+                f"{difference:.3f}, and the limit is {FP16_TOLERANCE}"
             )
-
-
-def _batches(count: int, precision: Precision) -> list[list[int]]:
-    probes = list(range(count))
-    if precision is Precision.INT8:
-        # Alone, a healthy eye's evidence peaks so low that rounding would pass for a fault.
-        return [probes]
-    # Each batch size gets new input after its first, which exposes a stale CUDA graph.
-    return [order[:size] for size in range(1, count + 1) for order in (probes, probes[::-1])]

@@ -26,7 +26,7 @@ class Runner:
         self, bundle: Bundle, backend: str, precision: str = Precision.AUTO, lazy: bool = False
     ) -> None:
         self._bundle, self._lazy = bundle, lazy
-        self._asked, self._precision = _settle(backend, precision)
+        self._asked = _settle(backend, precision)
         self._lock = threading.Lock()
         self._closed = False
         self.backend = Backend.CPU
@@ -50,9 +50,7 @@ class Runner:
 
     @property
     def precision(self) -> Precision:
-        """The lowest that any network runs in."""
-        used = {session.precision for session in self.sessions.values()}
-        return Precision.INT8 if Precision.INT8 in used else used.pop()
+        return Precision.FP16 if self.backend is Backend.TENSORRT else Precision.FP32
 
     def attempt(self, work: Callable[[], T]) -> T:
         """Do `work`. If the GPU fails under `auto`, do all of it again on the CPU, and stay there.
@@ -80,11 +78,7 @@ class Runner:
             session.close()
 
     def _open_on_cpu(self) -> None:
-        ranged = any(model.int8_ranges for model in self._bundle.manifest.tasks.values())
-        if self._precision is Precision.INT8 and not ranged:
-            folder = self._bundle.folder
-            raise BackendError(f"{folder}: this bundle has no INT8 ranges; export it again")
-        self._open(Backend.CPU, lambda graph: open_on_cpu(graph, self._precision, lazy=self._lazy))
+        self._open(Backend.CPU, lambda graph: open_on_cpu(graph, lazy=self._lazy))
 
     def _open(self, backend: Backend, open_one: Callable[[Graph], Session]) -> None:
         with ExitStack() as on_failure:
@@ -103,8 +97,8 @@ class Runner:
                 session.close()
 
 
-def _settle(backend: str, precision: str) -> tuple[Backend, Precision]:
-    """A precision that only one backend has chooses that backend."""
+def _settle(backend: str, precision: str) -> Backend:
+    """Each backend has one precision, so a precision chooses a backend."""
     for name, value, choices in (
         ("backend", backend, Backend),
         ("precision", precision, Precision),
@@ -112,8 +106,8 @@ def _settle(backend: str, precision: str) -> tuple[Backend, Precision]:
         if value not in list(choices):
             raise BackendError(f"{name} {value!r}: choose one of {', '.join(choices)}")
     if precision == Precision.AUTO:
-        return Backend(backend), Precision.AUTO
+        return Backend(backend)
     needed = Backend.TENSORRT if precision == Precision.FP16 else Backend.CPU
     if backend not in (Backend.AUTO, needed):
         raise BackendError(f"precision {precision}: it runs on the {needed} backend, not {backend}")
-    return needed, Precision(precision)
+    return needed

@@ -24,8 +24,6 @@ class Session(ABC):
     precision: ClassVar[Precision]
     prefers_batches: ClassVar[bool] = True
     """Whether a patient's photographs go quicker in one call than on a thread each."""
-    fp32: "Session | None" = None
-    """The same network in FP32, where this one rounds coarsely enough to tip a close call."""
 
     def __init__(self, graph: Graph) -> None:
         self.task = graph.task
@@ -70,6 +68,3 @@ def disagreement(expected: Mapping[str, Floats], found: Mapping[str, Floats]) ->
 
 FP16_TOLERANCE = 0.02
 """For `disagreement`. Rounding to FP16 costs the shipped models a fraction of this."""
-
-INT8_TOLERANCE = 0.15
-"""Likewise. It catches broken arithmetic; what rounding costs is measured by `bench accuracy`."""

@@ -17,14 +17,8 @@ from funduscope.backends import engines
 from funduscope.backends.cache import store
 from funduscope.backends.cuda import Gpu
 from funduscope.backends.kernels import Kernels
-from funduscope.backends.probes import compare_with_fp32
-from funduscope.backends.session import (
-    FP16_TOLERANCE,
-    INPUT,
-    MAX_BATCH,
-    Outputs,
-    Session,
-)
+from funduscope.backends.probes import compare_with_cpu
+from funduscope.backends.session import INPUT, MAX_BATCH, Outputs, Session
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
@@ -219,7 +213,7 @@ def open_verified(graph: Graph, trt: Any, gpu: Gpu) -> TensorRtSession:
     with ExitStack() as on_failure:
         session = on_failure.enter_context(TensorRtSession(graph, engine.plan, trt, gpu))
         if not (stamp_file.is_file() and stamp_file.read_bytes() == stamp):
-            compare_with_fp32(graph, session, "engine", FP16_TOLERANCE)
+            compare_with_cpu(graph, session)
             store(stamp_file, stamp)
         on_failure.pop_all()
     return session

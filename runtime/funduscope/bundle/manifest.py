@@ -46,7 +46,6 @@ class Model(Entry):
     input_size: PositiveInt
     outputs: dict[str, tuple[PositiveInt, ...]]  # shapes without the batch axis
     provenance: Provenance
-    int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor; with none, a CPU runs it in FP32
 
 
 class RiskCalibration(Entry):

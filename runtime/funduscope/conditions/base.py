@@ -84,9 +84,6 @@ class Definition(ABC):
     plain_findings: Mapping[int, str] = field(default_factory=dict)  # a sentence for each answer
     crop: Crop = Crop.FIELD
     macula: Macula = Macula.TO_CLEAR
-    # The factor by which INT8 may have moved a probability's odds: about three standard deviations
-    # of what it does near a threshold, on validation photographs.
-    int8_doubt: float = 1.5
 
     @property
     def column(self) -> str:
@@ -97,10 +94,6 @@ class Definition(ABC):
     def finding(
         self, raw: Floats, evidence: Floats, calibration: Any, details: Details = NO_DETAILS
     ) -> Finding: ...
-
-    @abstractmethod
-    def is_close(self, finding: Any, calibration: Any) -> bool:
-        """Whether INT8's rounding could have tipped it."""
 
     @abstractmethod
     def refers(self, value: int) -> bool: ...
@@ -136,10 +129,6 @@ class Definition(ABC):
     @abstractmethod
     def export_columns(self) -> tuple[str, str]:
         """The names of its answer and its probability in spreadsheets."""
-
-    def _near(self, probability: float, threshold: float) -> bool:
-        low, high = sorted((probability * (1 - threshold), threshold * (1 - probability)))
-        return high < self.int8_doubt * low
 
 
 @dataclass(frozen=True)
@@ -189,9 +178,6 @@ class YesNo(Definition):
     ) -> Suspicion:
         probability = float(calibrate_risk(raw, calibration))
         return Suspicion(probability, probability >= calibration.threshold, evidence)
-
-    def is_close(self, finding: Suspicion, calibration: RiskCalibration) -> bool:
-        return self._near(finding.probability, calibration.threshold)
 
     def refers(self, value: int) -> bool:
         return bool(value)

@@ -42,7 +42,6 @@ CONDITION = Glaucoma(
     reason_text=N_("The {eye} eye is a glaucoma suspect."),
     crop=Crop.DISC,
     macula=Macula.NOT_NEEDED,
-    int8_doubt=1.15,
     suspect_codes={ICD_11: "9C60"},  # SNOMED CT's code for glaucoma is a diagnosis
     label_words={
         **dict.fromkeys(("gon-", "non glaucoma", "no glaucoma"), 0),

@@ -115,12 +115,6 @@ class Retinopathy(Definition):
     ) -> DrFinding:
         return replace(dr_finding(raw, evidence, calibration), lesions=details.lesions)
 
-    def is_close(self, finding: DrFinding, calibration: GradeCalibration) -> bool:
-        if self._near(finding.probability, calibration.referable_threshold):
-            return True
-        urgent = sum(finding.probabilities[URGENT:])
-        return finding.referable and self._near(urgent, calibration.urgent_threshold)
-
     def refers(self, value: int) -> bool:
         return value >= REFERABLE
 

@@ -1,8 +1,7 @@
-"""The disease networks' findings. INT8 never decides a close call: FP32 looks at those again."""
+"""The disease networks' findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 from funduscope.backends.session import Outputs, Session
 from funduscope.bundle import Bundle
@@ -14,8 +13,6 @@ from funduscope.screening.second_reading import Answers, doubt, joined
 from funduscope.system.arrays import Pixels
 
 Findings = dict[Condition, Finding]
-
-_INT8_SLACK = 0.2  # by which INT8 may move a network's own log-odds, so that FP32 would ask or not
 
 
 def conditions_of(bundle: Bundle) -> tuple[Condition, ...]:
@@ -47,50 +44,27 @@ def find(
     for i, crop in enumerate(crops):
         given = calibrations[i] if calibrations else {}
         used = {c: replace(h, calibration=given.get(c, h.calibration)) for c, h in own.items()}
-        reading = _Reading(crop, used, second)
-        findings, close = reading.settle(session, _row(outputs, i))
-        if session.fp32 and close:
-            findings, _ = reading.settle(session.fp32, _row(session.fp32.run([crop]), 0))
-        results.append(findings)
+        answers, model = _row(outputs, i), session.model
+        if second and isinstance(reader := second.model, SecondReader):
+            opinion = _row(second.run([crop]), 0) if doubt(reader.mixes, answers) >= 0 else None
+            answers = joined(reader.mixes, answers, opinion)
+            model = reader if opinion and reader.likely else model
+        results.append(_findings(model, answers, used))
     return results
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """Of one crop. However often the first network looks at it, the second looks once at most."""
-
-    crop: Pixels
-    heads: Mapping[Condition, Head]
-    second: Session | None
-
-    @cached_property
-    def _second_answers(self) -> Answers | None:
-        return _row(self.second.run([self.crop]), 0) if self.second else None
-
-    def settle(self, session: Session, answers: Answers) -> tuple[Findings, bool]:
-        """The findings, and whether INT8's rounding could have tipped any."""
-        model, barely_asked = session.model, False
-        if self.second and isinstance(reader := self.second.model, SecondReader):
-            margin, slack = doubt(reader.mixes, answers), _INT8_SLACK * bool(session.fp32)
-            opinion = self._second_answers if margin >= -slack else None
-            answers, barely_asked = joined(reader.mixes, answers, opinion), abs(margin) < slack
-            model = reader if opinion and reader.likely else model
-        abnormal_disc = float(max(answers.get("abnormal_disc", [0])))
-        details = Details(answers.get("lesions"), _likeliest(model, answers), abnormal_disc)
-        findings = {
-            condition: condition.definition.finding(
-                answers[f"{head.prefix}probabilities"],
-                answers[f"{head.prefix}evidence"],
-                head.calibration,
-                details,
-            )
-            for condition, head in self.heads.items()
-        }
-        return findings, any(
-            (barely_asked and found.refers)
-            or c.definition.is_close(found, self.heads[c].calibration)
-            for c, found in findings.items()
+def _findings(model: Model, answers: Answers, heads: Mapping[Condition, Head]) -> Findings:
+    abnormal_disc = float(max(answers.get("abnormal_disc", [0])))
+    details = Details(answers.get("lesions"), _likeliest(model, answers), abnormal_disc)
+    return {
+        condition: condition.definition.finding(
+            answers[f"{head.prefix}probabilities"],
+            answers[f"{head.prefix}evidence"],
+            head.calibration,
+            details,
         )
+        for condition, head in heads.items()
+    }
 
 
 def _row(outputs: Outputs, position: int) -> Answers:

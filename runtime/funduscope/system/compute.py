@@ -10,12 +10,11 @@ class Backend(StrEnum):
 
 
 class Precision(StrEnum):
-    """TensorRT runs in FP16, and the CPU in either of the others."""
+    """TensorRT runs in FP16, and the CPU in FP32."""
 
     AUTO = "auto"
     FP32 = "fp32"
     FP16 = "fp16"
-    INT8 = "int8"
 
 
 class Machine(StrEnum):

@@ -26,7 +26,7 @@ BackendOption = Annotated[
     Backend, typer.Option(help="auto takes TensorRT when it can, and otherwise the CPU.")
 ]
 PrecisionOption = Annotated[
-    Precision, typer.Option(help="auto takes fp16 on TensorRT, and int8 on the CPU where it can.")
+    Precision, typer.Option(help="fp16 runs on TensorRT, and fp32 on the CPU.")
 ]
 DataDirOption = Annotated[
     Path | None,

@@ -28,4 +28,4 @@ def test_a_closed_session_is_not_opened_after_all():
     with Screener(backend="cpu", lazy=True) as lazy:
         crop = lazy.examine(saved(retina()))[0].result.crop
     with pytest.raises(BackendError, match="closed"):
-        lazy.sessions["dr"].fp32.run([crop])
+        lazy.sessions["second"].run([crop])

@@ -23,7 +23,7 @@ from tests.support.visits import copied, sign
 def after_upgrade(screener, monkeypatch):
     view = scripted(screener)
     monkeypatch.setattr(view, "with_cameras", lambda setups: view)
-    monkeypatch.setattr(site, "_unrounded", lambda bundle, backend: nullcontext(view))
+    monkeypatch.setattr(site, "Screener", lambda bundle, backend: nullcontext(view))
     return upgraded(screener, "dr")
 
 

@@ -32,7 +32,6 @@ size = 64
 epochs = 1
 pretrained = false
 backbone = "resnet10t"
-int8 = false
 
 [findings.sparkle]
 """

@@ -35,13 +35,13 @@ def answers(referable, other=-6, likely=None):
     }
 
 
-def session(said, model=None, fp32=None):
+def session(said, model=None):
     def run(crops):
         seen.extend(crops)
         return {name: np.array([values] * len(crops)) for name, values in said.items()}
 
     seen = []
-    return SimpleNamespace(task="dr", model=model, fp32=fp32, run=run, seen=seen)
+    return SimpleNamespace(task="dr", model=model, run=run, seen=seen)
 
 
 def reader(referable, other=-6, likely=(0.1, 0.1)):
@@ -82,14 +82,6 @@ def test_the_second_reader_can_overturn_a_doubtful_answer_either_way(first, seco
 
 def test_doubt_about_one_condition_gets_a_second_opinion_on_all():
     assert read(session(answers(-4, other=-1)), reader(9))["dr"].refers
-
-
-@pytest.mark.parametrize(("exact", "refers"), [(-1.95, True), (-2.05, False)])
-def test_fp32_decides_whether_to_ask_when_int8_is_on_the_edge(exact, refers):
-    for rounded in (-1.9, -2.1):
-        second = reader(9)
-        first = session(answers(rounded), fp32=session(answers(exact)))
-        assert (read(first, second)["dr"].refers, len(second.seen)) == (refers, 1)
 
 
 @pytest.mark.parametrize(

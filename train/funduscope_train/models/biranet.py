@@ -47,9 +47,6 @@ class BiraNet(Grader):
         self.register_buffer("softening", torch.tensor(_SOFTENING))
         self.register_load_state_dict_pre_hook(_fill_in)  # type: ignore[no-untyped-call]
 
-    def undo_feature_gains(self, gains: Tensor) -> bool:
-        return False
-
     def _attend(self, projected: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The attention from 0 to 1, and what entered each ReLU."""
         entered, value = [], self.attention_norm(projected)

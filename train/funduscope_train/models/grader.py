@@ -106,11 +106,6 @@ class Grader(Network):
         """
         return self._by_channel(referable_gradient(logits) @ self.head.weight)
 
-    def undo_feature_gains(self, gains: Tensor) -> bool:
-        for head in (self.head, *self.findings.values()):
-            head.get_parameter("weight").div_(gains.repeat(1 + self.with_max))
-        return True
-
     def _by_channel(self, weights: Tensor) -> Tensor:
         return both_weights(weights) if self.with_max else weights
 

@@ -14,13 +14,9 @@ class Network(nn.Module, ABC):
 
     @property
     def backbones(self) -> list[nn.Module]:
-        """That one, and any other that export stores in FP16 too. INT8 is for the first alone."""
+        """That one, and any other that export stores in FP16 too."""
         return [self.backbone]
 
     @abstractmethod
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """The graph's outputs for RGB from 0 to 255, shaped (n, 3, size, size)."""
-
-    def undo_feature_gains(self, gains: Tensor) -> bool:
-        """Make up for these gains on the backbone's last channels, or say that it cannot."""
-        return False

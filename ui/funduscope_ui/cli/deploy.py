@@ -57,12 +57,15 @@ def build(
     backend: Annotated[Backend, typer.Option(help="auto means tensorrt.")] = Backend.AUTO,
 ) -> None:
     """Build TensorRT FP16 engines for this machine, or prepare the CPU's graphs."""
+    from funduscope.backends.cpu_cache import open_on_cpu
     from funduscope.bundle import open_bundle
-    from funduscope_export.build import build_engines, build_for_cpu
+    from funduscope_export.build import build_engines
 
     if backend is Backend.CPU:
-        for task, precision in build_for_cpu(open_bundle(bundle), force).items():
-            print(f"{task}: ready for the CPU, in {precision.upper()}")
+        opened = open_bundle(bundle)
+        for task in opened.manifest.tasks:
+            open_on_cpu(opened.graph(task), force).close()
+            print(f"{task}: ready for the CPU")
         return
     report = build_engines(open_bundle(bundle), force)
     for task, engine in report.engines.items():

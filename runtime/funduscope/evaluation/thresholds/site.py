@@ -19,7 +19,6 @@ from funduscope.evaluation.validation.comparison import call_for
 from funduscope.evaluation.validation.labelled_photographs import labelled_conditions
 from funduscope.evaluation.validation.words import disease
 from funduscope.screener import Screener
-from funduscope.system.compute import Precision
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def tune_for_site(
     for condition in conditions:
         labels = (_by_labels(rows, condition) for rows in chosen.patients)
         _require_enough(labels, condition, chosen.source)
-    with _unrounded(bundle, backend) as screener:
+    with Screener(bundle.folder, backend) as screener:
         replays = record_replays(screener, chosen, conditions, turned)
     tunings = []
     for condition, patients in replays.items():
@@ -89,15 +88,6 @@ def photographs_in(tunings: Sequence[Tuning]) -> set[str]:
     """The checksums of those that were fitted on."""
     eyes = (eye for each in tunings for patient in each.patients for eye in patient.eyes.values())
     return {photo.sha256 for eye in eyes for _, photo in eye if photo.sha256}
-
-
-def _unrounded(bundle: Bundle, backend: str) -> Screener:
-    """FP32 decides every close call in the clinic, so thresholds are not fitted to INT8."""
-    screener = Screener(bundle.folder, backend)
-    if screener.precision is not Precision.INT8:
-        return screener
-    screener.close()
-    return Screener(bundle.folder, precision=Precision.FP32)
 
 
 def _by_labels(rows: Sequence[Row], condition: Condition) -> bool | None:
