@@ -31,7 +31,6 @@ def parts_of_graph(name):
         (recipe["backbone"], recipe.get("cut_after")),
         (*map(recipe.get, around), bool(recipe.get("smoothing"))),
         *recipe.get("findings", ()),
-        recipe.get("coarse", {}).get("findings"),
     }
 
 

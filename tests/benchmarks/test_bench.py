@@ -9,7 +9,7 @@ from funduscope.backends.cpu import CpuSession
 from funduscope.backends.probes import probes_for
 from funduscope.bundle import open_bundle
 from funduscope.datasets.labels import read_labels
-from funduscope_bench.accuracy import predict
+from funduscope_bench.accuracy.predictions import predict
 from funduscope_bench.accuracy.referrals import against_fp32
 from funduscope_bench.accuracy.view import accuracy_tables
 from funduscope_bench.rivals.pytorch import our_network

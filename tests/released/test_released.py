@@ -7,13 +7,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from funduscope import Eye, Screener
+from funduscope.backends.cpu import CpuSession
+from funduscope.backends.probes import probes_for
+from funduscope.backends.session import disagreement
 from funduscope.bundle import open_bundle
 from funduscope.photo.sample import sample_photo
 from funduscope_export.writing import write_bundle
+from funduscope_train.initial import open_network
 from funduscope_train.loop import train
 from funduscope_train.recipe import stored_recipe
 from funduscope_train.run import load_checkpoint, load_run
@@ -166,3 +171,16 @@ def test_the_bundle_of_82a7762_screens_for_all_four(tmp_path):
     with Screener(tmp_path, precision="fp32") as screener:
         result = screener.screen(*map(sample_photo, (Eye.LEFT, Eye.RIGHT)))
     assert (result.outcome, len(result.screened_for)) == ("no_referral", 4)
+
+
+def test_the_network_of_82a7762_opens_in_torch_with_its_coarse_view(tmp_path):
+    unpack_weights("82a7762", tmp_path)
+    network, graph = open_network("dr", str(tmp_path))[0], open_bundle(tmp_path).graph("dr")
+    crops = probes_for(graph)[3:]
+    with torch.no_grad(), CpuSession(graph) as session:
+        found = network.eval().infer(torch.tensor(crops).permute(0, 3, 1, 2).float())
+        expected = session.run(crops)
+    assert network.coarse.findings["other_disease"].weight.any()
+    assert (
+        disagreement(expected, dict(zip(network.outputs, map(np.array, found), strict=True))) < 0.01
+    )

@@ -37,7 +37,7 @@ def test_every_head_learns(name):
     """On fixed features, so that the backbone cannot make up for a head that does not."""
     torch.manual_seed(0)
     small = ["backbone=resnet10t", "freeze=[]", 'optimiser={name="adamw", learning_rate=5e-4}']
-    recipe = load_recipe(name, ["size=64", "steadiness={}", *small, *PLAIN])
+    recipe = load_recipe(name, ["size=64", *small, *PLAIN])
     task, grades = create_task(recipe, pretrained=False), torch.arange(20) % 5
     given = samples(
         *({"dr_grade": g, "oedema": g % 2, "other_disease": g // 3} for g in grades.tolist())

@@ -1,6 +1,5 @@
 """Start a network from an earlier run's weights, or from a bundle's."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from torch import nn
 
 from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
-from funduscope_train.models.coarse import CoarseView
 from funduscope_train.models.network import Network
 from funduscope_train.models.student import Student
 from funduscope_train.recipe import Recipe, RecipeError, stored_recipe
@@ -19,50 +17,31 @@ from funduscope_train.run import load_run
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
 from funduscope_train.tasks.egdcl import Egdcl
-from funduscope_train.tasks.tsbn import Tsbn
-
-log = logging.getLogger("funduscope.train")
 
 SHIPPED = "shipped"
 
-_ADDED_PARTS = ("findings.", "coarse.", "abnormal.")  # that a recipe may have and its `init` lack
+_ADDED_PARTS = ("findings.", "abnormal.")  # that a recipe may have and its `init` lack
 
 
 def starting_task(recipe: Recipe) -> Task:
     """With `init`, nothing is downloaded: a second backbone starts as a copy of the first."""
     task = create_task(recipe, pretrained=recipe.pretrained and not recipe.init)
     if recipe.init:
-        unset = load_initial_weights(task.network, recipe.task, recipe.init)
-        no_view = any(name.startswith("coarse.backbone.") for name in unset)
-        if no_view and isinstance(task, Tsbn) and not task.recipe.coarse.init:
-            log.warning(
-                "init: %s has no coarse view, so that starts at random; see coarse.init",
-                recipe.init,
-            )
+        load_initial_weights(task.network, recipe.task, recipe.init)
         if recipe.pretrained and isinstance(task, Egdcl) and task.student:
             if task.recipe.curriculum.student_backbone:  # unlike the teacher's, it is downloaded
                 task.student = Student(task.recipe, pretrained=True)
             else:
                 task.student.backbone.load_state_dict(task.network.backbone.state_dict())
-    if isinstance(task, Tsbn) and (run := task.recipe.coarse.init):
-        _start_coarse_view(task.network.coarse, Path(run))
     return task
 
 
-def _start_coarse_view(view: CoarseView | None, run: Path) -> None:
-    if view is None:
-        raise RecipeError("coarse.init: no finding reads the coarse view; see coarse.findings")
-    _copy(view.backbone, load_run(run).task.network.backbone.state_dict(), f"coarse.init: {run}")
-
-
-def load_initial_weights(network: Network, task: str, source: str) -> set[str]:
-    """`source` is a run's folder, a bundle's folder, or "shipped". Gives what it lacks, by name.
+def load_initial_weights(network: Network, task: str, source: str) -> None:
+    """`source` is a run's folder, a bundle's folder, or "shipped".
 
     ":second" after a bundle names its second reader.
     """
-    stored = _stored_weights(task, source)
-    _copy(network, stored, f"init: {source}")
-    return {name for name, _ in network.named_parameters() if name not in stored}
+    _copy(network, _stored_weights(task, source), f"init: {source}")
 
 
 def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:

@@ -35,11 +35,9 @@ from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.precision import half_precision
 from funduscope_train.process_group import ProcessGroup, join_group
 from funduscope_train.recipe import Recipe, parse_recipe, stored_recipe
-from funduscope_train.refit import refit_heads
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
-from funduscope_train.tasks.tsbn import Tsbn
 
 log = logging.getLogger("funduscope.train")
 
@@ -157,10 +155,6 @@ def _train_epoch(
     loaded: Iterable[Batch] = task.feed(loader, samples, plans, recipe.size)
     if group.leads:
         loaded = track(loaded, f"Epoch {epoch}/{recipe.epochs}", len(plans))
-    if isinstance(task, Tsbn) and task.recipe.refit.findings:
-        figures = refit_heads(task, loaded, group)
-        updater.averaged.load_state_dict(task.state_dict())
-        return figures
     logged: dict[str, list[Tensor]] = defaultdict(list)
     half = half_precision(device) if recipe.mixed_precision else None
     for number, batch in enumerate(loaded):

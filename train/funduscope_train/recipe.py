@@ -158,14 +158,6 @@ class Lesions(Settings):
         return bool(self.graft or self.weight)
 
 
-class Steadiness(Settings):
-    """Some crops are shown twice, as two cameras would take them, and must score alike."""
-
-    share: Share = 0  # of each batch
-    weight: NonNegativeFloat = 1
-    artefacts: Share = 0.4  # chance of each in the second take
-
-
 class Finding(Settings):
     """A yes/no condition that has a head of its own on the grader's backbone."""
 
@@ -182,21 +174,12 @@ class Finding(Settings):
 
 
 class Coarse(Settings):
-    """A small backbone of its own for the field's broad shading, which some findings read too."""
+    """A second backbone, which stored runs and bundles may have. New recipes use `shading`."""
 
     findings: tuple[OnTheField, ...] = ()  # that read it; with none, there is no such backbone
     shrink: Literal[1, 2, 4, 8] = 4  # the crop's side over its own input's
     backbone: str = "resnet18.a1_in1k"
     cut_after: str | None = "layer3"
-    init: str | None = None  # a run, such as `field-coarse`'s, whose backbone it starts from
-
-
-class Refit(Settings):
-    """Instead of training: hold all else still, and fit some findings' heads until they settle."""
-
-    findings: tuple[str, ...] = ()
-    ridge: PositiveFloat = 0.05  # times the squared weights, for features of unit deviation
-    steadiness: NonNegativeFloat = 0.05  # times the squared change of log-odds in a second take
 
 
 Figure = Literal["aca", "macro_f1", "macro_auc", "quadratic_kappa", "referable_auc"]
@@ -222,10 +205,8 @@ class GradingRecipe(BaseRecipe):
     head: Literal["linear", "biranet", "ordinal"] = "linear"  # `pooling` is the linear head's
     loss: GradingLoss = GradingLoss()
     lesions: Lesions = Lesions()
-    steadiness: Steadiness = Steadiness()
     findings: dict[OnTheField, Finding] = {}  # by condition
     coarse: Coarse = Coarse()
-    refit: Refit = Refit()
     artefacts: Share = 0  # chance of each simulated camera artefact
     select_by: Annotated[tuple[Figure, ...], Field(min_length=1)] = (
         "referable_auc",
@@ -240,14 +221,11 @@ class GradingRecipe(BaseRecipe):
     mild_specificity: Share = 0.97  # on validation, which then sets grade 1's threshold
 
     @model_validator(mode="after")
-    def _names_its_own_findings(self) -> Self:
-        if unknown := set(self.refit.findings) - set(self.findings):
-            raise ValueError(f"refit.findings: there is no head for {min(unknown)}")
-        others = (self.lesions.graft, self.steadiness.share, self.artefacts, self.coarse.findings)
-        if self.head == "ordinal" and (any(others) or self.refit.findings):
-            raise ValueError(
-                "an ordinal head takes no grafts, steadiness, artefacts, coarse or refit"
-            )
+    def _suits_its_head(self) -> Self:
+        if self.head == "ordinal" and (
+            self.lesions.graft or self.artefacts or self.coarse.findings
+        ):
+            raise ValueError("an ordinal head takes no grafts, artefacts or coarse view")
         if (self.first_size or self.lesions.alone) and self.head != "ordinal":
             raise ValueError("first_size and lesions.alone: only an ordinal head takes them")
         return self
@@ -315,7 +293,7 @@ _RECIPE_OF_TASK: dict[str, type[Recipe]] = {
     "gate": GateRecipe,
     "glaucoma": GlaucomaRecipe,
 }
-_RETIRED = ("int8", "int8_tuning", "float_stages", "float_tail")  # none of them shapes a network
+_RETIRED = ("int8", "int8_tuning", "float_stages", "float_tail", "steadiness", "refit")
 
 
 def shipped_recipes() -> list[str]:
@@ -370,6 +348,8 @@ def parse_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str]
 def stored_recipe(settings: dict[str, Any], origin: str, overrides: Sequence[str] = ()) -> Recipe:
     """From a run or a bundle, which may have settings that have since been retired."""
     kept = {key: value for key, value in settings.items() if key not in _RETIRED}
+    if "coarse" in kept:
+        kept["coarse"] = {key: value for key, value in kept["coarse"].items() if key != "init"}
     return parse_recipe(kept, origin, overrides)
 
 

@@ -57,9 +57,3 @@ def lesion_losses(found: Tensor, outlines: Tensor) -> Tensor:
     present = F.adaptive_max_pool2d(outlines, found.shape[2:])
     losses = F.binary_cross_entropy_with_logits(found - _RARITY, present, reduction="none")
     return losses.mean((1, 2, 3))
-
-
-def disagreement(first: Tensor, second: Tensor) -> Tensor:
-    """The mean Kullback-Leibler divergence, both ways, of two sets of logits. Not the paper's."""
-    p, q = first.log_softmax(dim=1), second.log_softmax(dim=1)
-    return ((p.exp() - q.exp()) * (p - q)).sum(dim=1).mean() / 2

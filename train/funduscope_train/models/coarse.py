@@ -1,7 +1,6 @@
 """A small second look at the whole field, for disease that shows only as broad shading.
 
-Local normalisation removes whatever is much wider than the optic disc. The pallor of a blocked
-artery and the dome of a detachment go with it, so the grader's own backbone cannot learn them.
+No recipe has one. Stored runs and bundles do, and their answers would change without it.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """Retinopathy grading, trained on both eyes at once."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 import numpy as np
@@ -92,13 +92,10 @@ class Tsbn(Task):
         with full_precision(batch.images):
             examples = self.examples(batch)
         grades = send(examples.grades, device)
-        takes = [send(examples.images, device), send(examples.retakes, device)]
-        # In one batch, or batch norm would make the two takes differ.
-        images = torch.cat(takes) if len(takes[1]) else takes[0]
-        both, coarse = self.network.feature_map(images), self.network.coarse_map(images)
-        feature_map, retaken = both[: len(grades)], both[len(grades) :]
+        images = send(examples.images, device)
+        feature_map, coarse = self.network.feature_map(images), self.network.coarse_map(images)
         with full_precision(feature_map):
-            inputs = self.network.head_inputs(both, coarse)
+            inputs = self.network.head_inputs(feature_map, coarse)
             odds = {name: self.network.log_odds(name, inputs) for name in self.network.findings}
             logits, features = self.network.classify(feature_map)
             # Raw features lie far beyond the margin of 2; unit-length ones can never reach it.
@@ -125,22 +122,12 @@ class Tsbn(Task):
                 loss = loss + self.recipe.lesions.weight * logged["lesions"].sum() / len(grades)
             for name, log_odds in odds.items():
                 logged[name] = F.binary_cross_entropy_with_logits(
-                    log_odds[: len(grades), 0],
+                    log_odds[:, 0],
                     send(examples.present[name], device),
                     send(examples.weights[name], device),
                 )
                 loss = loss + self.recipe.findings[name].weight * logged[name]
-            if len(retaken):
-                logged["unsteadiness"] = self._unsteadiness(both, odds.values(), len(retaken))
-                loss = loss + self.recipe.steadiness.weight * logged["unsteadiness"]
         return Step(loss, logged)
-
-    def _unsteadiness(self, both: Tensor, odds: Iterable[Tensor], retakes: int) -> Tensor:
-        """How far every head's answer differs between the first images and their retakes, last."""
-        grade = self.network.classify(torch.cat([both[:retakes], both[-retakes:]]))[0]
-        heads = [grade, *(F.pad(log_odds, (1, 0)) for log_odds in odds)]
-        gaps = [tsbn.disagreement(logits[:retakes], logits[-retakes:]) for logits in heads]
-        return torch.stack(gaps).sum()
 
     def _grade_losses(self, logits: Tensor, grades: Tensor) -> tuple[Tensor, Tensor]:
         if not len(grades):

@@ -1,6 +1,5 @@
 """Turn a batch into examples for the grader: graft lesions into some, and add artefacts."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -16,7 +15,6 @@ from funduscope.system.arrays import Floats
 from funduscope_train.data.augment.artefacts import add_artefacts
 from funduscope_train.data.augment.lesions import LesionBank
 from funduscope_train.data.augment.macula import find_macula
-from funduscope_train.data.augment.retakes import retake
 from funduscope_train.data.cache import Sample
 from funduscope_train.data.gate.faults import uniform
 from funduscope_train.data.loader import Batch
@@ -37,7 +35,6 @@ class Altered:
     outlined: bool
     grafted: bool
     oedema: bool | None  # from the graft, if that is known
-    retake: Tensor | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,6 @@ class Examples:
     outlined: Tensor  # (n,): whether all of an image's lesions are outlined
     present: dict[str, Tensor]  # (n,) for each finding, 0 or 1
     weights: dict[str, Tensor]  # (n,) for each finding; 0 masks a missing label
-    retakes: Tensor  # the first few images again, as another camera would take them
 
 
 def grades_of(samples: Sequence[Sample]) -> list[int]:
@@ -78,8 +74,7 @@ class ExampleMaker:
     @property
     def alters(self) -> bool:
         """The papers' recipes take the loader's images as they are."""
-        recipe = self.recipe
-        return bool(recipe.lesions.used or recipe.artefacts or recipe.steadiness.share)
+        return bool(self.recipe.lesions.used or self.recipe.artefacts)
 
     def start(self, batch: Batch) -> Sequence[Future[Altered]]:
         if not self.alters:
@@ -90,20 +85,18 @@ class ExampleMaker:
         return start_each(lambda i: self._alter(batch, i, outlines.get(i)), len(batch.samples))
 
     def _alter(self, batch: Batch, i: int, outline: Tensor | None) -> Altered:
-        image, sample, steadiness = batch.images[i], batch.samples[i], self.recipe.steadiness
+        image, sample = batch.images[i], batch.samples[i]
         outlined = outline is not None or self._healthy(sample.row)
         outline = torch.zeros_like(image[0]) if outline is None else outline
-        grafted, oedema, second = False, None, None
+        grafted, oedema = False, None
         if self._healthy(sample.row) and self.graft_share and uniform(0, 1) < self.graft_share:
             diseased, added, oedema = self._graft(image, sample, batch.warps[i].cpu())
             if grafted := bool(added.any()):
                 image, outline = diseased, added
-        if i < math.ceil(steadiness.share * len(batch.samples)):
-            second = retake(image, steadiness.artefacts)
         if self.recipe.artefacts:
             image = add_artefacts(image, self.recipe.artefacts)
             outline = outline * (image.amax(0) > 0)
-        return Altered(image, outline, outlined, grafted, oedema, second)
+        return Altered(image, outline, outlined, grafted, oedema)
 
     def __call__(self, batch: Batch) -> Examples:
         rows, grades = [sample.row for sample in batch.samples], grades_of(batch.samples)
@@ -124,7 +117,6 @@ class ExampleMaker:
             torch.tensor([each.outlined for each in altered], dtype=torch.bool),
             present,
             weights,
-            _stacked([each.retake for each in altered if each.retake is not None], images[:0]),
         )
 
     def _healthy(self, row: Row) -> bool:
