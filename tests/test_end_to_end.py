@@ -10,12 +10,13 @@ from funduscope.bundle import open_bundle
 from funduscope_train.recipe import load_recipe, shipped_recipes
 from funduscope_train.run import load_run
 
-# Between them, these have every backbone and every head that any recipe has.
+# The others are trained in test_ordinal.py with a tiny transformer, and in test_gpu.py.
+FOR_A_CPU = [name for name in shipped_recipes() if not load_recipe(name).live_teachers]
+# Between them, these have every backbone and every head that any of those has.
 EXPORTED = (
+    "dr-edge",
     "field-edge",
-    "field-coarse",
     "field-large",
-    "field-small",
     "tsbn-resnet50",
     "tsbn-biranet",
     "gate",
@@ -36,7 +37,7 @@ def parts_of_graph(name):
 
 def test_the_exported_recipes_stand_for_all():
     covered = set().union(*map(parts_of_graph, EXPORTED))
-    assert set().union(*map(parts_of_graph, shipped_recipes())) == covered
+    assert set().union(*map(parts_of_graph, FOR_A_CPU)) == covered
 
 
 def check_exported_map(run, bundle):
@@ -62,7 +63,7 @@ def check_exported_map(run, bundle):
     )
 
 
-@pytest.mark.parametrize("recipe", shipped_recipes())
+@pytest.mark.parametrize("recipe", FOR_A_CPU)
 def test_train_export_build_screen(command, recipe, tiny_data, tiny_findings, tmp_path):
     def succeed(*arguments):
         done = command("funduscope", *arguments)

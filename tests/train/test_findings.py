@@ -15,6 +15,7 @@ from funduscope_train.tasks import create_task
 from funduscope_train.tasks.tsbn_examples import ExampleMaker
 from tests.support.pictures import retina
 
+FINDINGS = "findings={oedema={absent_to_grade=1}, other_disease={absent_to_grade=3}}"
 PLAIN = ("artefacts=0", "lesions={}")
 
 
@@ -31,13 +32,13 @@ def batch_of(given, pairs=()):
 
 
 @pytest.mark.parametrize(
-    "name", ["resnet50", "tsbn-resnet50", "biranet", "tsbn-biranet", "field-edge"]
+    "name", ["resnet50", "tsbn-resnet50", "biranet", "tsbn-biranet", "dr-edge"]
 )
 def test_every_head_learns(name):
     """On fixed features, so that the backbone cannot make up for a head that does not."""
     torch.manual_seed(0)
     small = ["backbone=resnet10t", "freeze=[]", 'optimiser={name="adamw", learning_rate=5e-4}']
-    recipe = load_recipe(name, ["size=64", *small, *PLAIN])
+    recipe = load_recipe(name, ["size=64", *small, *PLAIN, *[FINDINGS] * (name == "dr-edge")])
     task, grades = create_task(recipe, pretrained=False), torch.arange(20) % 5
     given = samples(
         *({"dr_grade": g, "oedema": g % 2, "other_disease": g // 3} for g in grades.tolist())
@@ -62,14 +63,18 @@ def test_a_missing_label_is_masked_and_a_presumed_one_weighs_less():
         {"dr_grade": 1, "folder": Path("other")},
         {"dr_grade": 2, "folder": Path("other")},
     )
-    made = ExampleMaker(load_recipe("field-edge", PLAIN), given, np.ones(6))(batch_of(given))
+    made = ExampleMaker(load_recipe("dr-edge", [FINDINGS, *PLAIN]), given, np.ones(6))(
+        batch_of(given)
+    )
     assert made.present["oedema"].tolist() == [1, 0, 0, 0, 0, 0]
     assert made.weights["oedema"].tolist() == pytest.approx([2, 2 / 3, 2 / 3, 2 / 3, 0.3, 0])
     assert not made.weights["other_disease"].any()  # no eye has it, so nothing is presumed
 
 
 def test_eyes_that_differ_in_a_finding_are_not_drawn_together():
-    task = create_task(load_recipe("field-edge", [*PLAIN, "size=64", "backbone=resnet10t"]), False)
+    task = create_task(
+        load_recipe("dr-edge", [FINDINGS, *PLAIN, "size=64", "backbone=resnet10t"]), False
+    )
     given = samples(*({"dr_grade": 0, "other_disease": label} for label in (0, 1, 0, 0)))
     assert len(task.step(batch_of(given, [0, 1, 2, 3]), 0).logged["d_equal"]) == 1
 
@@ -77,7 +82,7 @@ def test_eyes_that_differ_in_a_finding_are_not_drawn_together():
 def test_each_findings_map_is_its_grad_cam():
     torch.manual_seed(0)
     network = create_task(
-        load_recipe("field-edge", ["size=64", "backbone=resnet10t"]), False
+        load_recipe("dr-edge", [FINDINGS, "size=64", "backbone=resnet10t"]), False
     ).network
     images, head = 255 * torch.rand(2, 3, 64, 64), network.findings["other_disease"]
     torch.nn.init.normal_(head.weight, 0.1)

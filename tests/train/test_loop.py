@@ -122,7 +122,7 @@ def test_the_recipe_caps_the_referable_threshold(tiny_recipe):
     assert [calibration.referable_threshold for calibration in fitted] == [0.5, 0.2]
 
 
-@pytest.mark.parametrize("name", ["field-edge", "glaucoma-edge", "gate"])
+@pytest.mark.parametrize("name", ["dr-edge", "field-edge", "glaucoma-edge", "gate"])
 def test_it_trains_in_bfloat16_where_the_processor_has_it(name, tiny_data, tmp_path, monkeypatch):
     def loss(mixed):
         small = ["size=64", "epochs=1", "pretrained=false", "device=cpu", "sampling={}"]

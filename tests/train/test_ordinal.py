@@ -14,6 +14,7 @@ from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
 from funduscope_train.distillation import TrainedTeacher
+from funduscope_train.initial import starting_task
 from funduscope_train.loop import train
 from funduscope_train.losses.distillation import joint_log_odds, taught_losses
 from funduscope_train.losses.outlines import by_colour
@@ -196,6 +197,21 @@ def test_live_teachers_are_scaled_by_their_usual_answers_and_not_by_one_batch():
     assert joint_log_odds([torch.tensor([[1.0]]), torch.tensor([[50.0]])], usual).item() == (
         pytest.approx(2)
     )
+
+
+def test_a_network_keeps_its_start_when_a_finding_is_left_out_or_added(tiny_findings, tmp_path):
+    def started(init, *overrides):
+        recipe = load_recipe("field-edge", [*SMALL, f"init={init}", *overrides])
+        network = starting_task(recipe).network.eval()
+        return dict(zip(network.outputs, network.infer(images), strict=True))
+
+    images, fewer = 255 * torch.rand(2, 3, 64, 64), "findings={other_disease={}}"
+    train(load_recipe("field-edge", [*SMALL, fewer]), [tiny_findings], tmp_path)
+    before = started(tmp_path, fewer)
+    more, none = started(tmp_path), started(tmp_path, "findings={}")
+    assert set(none) < set(before) < set(more)
+    torch.testing.assert_close(before, {name: more[name] for name in before})
+    torch.testing.assert_close(none, {name: before[name] for name in none})
 
 
 def test_the_papers_heads_say_that_they_take_no_teacher(tiny_recipe, tiny_data, tmp_path):

@@ -22,6 +22,7 @@ from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.transfer import rows, send
 from funduscope_train.recipe import load_recipe
 from funduscope_train.tasks import create_task
+from tests.train.test_findings import FINDINGS
 
 GPU, SIZE = torch.device("meta"), 128
 
@@ -103,7 +104,7 @@ def prepared(name, samples, *settings):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("field-edge", ["lesions.graft=1", "artefacts=1"]),
+        ("dr-edge", [FINDINGS, "lesions.graft=1", "lesions.macular=0.5", "artefacts=1"]),
         ("field-large", ["augment.other_cameras=1"]),
         ("disc-large", ["curriculum.student_backbone=resnet10t"]),
         ("tsbn-biranet", []),
@@ -115,7 +116,7 @@ def prepared(name, samples, *settings):
 def test_loading_and_a_step_never_wait(samples, name, settings, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # `meta` has none
     task, plans = prepared(name, samples, *settings)
-    assert name != "field-edge" or task.bank.usable
+    assert name != "dr-edge" or task.bank.usable
     task.to(GPU)
     losses = []
 
@@ -129,7 +130,7 @@ def test_loading_and_a_step_never_wait(samples, name, settings, monkeypatch):
 
 
 def test_examples_that_were_made_ahead_are_those_of_their_own_batch(samples):
-    task, plans = prepared("field-edge", samples, "lesions.graft=1", "artefacts=0.5")
+    task, plans = prepared("dr-edge", samples, FINDINGS, "lesions.graft=1", "artefacts=0.5")
     loader = choose_loader("torchvision")
     torch.manual_seed(1)
     ahead = [task.examples(batch) for batch in task.feed(loader, samples, plans, SIZE)]

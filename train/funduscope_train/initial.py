@@ -11,6 +11,7 @@ from torch import nn
 from funduscope.bundle import MANIFEST, Graph, open_bundle
 from funduscope_train.models import biranet
 from funduscope_train.models.network import Network
+from funduscope_train.models.ordinal import OrdinalGrader
 from funduscope_train.models.student import Student
 from funduscope_train.recipe import Recipe, RecipeError, stored_recipe
 from funduscope_train.run import load_run
@@ -41,7 +42,11 @@ def load_initial_weights(network: Network, task: str, source: str) -> None:
 
     ":second" after a bundle names its second reader.
     """
-    _copy(network, _stored_weights(task, source), f"init: {source}")
+    trained, _ = open_network(task, source)
+    stored = trained.state_dict()
+    if isinstance(network, OrdinalGrader) and isinstance(trained, OrdinalGrader):
+        stored |= network.head_from(trained)
+    _copy(network, stored, f"init: {source}")
 
 
 def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:
@@ -67,12 +72,6 @@ def _bundled(task: str, source: str) -> Graph | None:
         bundle = open_bundle(None if folder == SHIPPED else folder)
         return bundle.graph(task if folder == source else "second")
     return None
-
-
-def _stored_weights(task: str, source: str) -> Mapping[str, torch.Tensor]:
-    if graph := _bundled(task, source):
-        return _graph_weights(graph)
-    return load_run(Path(source)).task.network.state_dict()
 
 
 def _graph_weights(graph: Graph) -> Mapping[str, torch.Tensor]:

@@ -82,6 +82,17 @@ class OrdinalGrader(Network):
             log_odds = self.head(F.dropout(features, 0.1, self.training))
         return Answers(log_odds, features, maps[-1], hidden, lesions)
 
+    def head_from(self, other: "OrdinalGrader") -> dict[str, Tensor]:
+        """The head's weights, with those of `other` for each question that both answer."""
+        own, theirs = ((*range(STEPS), *each.findings, *NAMED) for each in (self, other))
+        shared = [question for question in own if question in theirs]
+        rows, given = ([each.index(question) for question in shared] for each in (own, theirs))
+        weights = {}
+        for name, values in self.head.state_dict().items():
+            weights[f"head.{name}"] = merged = values.clone()
+            merged[rows] = other.head.state_dict()[name][given]
+        return weights
+
     def infer(self, images: Tensor) -> tuple[Tensor, ...]:
         """Those of a `Grader`, then the probabilities of `NAMED` and of lesions."""
         answers, named = self.forward(images), STEPS + len(self.findings)
