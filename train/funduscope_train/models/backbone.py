@@ -28,7 +28,7 @@ def create_backbone(recipe: BaseRecipe, pretrained: bool) -> nn.Module:
 
 
 def is_transformer(recipe: BaseRecipe) -> bool:
-    return is_model_in_modules(recipe.backbone, ["vision_transformer"])
+    return bool(is_model_in_modules(recipe.backbone, ["vision_transformer"]))
 
 
 class Pyramid(nn.Module):
