@@ -227,3 +227,13 @@ def test_training_the_outlines_alone_changes_no_answer():
     assert learning == {"lateral", "outline"}
     rows = samples({"dr_grade": 0}, {"dr_grade": 2}, {"dr_grade": 0, "other_disease": 1})
     assert [task.wants(each.row) for each in rows] == [True, False, False]
+    assert task.wants(samples({"dr_grade": 2, "split": "val"})[0].row)  # for export's calibration
+
+    task.prepare(rows)
+    batch = batch_of(rows)
+    batch.images.uniform_(20, 255)
+    before = task.eval().network(batch.images)
+    Updater(task, task.recipe.optimiser, False).update(task.train().step(batch, 0).loss, 1)
+    after = task.eval().network(batch.images)
+    assert after.log_odds.equal(before.log_odds)
+    assert not after.lesions.equal(before.lesions)

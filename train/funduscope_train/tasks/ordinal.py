@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -64,12 +65,18 @@ class OrdinalTsbn(Task):
         self.taught_lesions: Tensor | None = None
         self.live: LiveTeaching | None = None
 
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm's running figures would change the answers of a backbone that is held."""
+        super().train(mode)
+        self.network.backbone.train(mode and not self.recipe.lesions.alone)
+        return self
+
     def wants(self, row: Row) -> bool:
         if row.framing is not Framing.FIELD:
             return False
-        if self.recipe.lesions.alone:  # healthy eyes teach it what is no lesion
+        if self.recipe.lesions.alone and row.split is Split.TRAIN:  # healthy eyes have no lesion
             healthy = row.dr_grade == 0 and not any(row.label(name) for name in self.labels)
-            return row.lesion_mask is not None or (healthy and row.split is Split.TRAIN)
+            return row.lesion_mask is not None or healthy
         if any(row.label(name) is not None for name in self.labels):
             return True
         teaches = self.recipe.teachers or row.lesion_mask or any(w for _, w in self.answers(row))
