@@ -10,7 +10,7 @@ from funduscope.bundle import open_bundle
 from funduscope_train.recipe import load_recipe, shipped_recipes
 from funduscope_train.run import load_run
 
-# The others are trained in test_ordinal.py with a tiny transformer, and in test_gpu.py.
+# The others are trained in test_ordinal.py, with a tiny transformer.
 FOR_A_CPU = [name for name in shipped_recipes() if not load_recipe(name).live_teachers]
 # Between them, these have every backbone and every head that any of those has.
 EXPORTED = (

@@ -52,7 +52,7 @@ def test_dali_on_the_gpu_matches_torchvision(tiny_data, tiny_recipe):
         assert (dali.float() - reference.float()).abs().mean() < 2
 
 
-@pytest.mark.parametrize("name", ["dr-edge", "gate", "field-large-gpu", "disc-large-gpu"])
+@pytest.mark.parametrize("name", ["dr-edge", "gate", "glaucoma-edge"])
 def test_mixed_precision_training_resumes_and_exports(name, tiny_data, tmp_path):
     for epochs in (1, 2):
         recipe = load_recipe(

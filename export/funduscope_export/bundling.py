@@ -7,7 +7,6 @@ from pathlib import Path
 from funduscope.bundle import Bundle, Graph
 from funduscope.errors import BundleError
 from funduscope_export.entries import export_run
-from funduscope_export.second_reader import as_second_reader, check_pair
 from funduscope_export.writing import files_to_replace, write_bundle
 from funduscope_train.recipe import RecipeError, stored_recipe
 from funduscope_train.run import TrainedRun, load_run
@@ -21,12 +20,8 @@ def export_bundle(
     base: Bundle | None,
     name: str | None = None,
     overrides: Sequence[str] = (),
-    second_reader_data: Sequence[Path] = (),
 ) -> Bundle:
-    """Write `base` with the runs' tasks replaced. Nothing is written unless every check passes.
-
-    With `second_reader_data`, the run reads after the base's dr model instead of replacing it.
-    """
+    """Write `base` with the runs' tasks replaced. Nothing is written unless every check passes."""
     files_to_replace(out)
     loaded = [(folder, load_run(folder)) for folder in runs]
     tasks = [run.recipe.task for _, run in loaded]
@@ -34,21 +29,12 @@ def export_bundle(
         raise BundleError(f"{', '.join(map(str, runs))}: give only one run for each task")
 
     _set_operating_points([run for _, run in loaded], overrides)
-    if second_reader_data:
-        check_pair(base, [run for _, run in loaded])
 
     name = name or out.resolve().name
     graphs: dict[str, Graph] = {t: base.graph(t) for t in base.manifest.tasks} if base else {}
     for folder, run in loaded:
         log.info("Exporting %s and checking it against PyTorch", folder)
-        graph = export_run(folder, run, name)
-        if base and second_reader_data:
-            graphs |= as_second_reader(base, graph, run, second_reader_data)
-            continue
-        graphs[graph.task] = graph
-        if graph.task == "dr" and "second" in graphs:
-            del graphs["second"]
-            log.warning("The base's second reader was fitted to its own dr model, and is left out")
+        graphs[run.recipe.task] = export_run(folder, run, name)
     bundle = write_bundle(out, name, graphs)
     if base and (lost := set(base.manifest.models.heads) - set(bundle.manifest.models.heads)):
         log.warning("Unlike its base, it cannot screen for %s", " or ".join(sorted(lost)))

@@ -19,7 +19,7 @@ from funduscope_train.calibrated import (
     fit_names,
 )
 from funduscope_train.data.disc_cropper import gate_in_key
-from funduscope_train.recipe import GateRecipe, GlaucomaRecipe, GradingRecipe
+from funduscope_train.recipe import GateRecipe, GlaucomaRecipe
 from funduscope_train.run import TrainedRun
 
 log = logging.getLogger("funduscope.export")
@@ -84,16 +84,15 @@ def _for_task(model: Model, run: TrainedRun) -> Model:
             trained_with_gate=gate_in_key(run.record.cropper),
             calibration=risk,
         )
-    return calibrated_grader(model, run, recipe).model_copy(update={"likely": fit_names(run)})
-
-
-def calibrated_grader(model: Model, run: TrainedRun, recipe: GradingRecipe) -> GradingModel:
-    """The entry, with calibrations and figures from the run's validation outputs."""
     calibration, figures = fit_calibration(run, recipe)
     findings = fit_findings(run, recipe)
     figures |= finding_metrics(run.validation_rows, run.validation_outputs, findings)
-    fields = dict(_with_provenance(model, validation=figures))
-    return GradingModel.model_validate(fields | {"calibration": calibration, "findings": findings})
+    return GradingModel(
+        **dict(_with_provenance(model, validation=figures)),
+        calibration=calibration,
+        findings=findings,
+        likely=fit_names(run),
+    )
 
 
 def _with_provenance(model: Model, **changes: object) -> Model:

@@ -36,7 +36,6 @@ class Screener:
 
     `bundle` is a folder, by default the shipped one. `backend` is "auto", "tensorrt" or "cpu".
     `precision` is "auto", "fp16" on TensorRT, or "fp32" on the CPU.
-    With `lazy`, a CPU starts sooner, and the first doubtful photograph waits for the second reader.
     """
 
     def __init__(
@@ -44,8 +43,6 @@ class Screener:
         bundle: str | os.PathLike[str] | None = None,
         backend: str = "auto",
         precision: str = "auto",
-        *,
-        lazy: bool = False,
     ) -> None:
         self.bundle = open_bundle(bundle)
         models = self.bundle.manifest.models
@@ -54,7 +51,7 @@ class Screener:
             raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
         self.conditions = conditions_of(self.bundle)
         """What this bundle can screen for."""
-        self.runner = Runner(self.bundle, backend, precision, lazy)
+        self.runner = Runner(self.bundle, backend, precision)
         self.sessions = self.runner.sessions
         self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
 

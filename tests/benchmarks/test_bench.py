@@ -26,7 +26,7 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     (tmp_path / "labels.csv").write_text("image,patient,dr_grade\nwell.jpg,1,0\nill.jpg,2,3")
     report = json.loads(command("bench", "latency", *options, "--data", tmp_path).out)
     caseload = report["caseload"]
-    assert (caseload["patients"], caseload["share_read_twice"]) == (2, 0.5)
+    assert (caseload["patients"], caseload["photographs"]) == (2, 2)
     assert 0 < caseload["mean_ms"] <= caseload["slowest_ms"]
     assert list(report["stages_ms"]) == ["prepare", "gate", "dr", "glaucoma", "total"]
     assert all(0 < t["median"] <= t["p95"] <= t["p99"] for t in report["stages_ms"].values())
@@ -36,7 +36,7 @@ def test_latency_reports_each_stage_precision_and_rival(command, tmp_path):
     assert latency_tables(report)[0].row_count == 5
     page = (tmp_path / "page.html").read_text()
     assert "99th percentile" in page
-    assert "Read by the second network too" in page
+    assert "Mean for a patient" in page
     assert page.count('src="') == page.count('src="data:image/png') >= 4
 
 
@@ -47,10 +47,10 @@ def test_the_kiosk_is_timed_in_a_browser(command):
     assert report["first_result_ms"] > 0
 
 
-def test_the_floor_counts_a_resnet_18_and_the_coarse_view():
-    graph, whole, last_stage = open_bundle().graph("dr"), 1.814e9, 0.411e9  # at 224 px
-    published = (whole + (whole - last_stage) / 4**2) * (graph.model.input_size / 224) ** 2
-    assert multiply_adds(graph) == pytest.approx(published, rel=0.01)
+def test_the_floor_counts_a_mobilenet():
+    graph, published = open_bundle().graph("dr"), 0.215e9  # at 224 px, without its classifier
+    backbone = published * (graph.model.input_size / 224) ** 2
+    assert backbone < multiply_adds(graph) < 1.2 * backbone  # the heads and the lesion map
 
 
 def test_a_referral_that_a_precision_changes_is_counted(screener, tmp_path):

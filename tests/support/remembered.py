@@ -19,7 +19,7 @@ class Remembered:
         self.open_session, self.cache = open_session, cache_dir()
         self.sessions, self.answers, self.wanted = {}, {}, True
 
-    def open(self, graph, rebuild):
+    def open(self, graph, rebuild=False):
         if rebuild or not self.wanted or cache_dir() != self.cache:  # a test of the cache itself
             return self.open_session(graph, rebuild)
         network = graph.model.sha256
@@ -43,7 +43,7 @@ class Remembered:
 @pytest.fixture(scope="session", autouse=True)
 def remembered(private_cache):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu_cache, "_open", (memory := Remembered(cpu_cache._open)).open)
+        patch.setattr(cpu_cache, "open_on_cpu", (memory := Remembered(cpu_cache.open_on_cpu)).open)
         yield memory
 
 

@@ -45,9 +45,9 @@ def test_the_shipped_weights_also_start_the_student(offline):
     )
 
 
-def test_the_large_network_trains_on_from_the_shipped_graph(offline):
-    network = starting_task(load_recipe("field-large", ["init=shipped:second"])).network.eval()
-    graph = open_bundle().graph("second")
+def test_the_whole_field_network_trains_on_from_the_shipped_graph(offline):
+    network = starting_task(load_recipe("field-edge", ["init=shipped"])).network.eval()
+    graph = open_bundle().graph("dr")
     crops = probes_for(graph)[1:2]
     with torch.no_grad(), CpuSession(graph) as session:
         found = network.infer(torch.tensor(crops).permute(0, 3, 1, 2).float())

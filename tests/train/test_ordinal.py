@@ -177,7 +177,8 @@ def test_a_transformer_teaches_its_answers_and_features_on_each_varied_crop(
     kind, tiny_findings, tmp_path, monkeypatch
 ):
     own = ["curriculum.student_backbone=resnet10t", "curriculum.student_size=64"] * (kind == "disc")
-    dino = load_recipe(f"{kind}-dino", [*SMALL, *own, "backbone=test_vit"])
+    recipe = {"field": "field-dino", "disc": "disc-large-gpu"}[kind]
+    dino = load_recipe(recipe, [*SMALL, *own, "backbone=test_vit"])
     train(dino, [tiny_findings], tmp_path / "dino")
     teacher = export_bundle([tmp_path / "dino"], tmp_path / "teacher", None)
     assert "lesions" not in teacher.manifest.tasks[dino.task].outputs

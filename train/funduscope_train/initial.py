@@ -38,10 +38,7 @@ def starting_task(recipe: Recipe) -> Task:
 
 
 def load_initial_weights(network: Network, task: str, source: str) -> None:
-    """`source` is a run's folder, a bundle's folder, or "shipped".
-
-    ":second" after a bundle names its second reader.
-    """
+    """`source` is a run's folder, a bundle's folder, or "shipped"."""
     trained, _ = open_network(task, source)
     stored = trained.state_dict()
     if isinstance(network, OrdinalGrader) and isinstance(trained, OrdinalGrader):
@@ -67,10 +64,8 @@ def open_network(task: str, source: str) -> tuple[Network, Recipe]:
 
 
 def _bundled(task: str, source: str) -> Graph | None:
-    folder = source.removesuffix(":second")
-    if folder == SHIPPED or (Path(folder) / MANIFEST).exists():
-        bundle = open_bundle(None if folder == SHIPPED else folder)
-        return bundle.graph(task if folder == source else "second")
+    if source == SHIPPED or (Path(source) / MANIFEST).exists():
+        return open_bundle(None if source == SHIPPED else source).graph(task)
     return None
 
 

@@ -42,7 +42,6 @@ class Case:
     peak: tuple[bool, float] | None = None  # as `peak_on_lesion` gives it
     outcome: Outcome | None = None  # the patient's, if both eyes were photographed
     marks: Marks | None = None
-    read_twice: bool | None = None  # None without a second reader
 
 
 def choose_rows(data: Sequence[Path], split: str, close_ups: bool, balanced_test: int) -> Chosen:
@@ -100,10 +99,8 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
     if retina is None or photo.reading is None or photo.crop is None or model is None:
         return Case(row, photo)
-    first, second = screener.sessions["dr"], screener.sessions.get("second")
-    ungated = (
-        photo.dr or find(first, [photo.crop], model.heads("dr"), None, second)[0][Condition.DR]
-    )
+    session = screener.sessions["dr"]
+    ungated = photo.dr or find(session, [photo.crop], model.heads("dr"))[0][Condition.DR]
     assert isinstance(ungated, DrFinding)
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
@@ -125,7 +122,6 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
         {name: bool(copy.result.findings) for name, copy in spoilt},
         peak,
         marks=count_marks(ungated, photo.crop, lesions),
-        read_twice=ungated.lesions is not None if second else None,
     )
 
 

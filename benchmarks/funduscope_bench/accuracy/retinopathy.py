@@ -26,7 +26,6 @@ def retinopathy_report(cases: Sequence[Case]) -> Report:
             level: _figures(groups, [worst_finding(group, Condition.DR) for group in groups])
             for level, groups in levels.items()
         },
-        "read_twice": share([case.read_twice for case in cases if case.read_twice is not None]),
         "per_image_without_gate": _figures(images, [case.ungated for case in cases]),
     }
 

@@ -43,8 +43,6 @@ def accuracy_tables(report: Report) -> list[Table]:
     if dr["per_image"]["count"]:
         columns = levels | {"per_image_without_gate": "Without gate"}
         tables.append(_table("Retinopathy", {title: dr[key] for key, title in columns.items()}))
-    if (twice := dr.get("read_twice")) is not None:
-        tables.append(_table("Second reader", {"": {"share_of_images": twice}}))
     for condition in Condition:
         heading = condition.definition.heading
         if isinstance(condition.definition, YesNo) and (own := report.get(condition)):

@@ -1,4 +1,4 @@
-"""Time every patient of a real data set, in which some need the second reader and most do not."""
+"""Time every patient of a real data set."""
 
 import statistics
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from rich.table import Table
 
 from funduscope.datasets.chosen import choose
 from funduscope.datasets.splits import Part
-from funduscope.evaluation.metrics import share
 from funduscope.screener import Screener
 from funduscope.system.console import number_table
 from funduscope.system.progress import track
@@ -17,31 +16,27 @@ from funduscope_bench.report import Report
 
 
 def measure_caseload(screener: Screener, data: Sequence[Path]) -> Report:
-    """One patient at a time, as at a desk. Only the second reader maps lesions."""
+    """One patient at a time, as at a desk."""
     chosen = choose(data, [Part.ALL]).whole_fields()
-    times, read_twice = [], []
+    times = []
     for rows in track(chosen.patients, "Timing", len(chosen.patients)):
         watch = Stopwatch()
         with watch("total"):
-            examined = screener.examine([chosen.file_of(row) for row in rows])
+            screener.examine([chosen.file_of(row) for row in rows])
         times.append(watch.milliseconds["total"])
-        read_twice += [bool((dr := e.result.dr) and dr.lesions is not None) for e in examined]
     return {
         "data": sorted(folder.resolve().name for folder in data),
         "patients": len(times),
-        "photographs": len(read_twice),
-        "share_read_twice": share(read_twice) if "second" in screener.sessions else None,
+        "photographs": sum(map(len, chosen.patients)),
         "mean_ms": round(statistics.fmean(times), 1),
         "slowest_ms": round(max(times), 1),
     }
 
 
 def caseload_table(caseload: Report) -> Table:
-    twice = caseload["share_read_twice"]
     rows = [
         ["Patients", str(caseload["patients"])],
         ["Photographs", str(caseload["photographs"])],
-        ["Read by the second network too", "" if twice is None else f"{twice:.0%}"],
         ["Mean for a patient (ms)", str(caseload["mean_ms"])],
         ["Slowest (ms)", str(caseload["slowest_ms"])],
     ]

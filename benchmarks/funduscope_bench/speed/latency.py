@@ -96,7 +96,6 @@ def _other_precisions(screener: Screener) -> Iterator[Screener]:
 
 
 def _network_inputs(screener: Screener, files: Files) -> dict[str, Pixels]:
-    """For the networks that every photograph meets, and so not for a second reader."""
     examined, models = screener.examine(files), screener.bundle.manifest.tasks
     for photo in (each.result for each in examined):
         if photo.dr is None or photo.problems:  # it skips a network
@@ -107,7 +106,7 @@ def _network_inputs(screener: Screener, files: Files) -> dict[str, Pixels]:
         "dr": [e.result.crop for e in examined],
         "glaucoma": [e.result.disc_crop for e in examined],
     }
-    return {task: np.array(crops[task]) for task in models if task in crops}
+    return {task: np.array(crops[task]) for task in models}
 
 
 def _screen(screener: Screener, files: Files) -> Mapping[str, float]:

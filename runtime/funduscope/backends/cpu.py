@@ -12,7 +12,6 @@ import onnxruntime
 
 from funduscope.backends.session import INPUT, Outputs, Session
 from funduscope.bundle import Graph
-from funduscope.bundle.manifest import SecondReader
 from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
 
@@ -43,8 +42,6 @@ class CpuSession(Session):
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Smaller shares of work, so that a core that is busy elsewhere holds up less of it.
         options.add_session_config_entry("session.dynamic_block_base", "4")
-        # An arena keeps its peak for good, which is not worth it for a network that is often idle.
-        options.enable_cpu_mem_arena = not isinstance(self.model, SecondReader)
         if optimised or not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if save_to:

@@ -7,10 +7,7 @@ from pathlib import Path
 
 from funduscope.backends.cache import cached_path, read_checked, write_checked
 from funduscope.backends.cpu import ONNX_RUNTIME, CpuSession
-from funduscope.backends.deferred import DeferredSession
-from funduscope.backends.session import Session
 from funduscope.bundle import Graph
-from funduscope.bundle.manifest import SecondReader
 from funduscope.errors import BackendError
 from funduscope.system.machine import instruction_set
 from funduscope.system.storage import sha256
@@ -20,14 +17,7 @@ log = logging.getLogger("funduscope")
 _DERIVATION = 4  # raise this whenever `precision` would give another graph
 
 
-def open_on_cpu(graph: Graph, rebuild: bool = False, lazy: bool = False) -> Session:
-    """With `lazy`, a second reader is opened when first asked, as most photographs need none."""
-    if lazy and isinstance(graph.model, SecondReader):
-        return DeferredSession(graph, lambda: _open(graph, rebuild))
-    return _open(graph, rebuild)
-
-
-def _open(graph: Graph, rebuild: bool) -> CpuSession:
+def open_on_cpu(graph: Graph, rebuild: bool = False) -> CpuSession:
     setting = sha256(f"{_DERIVATION} {instruction_set()} {ONNX_RUNTIME}".encode())
     path = cached_path("cpu", f"{graph.task} {graph.model.sha256[:16]} {setting[:16]}", ".graph")
     if not rebuild and (optimised := read_checked(path)) is not None:

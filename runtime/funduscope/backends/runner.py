@@ -6,8 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
-from funduscope.backends import cuda, engines
-from funduscope.backends.cpu_cache import open_on_cpu
+from funduscope.backends import cpu_cache, cuda, engines
 from funduscope.backends.session import Session
 from funduscope.backends.tensorrt import open_verified
 from funduscope.bundle import Bundle, Graph
@@ -22,10 +21,8 @@ T = TypeVar("T")
 class Runner:
     """A session for each of the bundle's tasks, all on one backend."""
 
-    def __init__(
-        self, bundle: Bundle, backend: str, precision: str = Precision.AUTO, lazy: bool = False
-    ) -> None:
-        self._bundle, self._lazy = bundle, lazy
+    def __init__(self, bundle: Bundle, backend: str, precision: str = Precision.AUTO) -> None:
+        self._bundle = bundle
         self._asked = _settle(backend, precision)
         self._lock = threading.Lock()
         self._closed = False
@@ -46,7 +43,7 @@ class Runner:
                     raise BackendError(f"cannot use TensorRT: {error}") from error
                 log.warning("Using the CPU instead of TensorRT: %s", error)
                 self.gpu_refusal = str(error)
-        self._open_on_cpu()
+        self._open(Backend.CPU, cpu_cache.open_on_cpu)
 
     @property
     def precision(self) -> Precision:
@@ -73,12 +70,9 @@ class Runner:
     def _leave_gpu(self, cause: str) -> None:
         log.warning("The GPU failed, so screening goes on with the CPU: %s", cause)
         failed, self.gpu_failure = list(self.sessions.values()), cause
-        self._open_on_cpu()
+        self._open(Backend.CPU, cpu_cache.open_on_cpu)
         for session in failed:
             session.close()
-
-    def _open_on_cpu(self) -> None:
-        self._open(Backend.CPU, lambda graph: open_on_cpu(graph, lazy=self._lazy))
 
     def _open(self, backend: Backend, open_one: Callable[[Graph], Session]) -> None:
         with ExitStack() as on_failure:

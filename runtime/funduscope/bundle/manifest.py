@@ -1,6 +1,5 @@
 """The schema of a bundle's `manifest.json`. docs/bundles.md describes it."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Final, Self
 
@@ -8,7 +7,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -65,6 +63,7 @@ class GradeCalibration(Entry):
     bias: PerGrade = (0, 0, 0, 0, 0)
     referable_threshold: Probability = 0.5
     urgent_threshold: Probability = 0.5
+    referable: RiskCalibration | None = None  # shares it between grades 0 and 1, and the others
     mild: RiskCalibration | None = None  # shares what is not referable between grades 0 and 1
 
 
@@ -80,17 +79,12 @@ class Head:
     calibration: Calibration
 
 
-class Reader(Model):
-    """One that looks for disease. It may have the outputs `likely` and `lesions` too."""
-
-    likely: dict[str, Probability] = {}  # by column of that output: its name, and the threshold
-
-
-class DiseaseModel(Reader):
+class DiseaseModel(Model):
     """It answers for the condition that its task is named after, and for its `findings` too."""
 
     calibration: Calibration
     findings: dict[str, RiskCalibration] = {}  # by condition
+    likely: dict[str, Probability] = {}  # by column of that output: its name, and the threshold
 
     @model_validator(mode="after")
     def _findings_have_outputs(self) -> Self:
@@ -113,34 +107,6 @@ class GradingModel(DiseaseModel):
     """It sees the whole field."""
 
     calibration: GradeCalibration
-
-
-class Mix(Entry):
-    """For one yes/no question: the joint log-odds are a weighted sum of two networks'."""
-
-    first: NonNegativeFloat
-    second: NonNegativeFloat
-    offset: float
-    read_from: float | None  # the first's log-odds from which the second is asked
-    usual: float  # the second's, for a photograph that it is not asked about
-
-
-class SecondReader(Reader):
-    """It sees the fields that `dr` is not sure of. `dr`'s calibrations are of the joint answers."""
-
-    mixes: dict[str, tuple[Mix, ...]]  # by output of probabilities, for "at least" each class
-    fitted_on: dict[str, int] = {}  # photographs by data set, for the mixes and the calibrations
-
-    @model_validator(mode="after")
-    def _mixes_have_outputs(self) -> Self:
-        _check_mixes(self.mixes, self)
-        return self
-
-
-def _check_mixes(mixes: Mapping[str, Sequence[Mix]], model: Model) -> None:
-    for output, steps in mixes.items():
-        if model.outputs.get(output) != (len(steps) + 1,):
-            raise ValueError(f"{model.file} has no {output} of {len(steps) + 1} classes to mix")
 
 
 class GlaucomaModel(DiseaseModel):
@@ -181,15 +147,6 @@ class Models(Entry):
     gate: GateModel | None = None
     dr: GradingModel | None = None
     glaucoma: GlaucomaModel | None = None
-    second: SecondReader | None = None
-
-    @model_validator(mode="after")
-    def _second_suits_the_first(self) -> Self:
-        if self.second:
-            if self.dr is None or self.dr.input_size != self.second.input_size:
-                raise ValueError("a second reader needs a dr model with the same input size")
-            _check_mixes(self.second.mixes, self.dr)
-        return self
 
     @property
     def heads(self) -> dict[str, Head]:

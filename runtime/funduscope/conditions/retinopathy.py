@@ -72,12 +72,21 @@ class DrFinding:
         }
 
 
+def by_referral(probabilities: Floats) -> Floats:
+    """(..., 2): not referable, and referable."""
+    return np.add.reduceat(probabilities, [0, REFERABLE], axis=-1)
+
+
 def calibrate(probabilities: Floats, calibration: GradeCalibration) -> Floats:
     """Calibrated probabilities, for one image (5,) or many (n, 5)."""
     logits = np.log(np.maximum(probabilities.astype(float), 1e-30))
     logits = logits / calibration.temperature + calibration.bias
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
     calibrated = np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    if calibration.referable:
+        risk = calibrate_risk(by_referral(probabilities), calibration.referable)
+        shares = np.stack([1 - risk, risk], axis=-1) / by_referral(calibrated)
+        calibrated *= np.repeat(shares, (REFERABLE, len(Grade) - REFERABLE), axis=-1)
     if calibration.mild:
         mild = calibrate_risk(probabilities[..., :REFERABLE], calibration.mild)
         band = calibrated[..., :REFERABLE].sum(axis=-1)

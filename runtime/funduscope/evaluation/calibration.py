@@ -11,7 +11,7 @@ from funduscope.bundle.manifest import GradeCalibration, RiskCalibration
 from funduscope.clinical import REFERABLE, URGENT
 from funduscope.conditions import Condition
 from funduscope.conditions.base import calibrate_risk
-from funduscope.conditions.retinopathy import calibrate, choose_grade
+from funduscope.conditions.retinopathy import by_referral, calibrate, choose_grade
 from funduscope.datasets.rows import Row
 from funduscope.evaluation.metrics import Metrics, binary_metrics, grading_metrics
 from funduscope.system.arrays import Floats
@@ -54,9 +54,7 @@ def fit_grade_calibration(
     fitted = fit_grade_probabilities(truth, raw)
     if prevalence is not None:
         shift = float(logit(prevalence) - logit((grades >= REFERABLE).mean()))
-        fitted = GradeCalibration(
-            fitted=True, temperature=fitted.temperature, bias=shifted(fitted, shift).bias
-        )
+        fitted = shifted(fitted, shift).model_copy(update={"urgent_threshold": 0.5})
     probabilities, origins = calibrate(raw, fitted), np.asarray(sets or [""] * len(grades))
     thresholds = {
         name: threshold_for(probabilities[ill, lowest:].sum(axis=1), sensitivity, origins[ill])
@@ -70,7 +68,10 @@ def fit_grade_calibration(
 
 
 def fit_grade_probabilities(truth: Sequence[int], raw: Floats) -> GradeCalibration:
-    """A temperature and a bias for each grade. The thresholds are still to be set."""
+    """A temperature and a bias for each grade. The thresholds are still to be set.
+
+    Referable disease gets a fit of its own, or those biases would reorder the eyes by it.
+    """
     grades = np.asarray(truth, dtype=int)
 
     def candidate(x: Floats) -> GradeCalibration:
@@ -81,7 +82,9 @@ def fit_grade_probabilities(truth: Sequence[int], raw: Floats) -> GradeCalibrati
         # The biases undo the class weights. The prior keeps a rare grade's from running away.
         return float(-np.log(likelihoods + 1e-12).sum() + (x**2).sum())
 
-    return candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+    fitted = candidate(minimize(cost, np.zeros(6), bounds=[(-3, 3)] * 6).x)
+    referable = fit_risk_probabilities((grades >= REFERABLE).tolist(), by_referral(raw))
+    return fitted.model_copy(update={"referable": referable})
 
 
 def shifted(calibration: GradeCalibration, shift: float) -> GradeCalibration:
@@ -92,7 +95,10 @@ def shifted(calibration: GradeCalibration, shift: float) -> GradeCalibration:
     bias = tuple(b + shift * (grade >= REFERABLE) for grade, b in enumerate(calibration.bias))
     urgent = calibration.urgent_threshold
     urgent = min(urgent, float(expit(logit(urgent) + shift)))
-    return calibration.model_copy(update={"fitted": True, "bias": bias, "urgent_threshold": urgent})
+    changes: dict[str, object] = {"fitted": True, "bias": bias, "urgent_threshold": urgent}
+    if own := calibration.referable:
+        changes["referable"] = own.model_copy(update={"bias": own.bias + shift})
+    return calibration.model_copy(update=changes)
 
 
 def fit_shift(old: GradeCalibration, truth: Sequence[int], raw: Floats) -> float:

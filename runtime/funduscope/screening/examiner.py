@@ -104,10 +104,7 @@ class Examiner:
             with watch(task):
                 crops = _crops(model, photos, readings, verdicts)
                 calibrations = [setups[i].calibrations for i in crops]
-                second = self.sessions.get("second") if model is self.dr else None
-                answers = find(
-                    self.sessions[task], list(crops.values()), asked, calibrations, second
-                )
+                answers = find(self.sessions[task], list(crops.values()), asked, calibrations)
             for i, findings in zip(crops, answers, strict=True):
                 found[i] |= findings
                 if isinstance(model, GlaucomaModel) and task in wanted:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from funduscope.backends.session import Outputs, Session
+from funduscope.backends.session import Session
 from funduscope.bundle import Bundle
-from funduscope.bundle.manifest import Calibration, GlaucomaModel, Head, Model, Reader, SecondReader
+from funduscope.bundle.manifest import Calibration, DiseaseModel, GlaucomaModel, Head, Model
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Crop, Details, Finding
 from funduscope.errors import BundleError
-from funduscope.screening.second_reading import Answers, doubt, joined
-from funduscope.system.arrays import Pixels
+from funduscope.system.arrays import Floats, Pixels
 
 Findings = dict[Condition, Finding]
+Answers = Mapping[str, Floats]  # a network's outputs for one crop
 
 
 def conditions_of(bundle: Bundle) -> tuple[Condition, ...]:
@@ -32,24 +32,18 @@ def find(
     crops: Sequence[Pixels],
     heads: Mapping[str, Head],
     calibrations: Sequence[Mapping[str, Calibration]] | None = None,
-    second: Session | None = None,
 ) -> list[Findings]:
     """For each crop, the findings of those of `heads` that are on this session's network.
 
-    `calibrations` has, for each crop, those that stand in for the heads' own. `second` is the
-    session of this network's second reader, if it has one.
+    `calibrations` has, for each crop, those that stand in for the heads' own.
     """
     own = {Condition(name): head for name, head in heads.items() if head.task == session.task}
     outputs, results = session.run(crops), []
-    for i, crop in enumerate(crops):
+    for i in range(len(crops)):
         given = calibrations[i] if calibrations else {}
         used = {c: replace(h, calibration=given.get(c, h.calibration)) for c, h in own.items()}
-        answers, model = _row(outputs, i), session.model
-        if second and isinstance(reader := second.model, SecondReader):
-            opinion = _row(second.run([crop]), 0) if doubt(reader.mixes, answers) >= 0 else None
-            answers = joined(reader.mixes, answers, opinion)
-            model = reader if opinion and reader.likely else model
-        results.append(_findings(model, answers, used))
+        answers = {name: values[i] for name, values in outputs.items()}
+        results.append(_findings(session.model, answers, used))
     return results
 
 
@@ -67,12 +61,8 @@ def _findings(model: Model, answers: Answers, heads: Mapping[Condition, Head]) -
     }
 
 
-def _row(outputs: Outputs, position: int) -> Answers:
-    return {name: values[position] for name, values in outputs.items()}
-
-
 def _likeliest(model: Model, answers: Answers) -> str | None:
-    if not (isinstance(model, Reader) and model.likely):
+    if not (isinstance(model, DiseaseModel) and model.likely):
         return None
     chances = dict(zip(model.likely, answers["likely"].tolist(), strict=True))
     named = (name for name, threshold in model.likely.items() if chances[name] >= threshold)

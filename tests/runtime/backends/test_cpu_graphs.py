@@ -12,6 +12,8 @@ from funduscope.backends.session import disagreement
 from funduscope.bundle import open_bundle
 from funduscope.errors import BackendError
 from funduscope_bench.rivals.runtimes import default_session
+from funduscope_export.bundling import export_bundle
+from funduscope_train.loop import train
 
 
 @pytest.fixture
@@ -49,8 +51,10 @@ def test_the_probes_include_each_finding(graph, finding):
     assert max(others) > healthy + 0.3
 
 
-def test_the_large_networks_gelus_are_fused_and_its_answers_stay():
-    graph = open_bundle().graph("second")
+def test_gelus_are_fused_and_the_answers_stay(tiny_recipe, tiny_data, tmp_path):
+    recipe = tiny_recipe("backbone=convnext_atto", "freeze=[]", "epochs=1")
+    train(recipe, [tiny_data], tmp_path / "run")
+    graph = export_bundle([tmp_path / "run"], tmp_path / "bundle", None).graph("dr")
     plain, fused = to_float32(onnx.load_from_string(graph.onnx)), derive(graph.onnx)
     before, after = (
         Counter(node.op_type for node in model.graph.node)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from funduscope.bundle.manifest import GradeCalibration
 from funduscope.conditions.retinopathy import calibrate, choose_grade
@@ -61,3 +62,17 @@ def test_a_site_with_no_urgent_cases_cannot_make_urgency_harder_to_reach(seed):
     eyes = rng.dirichlet(np.full(5, 0.3), 2000)
     urgent = eyes[eyes[:, 3:].sum(axis=1) >= old.urgent_threshold]
     assert calibrate(urgent, new)[:, 3:].sum(axis=1).min() >= new.urgent_threshold
+
+
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_calibration_keeps_the_networks_order_of_referable_eyes(shift):
+    rng = np.random.default_rng(0)
+    raw, truth = rng.dirichlet(np.ones(5), 400), rng.choice(5, 400, p=(0.5, 0.1, 0.3, 0.08, 0.02))
+    raw[np.arange(400), truth] += 0.5
+    fitted = fit_grade_calibration(truth, raw / 1.5, 0.9, 0.9, prevalence=0.2)
+    before, after = (calibrate(raw / 1.5, each) for each in (fitted, shifted(fitted, shift)))
+    assert after.sum(axis=1) == pytest.approx(1)
+    assert (after[:, 2:].sum(axis=1).argsort() == raw[:, 2:].sum(axis=1).argsort()).all()
+    assert logit(after[:, 2:].sum(axis=1)) - logit(before[:, 2:].sum(axis=1)) == pytest.approx(
+        shift
+    )

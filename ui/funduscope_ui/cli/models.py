@@ -96,14 +96,6 @@ def export(
     no_base: Annotated[bool, typer.Option("--no-base", help="Hold only these runs.")] = False,
     name: Annotated[str | None, typer.Option(help="Default: the folder's name.")] = None,
     overrides: SetOption = None,
-    second_reader: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="DATA",
-            help="The run reads after the base's dr model, and the two are calibrated on this "
-            "folder's val split; may be repeated.",
-        ),
-    ] = None,
 ) -> None:
     """Turn training runs into a bundle, checked against PyTorch."""
     if base and no_base:
@@ -112,7 +104,7 @@ def export(
         from funduscope.bundle import open_bundle
         from funduscope_export.bundling import export_bundle
     start = None if no_base else open_bundle(base)
-    manifest = export_bundle(runs, out, start, name, overrides or [], second_reader or []).manifest
+    manifest = export_bundle(runs, out, start, name, overrides or []).manifest
     for task, model in manifest.tasks.items():
         origin = model.provenance
         parity = ", ".join(f"{p.upper()} {gap:.4f}" for p, gap in origin.parity.items())

@@ -143,7 +143,7 @@ def screen(
 
     with (
         reports.speaking(language),
-        Screener(bundle, backend, precision, lazy=folder is None) as screener,
+        Screener(bundle, backend, precision) as screener,
         ExitStack() as unfinished,
     ):
         if data_dir:

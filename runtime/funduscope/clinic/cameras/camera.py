@@ -12,7 +12,6 @@ from funduscope.bundle import Bundle
 from funduscope.bundle.manifest import Calibration, GradeCalibration, RiskCalibration
 from funduscope.records.patient import Record
 from funduscope.screening.abnormal_disc import OTHER
-from funduscope.system.storage import sha256
 
 ANY_SIZE = "any size"
 """The signature of a camera that takes every untagged photograph which no other claims."""
@@ -60,12 +59,9 @@ def networks_for(bundle: Bundle, conditions: Collection[str]) -> dict[str, str]:
     """What these conditions' raw answers depend on. The gate chooses and crops what is judged."""
     manifest = bundle.manifest
     tasks = {"gate", *(manifest.models.heads[condition].task for condition in conditions)}
-    tasks |= {"second"} if "dr" in tasks else set()
     disc = manifest.models.glaucoma
     tasks |= {"glaucoma"} if disc and disc.sees_other_disease and OTHER in conditions else set()
     checksums = {task: model.sha256 for task, model in manifest.tasks.items() if task in tasks}
-    if (second := manifest.models.second) and "second" in tasks:
-        checksums["mixes"] = sha256(second.model_dump_json(include={"mixes"}).encode())
     return checksums | {"preprocessing": str(manifest.preprocessing)}
 
 

@@ -64,8 +64,7 @@ def tune_for_site(
         judged = (patient.ill for patient in patients if patient.clear_photos)
         _require_enough(judged, condition, f"{chosen.source}, after the gate")
         head, own = bundle.manifest.models.heads[condition], own_aims[condition]
-        second = bundle.manifest.models.second if head.task == "dr" else None  # it set the aims
-        recipe = (second or bundle.manifest.tasks[head.task]).provenance.recipe
+        recipe = bundle.manifest.tasks[head.task].provenance.recipe
         tuner = Tuner(
             (in_force or {}).get(condition, head.calibration),
             recipe.get("urgent_sensitivity", 1),

@@ -130,7 +130,6 @@ def _already_seen(
         )
     used = {row.folder for row in rows if row.split is not Split.TEST}
     taught = {name for origin in origins for name in origin.data}
-    taught |= set(second.fitted_on if (second := bundle.manifest.models.second) else ())
     for name in sorted(taught & {folder.resolve().name for folder in used}):
         yield (
             f"The networks learnt from a data set named {name}. If this is that one, only "
