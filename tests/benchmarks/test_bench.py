@@ -60,7 +60,8 @@ def test_a_referral_that_a_precision_changes_is_counted(screener, tmp_path):
     well, ill = exact = predict(screener, read_labels(tmp_path), faults=False)
     changes = against_fp32([well, replace(ill, photo=well.photo)], exact)
     assert (changes["same_referral_per_image"], changes["dr_auc_change"]) == (0.5, -0.5)
-    assert changes["dr_largest_probability_change"] > 0.5
+    gap = ill.photo.dr.probability - well.photo.dr.probability
+    assert changes["dr_largest_probability_change"] == pytest.approx(gap)
 
 
 def test_the_pytorch_rival_runs_our_network():

@@ -47,18 +47,22 @@ class TrainedTeacher:
 
     @torch.no_grad()
     def read(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        if images.shape[-1] != self.size:
+        if (scale := images.shape[-1] / self.size) != 1:
             images = F.interpolate(images, self.size, mode="bilinear", antialias=True)
         maps: list[Tensor] = []
         with (
             self.network.backbone.register_forward_hook(
-                lambda _, __, found: maps.append(found[-1] if isinstance(found, list) else found)
+                lambda _, __, made: maps.append(made[-1] if isinstance(made, list) else made)
             ),
             torch.autocast(self.device.type, self.half, enabled=self.half == torch.bfloat16),
         ):
-            outputs = (output.float() for output in self.network.infer(images))
+            found = self.network.infer(images)
+        outputs = {n: each.float() for n, each in zip(self.network.outputs, found, strict=True)}
+        if "lesions" in outputs and scale != 1:  # to the pupil's cells
+            cells = round(scale * outputs["lesions"].shape[-1])
+            outputs["lesions"] = F.interpolate(outputs["lesions"], cells, mode="area")
         features = maps[0][: len(images)].float()  # a disc network adds the mirror images
-        return dict(zip(self.network.outputs, outputs, strict=True)), features
+        return outputs, features
 
     def _cached(self, samples: Sequence[Sample], mirrored: bool) -> dict[str, Tensor]:
         key = sha256(" ".join([str(mirrored), *(str(s.crop) for s in samples)]).encode())

@@ -32,8 +32,11 @@ def test_fusing_changes_no_answer(graph):
         def _derive(self, stored):
             return to_float32(onnx.load_from_string(stored)).SerializeToString()
 
-    operations = Counter(n.op_type for n in onnx.load_from_string(derive(graph.onnx)).graph.node)
-    assert operations["Clip"] > operations["Min"] == 0
+    before, after = (
+        Counter(node.op_type for node in onnx.load_from_string(model).graph.node)
+        for model in (graph.onnx, derive(graph.onnx))
+    )
+    assert after["Clip"] - before["Clip"] == before["Min"] - after["Min"] == 2  # in normalisation
     probes = probes_for(graph)
     assert disagreement(Untouched(graph).run(probes), CpuSession(graph).run(probes)) < 1e-4
 
