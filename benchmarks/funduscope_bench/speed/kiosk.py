@@ -75,7 +75,9 @@ def kiosk_table(report: Report) -> Table:
 def _see_patient(page: "Page", files: Sequence[Path], number: int) -> float:
     page.get_by_label("Patient ID").fill(str(number))
     page.keyboard.press("Enter")
+    page.get_by_role("button", name="Cancel visit").wait_for()
     for count, (eye, file) in enumerate(zip(("left", "right"), files, strict=True)):
+        page.wait_for_selector("[data-test-script-state=notRunning]")  # a redraw swaps the input
         data = file.read_bytes() + str(number).encode()  # the records refuse one file twice
         page.locator(f"[class*='st-key-{eye}-'] input[type=file]").set_input_files(
             {"name": f"{eye}{file.suffix}", "mimeType": "application/octet-stream", "buffer": data}
