@@ -2,8 +2,6 @@
 
 import os
 
-from funduscope.system.compute import Precision
-
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when onnxruntime is imported
 
 from pathlib import Path
@@ -23,7 +21,6 @@ ONNX_RUNTIME: str = onnxruntime.__version__
 class CpuSession(Session):
     """In FP32. What one session saves with `save_to`, another loads quickly as `optimised`."""
 
-    precision = Precision.FP32
     prefers_batches = False
 
     def __init__(

@@ -9,7 +9,6 @@ import numpy as np
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError
 from funduscope.system.arrays import Floats, Pixels
-from funduscope.system.compute import Precision
 
 INPUT = "image"
 MAX_BATCH = 4
@@ -21,7 +20,6 @@ Outputs = dict[str, Floats]
 class Session(ABC):
     """One graph, ready to run. It is safe across threads, and its outputs belong to the caller."""
 
-    precision: ClassVar[Precision]
     prefers_batches: ClassVar[bool] = True
     """Whether a patient's photographs go quicker in one call than on a thread each."""
 

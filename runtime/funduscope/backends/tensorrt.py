@@ -22,7 +22,6 @@ from funduscope.backends.session import INPUT, MAX_BATCH, Outputs, Session
 from funduscope.bundle import Graph
 from funduscope.errors import BackendError, one_line
 from funduscope.system.arrays import Pixels
-from funduscope.system.compute import Precision
 from funduscope.system.storage import sha256
 
 log = logging.getLogger("funduscope")
@@ -39,8 +38,6 @@ class _Buffer:
 
 
 class TensorRtSession(Session):
-    precision = Precision.FP16
-
     def __init__(self, graph: Graph, plan: bytes, trt: Any, gpu: Gpu) -> None:
         super().__init__(graph)
         self._gpu, self._cuda = gpu, gpu.cuda
