@@ -8,6 +8,7 @@ import typer
 
 from funduscope.conditions import Condition
 from funduscope.datasets.splits import Part
+from funduscope.errors import optional_imports
 from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import (
     BackendOption,
@@ -224,8 +225,9 @@ def loader(
     as_json: JsonOption = False,
     page: PageOption = None,
 ) -> None:
-    """Time DALI against torchvision. This needs the train extra."""
-    from funduscope_bench.speed.loader import measure_loaders
+    """Time DALI against torchvision, and see whether training waits. It needs the train extra."""
+    with optional_imports():
+        from funduscope_bench.speed.loader import measure_loaders
     from funduscope_train.recipe import load_recipe
 
     report = measure_loaders(load_recipe(recipe), images)
@@ -233,7 +235,17 @@ def loader(
     table = number_table(["Loader", "Images per second"], ([n, str(r)] for n, r in rates.items()))
     title = f"Loading for {report['recipe']} at {report['size']} px, on {report['device']}"
     plot = partial(_bars, rates, "Images per second", "Decoded and augmented")
-    publish(title, report, [table], as_json, page, plot)
+    training = report["training"]
+    steps = number_table(
+        ["Training", ""],
+        [
+            ["Alters its examples on", training["augments_on"]],
+            ["Images per second", str(training["images_per_second"]["fed"])],
+            ["The same, on a batch that is ready", str(training["images_per_second"]["ready"])],
+            ["Share of the time lost to loading", training["share_waiting"]],
+        ],
+    )
+    publish(title, report, [table, steps], as_json, page, plot)
 
 
 @app.command()
@@ -246,7 +258,7 @@ def cache(
     page: PageOption = None,
 ) -> None:
     """Build a temporary crop cache for a growing data set, and watch memory."""
-    from funduscope_bench.speed.loader import measure_cache
+    from funduscope_bench.speed.crop_cache import measure_cache
 
     report = measure_cache(images or (3500, 35_000), size)
     rows = ([count, *map(str, step.values())] for count, step in report["images"].items())

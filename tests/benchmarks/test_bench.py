@@ -73,8 +73,10 @@ def test_the_pytorch_rival_runs_our_network():
 
 def test_loader_cache_and_folder(command, tmp_path):
     page = ("--json", "--report", tmp_path / "page.html")
-    report = json.loads(command("bench", "loader", "--recipe=resnet50", "--images=4", *page).out)
+    report = json.loads(command("bench", "loader", "--recipe=disc-small", "--images=4", *page).out)
     assert report["images_per_second"]["torchvision"] > 0
+    assert report["training"]["augments_on"] == "the device"
+    assert 0 <= report["training"]["share_waiting"] < 1
     report = json.loads(command("bench", "cache", "--images=5", "--images=2", *page).out)
     assert list(report["images"]) == ["2", "5"]
     report = json.loads(command("bench", "folder", "--photographs=4", *page).out)

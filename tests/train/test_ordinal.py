@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from funduscope import Screener
 from funduscope.bundle import open_bundle
 from funduscope_export.bundling import export_bundle
-from funduscope_train.data.augment.other_cameras import QUIRKS, as_other_cameras
+from funduscope_train.data.augment.other_cameras import QUIRKS, as_other_cameras, with_rims
 from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
@@ -102,6 +102,15 @@ def test_a_mask_is_split_into_red_and_bright_lesions():
     images[..., 8:12, 8:12], images[..., 40:44, 20:24] = 70, 140
     mask[images[:, :1] != 100] = 1
     assert by_colour(images, mask, 16)[0].nonzero().tolist() == [[0, 2, 2], [1, 10, 5]]
+
+
+def test_a_rim_cuts_one_side_off_the_share_of_crops_asked_for_and_spares_the_disc():
+    torch.manual_seed(0)
+    crops = torch.full((400, 3, 32, 32), 100.0)
+    cut = with_rims(crops, 0.35)
+    assert (cut == 0).flatten(1).any(dim=1).float().mean() == pytest.approx(0.35, abs=0.06)
+    assert (cut[..., 13:19, 13:19] == 100).all()
+    assert with_rims(crops, 0).equal(crops)
 
 
 def test_other_cameras_change_the_retina_and_leave_the_surround_black():

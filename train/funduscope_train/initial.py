@@ -46,27 +46,22 @@ def load_initial_weights(network: Network, task: str, source: str) -> None:
     _copy(network, stored, f"init: {source}")
 
 
-def load_graph_weights(network: Network, graph: Graph, name: str | None = None) -> None:
-    _copy(network, _graph_weights(graph), name or graph.model.file)
+def network_in(graph: Graph) -> tuple[Network, Recipe]:
+    """A bundle's network in PyTorch, and the recipe that made it."""
+    recipe = stored_recipe(graph.model.provenance.recipe, graph.model.file)
+    network = create_task(recipe, pretrained=False).network
+    _copy(network, _graph_weights(graph), graph.model.file)
+    return network, recipe
 
 
 def open_network(task: str, source: str) -> tuple[Network, Recipe]:
     """The trained network that a source holds for this task, and the recipe that made it."""
-    if graph := _bundled(task, source):
-        recipe = stored_recipe(graph.model.provenance.recipe, source)
-        network = create_task(recipe, pretrained=False).network
-        load_graph_weights(network, graph)
-        return network, recipe
+    if source == SHIPPED or (Path(source) / MANIFEST).exists():
+        return network_in(open_bundle(None if source == SHIPPED else source).graph(task))
     run = load_run(Path(source))
     if run.recipe.task != task:
         raise RecipeError(f"{source}: a run of the {run.recipe.task} task, not of {task}")
     return run.task.network, run.recipe
-
-
-def _bundled(task: str, source: str) -> Graph | None:
-    if source == SHIPPED or (Path(source) / MANIFEST).exists():
-        return open_bundle(None if source == SHIPPED else source).graph(task)
-    return None
 
 
 def _graph_weights(graph: Graph) -> Mapping[str, torch.Tensor]:

@@ -13,9 +13,7 @@ from torchvision.transforms.v2 import functional as transforms
 from funduscope.bundle import Graph
 from funduscope.system.arrays import Pixels
 from funduscope.system.timing import Stopwatch
-from funduscope_train.initial import load_graph_weights
-from funduscope_train.recipe import stored_recipe
-from funduscope_train.tasks import create_task
+from funduscope_train.initial import network_in
 
 _SIZES = {"dr": 448, "glaucoma": 224}
 _DARK = 10  # grey levels
@@ -70,9 +68,7 @@ def grad_cam(network: nn.Module, images: Tensor) -> tuple[Tensor, Tensor]:
 
 def our_network(graph: Graph, device: str) -> Callable[[Pixels], list[Tensor]]:
     """A bundle's network with its backbone in FP16. Copying the outputs back waits for the GPU."""
-    recipe = stored_recipe(graph.model.provenance.recipe, graph.model.file)
-    network = create_task(recipe, pretrained=False).network
-    load_graph_weights(network, graph)
+    network, _ = network_in(graph)
     for backbone in network.eval().to(device).to(memory_format=torch.channels_last).backbones:
         backbone.half()
 

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rich.table import Table
 
+from funduscope.backends.session import Session
 from funduscope.clinical import Eye
 from funduscope.errors import BackendError, FunduscopeError
 from funduscope.screener import Screener
@@ -18,6 +19,7 @@ from funduscope.system.arrays import Pixels
 from funduscope.system.compute import Backend, Precision
 from funduscope.system.console import number_table
 from funduscope.system.machine import installed_version
+from funduscope.system.parallel import map_on_two_threads
 from funduscope.system.progress import track
 from funduscope.system.timing import Stopwatch
 from funduscope_bench.context import RIVALS, context, screen_options
@@ -59,7 +61,7 @@ def measure_latency(
         contenders: dict[tuple[str, str], Contender] = {}
         for name, each in screeners.items():
             contenders["pipelines", name] = partial(_screen, each, files)
-            runners = {task: session.run for task, session in each.sessions.items()}
+            runners = {task: _as_screened(session) for task, session in each.sessions.items()}
             contenders["networks", name] = partial(_run_networks, runners, inputs)
         if rivals:
             contenders |= _rivals(list(screeners.values()), files, inputs)
@@ -111,6 +113,13 @@ def _network_inputs(screener: Screener, files: Files) -> dict[str, Pixels]:
 
 def _screen(screener: Screener, files: Files) -> Mapping[str, float]:
     return screener.screen(*files).timings_ms
+
+
+def _as_screened(session: Session) -> Runner:
+    """On a CPU each eye has its own thread."""
+    if session.prefers_batches:
+        return session.run
+    return lambda batch: map_on_two_threads(session.run, np.split(batch, len(batch)))
 
 
 def _run_networks(runners: Mapping[str, Runner], inputs: Mapping[str, Pixels]) -> dict[str, float]:

@@ -19,7 +19,10 @@ ONNX_RUNTIME: str = onnxruntime.__version__
 
 
 class CpuSession(Session):
-    """In FP32. What one session saves with `save_to`, another loads quickly as `optimised`."""
+    """In FP32. What one session saves with `save_to`, another loads quickly as `optimised`.
+
+    With 0 `threads`, it takes one for each core.
+    """
 
     prefers_batches = False
 
@@ -28,6 +31,7 @@ class CpuSession(Session):
         graph: Graph,
         optimise: bool = True,
         *,
+        threads: int = 0,
         optimised: bytes | None = None,
         save_to: Path | None = None,
     ) -> None:
@@ -35,6 +39,7 @@ class CpuSession(Session):
         self._names = list(self.model.outputs)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
+        options.intra_op_num_threads = threads
         # A thread that spins while it waits would slow the next network, or the other eye's.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Smaller shares of work, so that a core that is busy elsewhere holds up less of it.

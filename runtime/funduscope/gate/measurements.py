@@ -101,7 +101,7 @@ def fingerprint(crop: Pixels, mask: Pixels) -> Floats:
 
 def _circle(size: int, x: float, y: float, radius: float) -> np.typing.NDArray[np.bool_]:
     unit = (np.arange(size) + 0.5) * 2 / size - 1
-    return np.asarray(np.hypot(unit - x, unit[:, None] - y) < max(radius, 4 / size))
+    return np.asarray((unit - x) ** 2 + (unit[:, None] - y) ** 2 < max(radius, 4 / size) ** 2)
 
 
 def _interior(mask: Pixels) -> np.typing.NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from PIL import Image
 from funduscope.photo.crop import crop_field
 from funduscope.photo.files.decode import decode
 from funduscope.photo.files.source import PhotoFile
-from funduscope.photo.retina import Retina
+from funduscope.photo.retina import Retina, finer
 from funduscope.system.arrays import Pixels
 
 _OVERSAMPLING = 1.2  # source pixels for each of the crop's, below which a finer decode pays
@@ -29,9 +29,8 @@ def crop_disc(file: PhotoFile, retina: Retina, window: DiscWindow, size: int) ->
     picture, field = retina.picture, retina.field
     lacking = _OVERSAMPLING * size / (window.half_width * field.diameter)
     if lacking > 1 and picture.reduction > 1:
-        finer = decode(file, math.ceil(lacking * min(picture.pixels.shape[:2])))
-        field = field.mapped((picture.reduction / finer.reduction,) * 2)
-        picture = finer
+        picture = finer(file, picture, retina.finest, lacking)
+        field = field.mapped((retina.picture.reduction / picture.reduction,) * 2)
     return crop_field(picture.pixels, field, size, (window.x, window.y), window.half_width)
 
 

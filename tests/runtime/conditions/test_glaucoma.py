@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -31,6 +32,14 @@ def test_the_disc_is_cropped_from_enough_of_the_original():
     at_the_rim = crop_disc(file, coarse, DiscWindow(0.975, 0, 0.08), 64)
     assert at_the_rim[:, :28].all()
     assert not at_the_rim[:, 34:].any()
+
+
+def test_one_decoding_of_a_large_photograph_serves_the_field_and_the_disc():
+    file = PhotoFile("x", saved(retina(size=2800)))
+    loaded, window = load_retina(file, 224), DiscWindow(0.4, -0.2, 0.27)
+    assert (loaded.picture.reduction, loaded.finest.reduction) == (4, 2)
+    again = crop_disc(file, replace(loaded, finest=loaded.picture), window, 224)
+    assert (crop_disc(PhotoFile("x", b"not read"), loaded, window, 224) == again).all()
 
 
 def test_a_hidden_disc_stops_glaucoma_but_not_retinopathy(screener):

@@ -14,6 +14,7 @@ from pydicom import uid
 from funduscope import PhotoFile
 from funduscope.errors import UnreadablePhotoError
 from funduscope.photo.files.decode import decode
+from funduscope.photo.files.picture import reduced
 from funduscope.photo.files.source import MAX_BYTES, read
 from funduscope.photo.retina import load_retina
 from tests.support.forms import FORMS, tiff
@@ -37,6 +38,16 @@ def test_every_form_decodes_to_the_same_pixels(form, reduction):
     assert (picture.reduction, picture.pixels.shape) == (reduction, expected.shape)
     assert picture.pixels.dtype == np.uint8
     assert np.abs(picture.pixels - expected).mean() < 2
+
+
+@pytest.mark.parametrize("size", [(320, 240), (323, 245)])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("short_side", [20, 60, 100, 200])
+def test_reducing_afterwards_is_decoding_smaller_but_for_rounding(kind, size, short_side):
+    file = PhotoFile("x", saved(PICTURE.resize(size), kind))
+    direct, later = decode(file, short_side), reduced(decode(file, 2 * short_side), short_side)
+    assert (later.reduction, later.pixels.shape) == (direct.reduction, direct.pixels.shape)
+    assert np.abs(later.pixels - direct.pixels.astype(float)).mean() < 0.6
 
 
 @pytest.mark.parametrize("kept", [0.02, 0.5, 0.95])

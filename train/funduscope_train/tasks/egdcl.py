@@ -16,11 +16,10 @@ from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.splits import Split
 from funduscope.evaluation.metrics import Metrics, auc, auc_within, binary_metrics, share
 from funduscope.system.arrays import Floats
-from funduscope_train.data.augment.other_cameras import as_other_cameras
+from funduscope_train.data.augment.other_cameras import as_other_cameras, with_rims
 from funduscope_train.data.cache import Cropper, Sample
 from funduscope_train.data.diagnoses import abnormal_disc
 from funduscope_train.data.disc_cropper import DiscCropper
-from funduscope_train.data.gate import faults
 from funduscope_train.data.loader import Batch
 from funduscope_train.data.outlines import warped_outlines
 from funduscope_train.data.patient_rotation import epoch_shares
@@ -134,10 +133,8 @@ class Egdcl(Task):
         """Eq. 9, plus the losses that train the student and the evidence classifier."""
         settings = self.recipe.curriculum
         with full_precision(batch.images):
-            images = as_other_cameras(batch.images, self.recipe.augment.other_cameras).clone()
-        for image in images:
-            if faults.uniform(0, 1) < self.recipe.rim:
-                image *= faults.rim(image)
+            images = as_other_cameras(batch.images, self.recipe.augment.other_cameras)
+            images = with_rims(images, self.recipe.rim)
         feature_map = self.network.feature_map(images)
         logits, student, beta = self.teach(feature_map, images, progress)
         # A sample with no label has no weight.

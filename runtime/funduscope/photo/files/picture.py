@@ -1,6 +1,6 @@
 """Decoded pixels, and the steps that bring every format to the same 8-bit RGB."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -24,6 +24,18 @@ class Picture:
 def reduction_for(width: int, height: int, short_side: int) -> int:
     """The largest of JPEG's scales that leaves `short_side`. All formats use the same one."""
     return next((n for n in (8, 4, 2) if min(width, height) // n >= short_side), 1)
+
+
+def reduced(picture: Picture, short_side: int) -> Picture:
+    """As if it had been decoded for `short_side`, but for rounding: each scale is a mean."""
+    pixels, reduction = picture.pixels, picture.reduction
+    while reduction < 8 and min(pixels.shape[:2]) // 2 >= short_side:
+        rows, columns = (length % 2 for length in pixels.shape[:2])
+        if rows or columns:
+            pixels = np.pad(pixels, ((0, rows), (0, columns), (0, 0)), "edge")
+        half = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        pixels, reduction = np.asarray(half, np.uint8), 2 * reduction
+    return replace(picture, pixels=pixels, reduction=reduction)
 
 
 def from_samples(samples: NDArray[Any], short_side: int) -> Picture:

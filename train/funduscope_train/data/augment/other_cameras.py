@@ -3,6 +3,8 @@
 Each takes and gives (n, 3, size, size) from 0 to 255. The loaders have varied colour already.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -64,6 +66,15 @@ def noise(images: Tensor) -> Tensor:
 
 def short_sensor(images: Tensor) -> Tensor:
     return images * (grid(images)[1].abs() < _each(images, 0.75, 0.95))
+
+
+def with_rims(images: Tensor, chance: float) -> Tensor:
+    """Cut one side off some disc crops, as the field's edge does beside a disc."""
+    (x, y), angle, radius = grid(images), _each(images, 0, 2 * math.pi), _each(images, 3, 4.5)
+    reach = radius - _each(images, 0.4, 0.9)
+    depth = radius - torch.hypot(x - reach * angle.cos(), y - reach * angle.sin())
+    mask = (depth * images.shape[-1] / 2).clamp(0, 1)
+    return images * torch.where(_each(images, 0, 1) < chance, mask, 1)
 
 
 QUIRKS = (few_pixels, sharpening, uneven_light, haze, glare, dust, noise, short_sensor)

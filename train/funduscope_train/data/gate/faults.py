@@ -1,4 +1,4 @@
-"""Simulated photographic faults, for training the gate and, with `rim`, the glaucoma network.
+"""Simulated photographic faults, for training the gate.
 
 Each of `FAULTS` takes one crop, (3, size, size) from 0 to 255, and a severity from 0 to 1. Up to
 `MILD` a photograph is as gradable as before; from `SEVERE` its vessels are gone. Draws come from
@@ -100,11 +100,3 @@ def aperture(image: Tensor, clip: bool) -> Tensor:
         if uniform(0, 1) < 0.5:
             depth = depth.minimum(half - x.abs())
     return (depth * image.shape[-1] / 2 + 0.5).clamp(0, 1)
-
-
-def rim(image: Tensor) -> Tensor:
-    """A mask (h, w) that cuts one side off a disc crop, as the field's edge does beside a disc."""
-    x, y = grid(image)
-    angle, clear, radius = uniform(0, 2 * math.pi), uniform(0.4, 0.9), uniform(3, 4.5)
-    centre = (radius - clear) * math.cos(angle), (radius - clear) * math.sin(angle)
-    return ((radius - torch.hypot(x - centre[0], y - centre[1])) * len(y) / 2).clamp(0, 1)
