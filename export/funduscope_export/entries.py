@@ -4,8 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from funduscope.bundle import Graph
 from funduscope.bundle.manifest import GateModel, GlaucomaModel, GradingModel, Model, Provenance
 from funduscope.system.storage import sha256
@@ -35,18 +33,24 @@ def export_run(folder: Path, run: TrainedRun, bundle_name: str) -> Graph:
 
 
 def _export(folder: Path, run: TrainedRun, bundle_name: str, half: bool) -> Graph:
-    record, recipe, network = run.record, run.recipe, run.task.network
-    with torch.no_grad():
-        outputs = network.infer(run.crops.permute(0, 3, 1, 2).float())
-    expected = {name: out.numpy() for name, out in zip(network.outputs, outputs, strict=True)}
-    data = export_graph(network, recipe.size, half)
-    checksum = sha256(data)
+    network, task = run.task.network, run.recipe.task
+    expected = network.outputs_for(run.crops)
+    data = export_graph(network, run.recipe.size, half)
+    model = entry_of(folder, run, bundle_name, sha256(data))
+    parity = check_parity(Graph(task, model, data), run.crops.numpy(), expected)
+    return Graph(task, _with_provenance(model, parity=parity), data)
+
+
+def entry_of(folder: Path, run: TrainedRun, bundle_name: str, checksum: str) -> Model:
+    """In the manifest, for a graph with this checksum."""
+    record, recipe = run.record, run.recipe
+    outputs = run.task.network.outputs_for(run.crops[:1])
     model = Model(
         # The checksum in the name lets a bundle be replaced in place without a broken moment.
         file=f"{recipe.task}-{checksum[:8]}.onnx",
         sha256=checksum,
         input_size=recipe.size,
-        outputs={name: values.shape[1:] for name, values in expected.items()},
+        outputs={name: values.shape[1:] for name, values in outputs.items()},
         provenance=Provenance(
             exported_in=bundle_name,
             run=folder.resolve().name,
@@ -58,8 +62,7 @@ def _export(folder: Path, run: TrainedRun, bundle_name: str, half: bool) -> Grap
             parity={},
         ),
     )
-    parity = check_parity(Graph(recipe.task, model, data), run.crops.numpy(), expected)
-    return Graph(recipe.task, _for_task(_with_provenance(model, parity=parity), run), data)
+    return _for_task(model, run)
 
 
 def _without_paths(recipe: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from datetime import date
 from typing import Self
 
 from funduscope.backends.runner import Runner
-from funduscope.bundle import open_bundle
+from funduscope.backends.session import Session
+from funduscope.bundle import Bundle, open_bundle
 from funduscope.clinical import Eye, Unphotographed, is_child
 from funduscope.conditions import Condition
 from funduscope.errors import BundleError, FunduscopeError
@@ -44,16 +45,20 @@ class Screener:
         backend: str = "auto",
         precision: str = "auto",
     ) -> None:
-        self.bundle = open_bundle(bundle)
-        models = self.bundle.manifest.models
-        if models.gate is None or models.dr is None:
-            missing = "gate" if models.gate is None else "dr"
-            raise BundleError(f"{self.bundle.folder}: cannot screen without a {missing} model")
-        self.conditions = conditions_of(self.bundle)
+        opened = open_bundle(bundle)
+        if missing := next((t for t in ("gate", "dr") if t not in opened.manifest.tasks), None):
+            raise BundleError(f"{opened.folder}: cannot screen without a {missing} model")
+        self.runner = Runner(opened, backend, precision)
+        self._use(opened, self.runner.sessions)
+
+    def _use(self, bundle: Bundle, sessions: dict[str, Session]) -> None:
+        models = bundle.manifest.models
+        assert models.gate
+        assert models.dr
+        self.bundle, self.sessions = bundle, sessions
+        self.conditions = conditions_of(bundle)
         """What this bundle can screen for."""
-        self.runner = Runner(self.bundle, backend, precision)
-        self.sessions = self.runner.sessions
-        self._examiner = Examiner(models.gate, models.dr, self.sessions, models.glaucoma)
+        self._examiner = Examiner(models.gate, models.dr, sessions, models.glaucoma)
 
     def with_cameras(self, setups: Setups) -> Self:
         """A view that judges each photograph as its camera's setup says. It shares the networks."""

@@ -111,7 +111,12 @@ def test_latency_will_not_time_a_refused_photograph(command, tmp_path):
 
 
 def test_accuracy_equals_the_training_codes(command, tiny_recipe, tiny_data, tmp_path):
+    from funduscope.datasets.labels import read_labels
+    from funduscope_train.data.cache import cache_crops
+    from funduscope_train.data.loader import choose_loader
     from funduscope_train.loop import train
+    from funduscope_train.run import load_run
+    from funduscope_train.validation import predict
 
     # `tiny_run` gives every image nearly one score, so rounding would decide its ranks.
     run, bundle = tmp_path / "run", tmp_path / "bundle"
@@ -125,6 +130,15 @@ def test_accuracy_equals_the_training_codes(command, tiny_recipe, tiny_data, tmp
     deployed = report["dr"]["per_image_without_gate"]
     assert deployed["count"] == trained["images"] == 15
     assert deployed["referable_auc"] == pytest.approx(trained["referable_auc"], abs=0.005)
+    assert deployed["sensitivity"] == trained["sensitivity"]
+
+    loaded = load_run(run)
+    rows = [row for row in read_labels(tiny_data) if row.split == "train"]
+    samples = cache_crops(rows, loaded.task.cropper())
+    _, own = predict(loaded.task, samples, loaded.recipe, choose_loader("torchvision"))
+    raw = json.loads(command("funduscope", "evaluate", run, "--raw", *data).out)
+    assert raw["referable_auc"] == pytest.approx(own["referable_auc"], abs=0.005)
+    assert sum(map(sum, raw["confusion"])) == 15
 
 
 def test_accuracy_counts_what_got_no_result(command, tmp_path):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from funduscope_train.data.cache import cache_crops
 from funduscope_train.data.loader import choose_loader
-from funduscope_train.evaluate import predict
 from funduscope_train.process_group import ProcessGroup
 from funduscope_train.run import load_run
+from funduscope_train.validation import predict
 from tests.conftest import TINY
 
 MEMBER = Path(__file__).parents[1] / "support" / "team_member.py"

@@ -29,7 +29,6 @@ from funduscope_train.data.patient_rotation import epoch_shares
 from funduscope_train.data.sampler import Sampler
 from funduscope_train.data.selection import select_rows
 from funduscope_train.distillation import TrainedTeacher
-from funduscope_train.evaluate import predict
 from funduscope_train.initial import starting_task
 from funduscope_train.optimiser import Updater, rate_factor
 from funduscope_train.precision import half_precision
@@ -38,6 +37,7 @@ from funduscope_train.recipe import Recipe, parse_recipe, stored_recipe
 from funduscope_train.run import Epoch, RunError, RunRecord, TrainedRun
 from funduscope_train.tasks import create_task
 from funduscope_train.tasks.base import Task
+from funduscope_train.validation import predict
 
 log = logging.getLogger("funduscope.train")
 

@@ -14,19 +14,14 @@ from funduscope.conditions.retinopathy import DrFinding
 from funduscope.datasets.chosen import Chosen, choose
 from funduscope.datasets.labels import Framing, Row
 from funduscope.datasets.masks import crop_mask
-from funduscope.errors import DataError, UnreadablePhotoError
+from funduscope.errors import DataError
 from funduscope.evaluation.gate_metrics import GateCase
-from funduscope.evaluation.screened import screen_patients
-from funduscope.gate.problems import Problem
-from funduscope.photo.disc import crop_close_up
-from funduscope.photo.files.source import read
+from funduscope.evaluation.screened import gate_case, screen_patients, without_gate
 from funduscope.result.eyes import PhotoResult
 from funduscope.screener import Screener
 from funduscope.screening.examiner import Examined
-from funduscope.screening.networks import find
 from funduscope.system.arrays import Floats, Pixels
 from funduscope.system.console import complain
-from funduscope.system.parallel import ordered_map
 from funduscope.system.spreadsheet import write_csv
 from funduscope_bench.accuracy.faults import spoilt_copies
 from funduscope_bench.accuracy.marks import Marks, count_marks
@@ -52,33 +47,18 @@ def choose_rows(data: Sequence[Path], split: str, close_ups: bool, balanced_test
 
 def predict(screener: Screener, rows: Sequence[Row], faults: bool) -> list[Case]:
     """One case for each row, in order."""
-    discs = [row for row in rows if row.framing is Framing.DISC]
-    slim = ordered_map(lambda row: replace(close_up(screener, row), disc_crop=None), discs, 2)
-    cases = {id(row): Case(row, photo) for row, photo in zip(discs, slim, strict=True)}
+    cases: dict[int, Case] = {}
 
     def inspect(row: Row, examined: Examined) -> None:
         cases[id(row)] = _case(screener, row, examined, faults)
 
-    fields = Chosen("", [row for row in rows if row.framing is not Framing.DISC])
-    for patient in screen_patients(screener, fields, screener.conditions, inspect):
-        own = [row for _, row, _ in patient.photos]
+    for patient in screen_patients(screener, Chosen("", rows), screener.conditions, inspect):
+        own = [row for _, row, _ in patient.photos if row.framing is not Framing.DISC]
         if {row.eye for row in own} >= set(Eye):
             cases |= {
                 id(row): replace(cases[id(row)], outcome=patient.result.outcome) for row in own
             }
     return [cases[id(row)] for row in rows]
-
-
-def close_up(screener: Screener, row: Row) -> PhotoResult:
-    """The gate knows whole fields only, so a close-up goes straight to the glaucoma network."""
-    model = screener.bundle.manifest.models.glaucoma
-    assert model, "choose_rows leaves close-ups out"
-    try:
-        crop = crop_close_up(read(row.path), model.input_size)
-    except UnreadablePhotoError as error:
-        return PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause)
-    (found,) = find(screener.sessions["glaucoma"], [crop], model.heads("glaucoma"))
-    return PhotoResult(row.path.name, None, findings=found, disc_crop=crop)
 
 
 def peak_on_lesion(evidence: Floats, lesions: Pixels, crop: Pixels) -> tuple[bool, float]:
@@ -97,14 +77,12 @@ def peak_on_lesion(evidence: Floats, lesions: Pixels, crop: Pixels) -> tuple[boo
 
 def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Case:
     photo, retina, model = examined.result, examined.retina, screener.bundle.manifest.models.dr
-    if retina is None or photo.reading is None or photo.crop is None or model is None:
-        return Case(row, photo)
-    session = screener.sessions["dr"]
-    ungated = photo.dr or find(session, [photo.crop], model.heads("dr"))[0][Condition.DR]
+    if retina is None or photo.crop is None or model is None:
+        return Case(row, replace(photo, disc_crop=None))
+    ungated = photo.dr or without_gate(screener, photo)[Condition.DR]
     assert isinstance(ungated, DrFinding)
     copies = spoilt_copies(retina) if faults else {}
     spoilt = zip(copies, screener.examine(copies.values()), strict=True)
-    disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
     peak, lesions = None, None
     if row.lesions and ungated.evidence is not None:
         try:
@@ -117,7 +95,7 @@ def _case(screener: Screener, row: Row, examined: Examined, faults: bool) -> Cas
     return Case(
         row,
         replace(photo, findings=findings, crop=None, disc_crop=None),
-        GateCase(row, photo.reading, disc, fovea),
+        gate_case(row, examined),
         slim,
         {name: bool(copy.result.findings) for name, copy in spoilt},
         peak,

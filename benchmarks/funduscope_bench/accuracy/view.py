@@ -9,12 +9,12 @@ from rich.table import Table
 
 from funduscope.conditions import Condition
 from funduscope.conditions.base import YesNo
-from funduscope.datasets.labels import Framing
+from funduscope.evaluation.screened import examine_row
 from funduscope.photo.overlay import overlay
 from funduscope.screener import Screener
 from funduscope.system.console import cell_text, number_table
 from funduscope_bench.accuracy.judged import FLAGGED, ILL, SCORE, SCORED, judge_images
-from funduscope_bench.accuracy.predictions import Case, close_up
+from funduscope_bench.accuracy.predictions import Case
 from funduscope_bench.report import Picture, Report
 
 _LEVELS = {"per_image": "Per image", "per_eye": "Per eye", "per_patient": "Per patient"}
@@ -105,8 +105,7 @@ def _gallery(
         for number, score in worst.select("case", SCORE).rows():
             row = cases[number].row
             # Crops are not kept while scoring, so the few that are shown are made again.
-            whole = row.framing is Framing.FIELD
-            photo = screener.examine(row.path)[0].result if whole else close_up(screener, row)
+            photo = examine_row(screener, row, row.path, screener.conditions).result
             crop, finding = photo.crop_for(condition), photo.findings.get(condition)
             evidence = finding.evidence if finding else None
             label = condition.definition.text(row.label(condition.definition.column)).lower()

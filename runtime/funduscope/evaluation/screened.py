@@ -1,4 +1,7 @@
-"""Take labelled photographs through the whole pipeline, a patient at a time."""
+"""Take labelled photographs through the whole pipeline, a patient at a time.
+
+This is the one path of `validate`, `calibrate`, `evaluate` and `bench accuracy`.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +10,19 @@ from funduscope.clinical import Eye, Grade, Unphotographed
 from funduscope.conditions import Condition
 from funduscope.conditions.base import Value
 from funduscope.datasets.chosen import Chosen
-from funduscope.datasets.rows import Row
+from funduscope.datasets.rows import Framing, Row
+from funduscope.errors import UnreadablePhotoError
+from funduscope.evaluation.gate_metrics import GateCase
 from funduscope.evaluation.validation.comparison import call_for
+from funduscope.gate.problems import Problem
+from funduscope.photo.disc import crop_close_up
+from funduscope.photo.files.source import Source, read
 from funduscope.result import ScreeningResult
 from funduscope.result.answer import Answer
 from funduscope.result.eyes import EyeResult, PhotoResult
 from funduscope.screener import Screener
 from funduscope.screening.examiner import Examined
+from funduscope.screening.networks import Findings, find
 from funduscope.screening.referral import shows_one_side, unseen_files
 from funduscope.system.parallel import ordered_map
 from funduscope.system.progress import track
@@ -72,6 +81,37 @@ def mark_of(checksum: str) -> str:
     return checksum[:_MARK_LENGTH]
 
 
+def examine_row(
+    screener: Screener, row: Row, file: Source, conditions: Sequence[Condition]
+) -> Examined:
+    """The gate knows whole fields only, so a close-up goes straight to the glaucoma network."""
+    model = screener.bundle.manifest.models.glaucoma
+    if row.framing is not Framing.DISC or model is None:
+        return screener.examine(file, conditions)[0]
+    try:
+        crop = crop_close_up(read(file), model.input_size)
+    except UnreadablePhotoError as error:
+        return Examined(PhotoResult(error.name, None, (Problem.UNREADABLE,), cause=error.cause))
+    (found,) = find(screener.sessions["glaucoma"], [crop], model.heads("glaucoma"))
+    return Examined(PhotoResult(row.path.name, None, findings=found, disc_crop=crop))
+
+
+def without_gate(screener: Screener, photo: PhotoResult) -> Findings:
+    """Its findings, and those on the whole field that the gate did not let count."""
+    heads = screener.bundle.manifest.models.heads
+    withheld = {c: h for c, h in heads.items() if h.task == "dr" and c not in photo.findings}
+    if photo.crop is None or not withheld:
+        return dict(photo.findings)
+    return find(screener.sessions["dr"], [photo.crop], withheld)[0] | dict(photo.findings)
+
+
+def gate_case(row: Row, examined: Examined) -> GateCase | None:
+    if (retina := examined.retina) is None or (reading := examined.result.reading) is None:
+        return None
+    disc, fovea = (retina.to_unit(*point) if point else None for point in (row.disc, row.fovea))
+    return GateCase(row, reading, disc, fovea)
+
+
 def screen_patients(
     screener: Screener,
     chosen: Chosen,
@@ -84,7 +124,7 @@ def screen_patients(
     """
 
     def examine(row: Row) -> Examined:
-        inspect(row, examined := screener.examine(chosen.file_of(row), conditions)[0])
+        inspect(row, examined := examine_row(screener, row, chosen.file_of(row), conditions))
         return replace(examined, retina=None)
 
     def screen(rows: Sequence[Row]) -> Screened:

@@ -56,7 +56,7 @@ def evaluate(
 ) -> None:
     """Score a run in PyTorch, calibrated as in export, with no gate."""
     with optional_imports():
-        from funduscope_train import evaluate
+        from funduscope_export import evaluate
     figures, confusion = evaluate.evaluate(run, data, split, calibrated)
     if as_json:
         show_json({**figures, **({"confusion": confusion} if confusion else {})})
