@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from funduscope.errors import DataError, one_line
@@ -21,8 +21,16 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 
 # Among all code pages, a table's few accented letters are too little to choose by.
-_CODE_PAGES = ["cp1252", "cp1251"]
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_CODE_PAGES]
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp1251",
+)
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down the header may be
 
@@ -92,7 +100,7 @@ def read_table(file: Path, is_header: IsHeader, data: bytes | None = None) -> Ta
     try:
         read = _read_workbook if file.suffix.lower() in WORKBOOKS else _read_text
         return read(file, file.read_bytes() if data is None else data, is_header)
-    except (OSError, csv.Error, pl.exceptions.PolarsError) as error:
+    except (OSError, UnicodeError, csv.Error, pl.exceptions.PolarsError) as error:
         raise DataError(f"{file}: {one_line(error)}") from error
 
 
@@ -105,15 +113,14 @@ def _names(cells: Sequence[str | None]) -> list[str]:
 
 
 def _read_text(file: Path, data: bytes, is_header: IsHeader) -> Table | None:
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS)
-    # Hardly any other text is valid UTF-8, yet a code page may make a tidier reading of Chinese.
-    if (decoded := next((r for r in readings if r.encoding == "utf_8"), readings.best())) is None:
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
+    if (encoding := found["encoding"]) is None:
         raise DataError(f"{file}: cannot be read as text; save it as CSV UTF-8")
-    if decoded.encoding in _CODE_PAGES:
-        log.warning(
-            "%s: read as %s; if names look wrong, save it as CSV UTF-8", file, decoded.encoding
-        )
-    lines = re.split(r"\r*\n|\r", str(decoded).rstrip("\x1a"))
+    if not (encoding.startswith("utf") or data.isascii()):
+        log.warning("%s: read as %s; if names look wrong, save it as CSV UTF-8", file, encoding)
+    lines = re.split(r"\r*\n|\r", data.decode(encoding).rstrip("\x1a"))
     # csv.Sniffer is misled by a title above the table, so the header itself picks the separator.
     for position, line in enumerate(lines[:_TITLE_ROWS], start=1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):

@@ -216,7 +216,7 @@ def test_fellow_eyes_share_a_split_by_their_names(tmp_path, name):
     )
 
 
-@pytest.mark.parametrize("name", ["寂磷吃葱寂磷吃葱寂磷", "Mena 👩\u200d🔧 ✅"])
+@pytest.mark.parametrize("name", ["寂磷吃葱寂磷吃葱寂磷", "ÉÉÉ ÀÀ", "Mena 👩\u200d🔧 ✅"])
 def test_utf_8_is_never_taken_for_a_code_page(tmp_path, name):
     rows = labels(tmp_path, f"image,dr_grade\n000c1434d8d7,2\n001639a390f0,4\n{name},1\n")
     assert rows[2].image == name

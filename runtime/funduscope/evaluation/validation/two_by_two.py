@@ -4,9 +4,10 @@ The model's call is known for everybody, so the checked patients of each stratum
 all of that stratum and call. That is Begg and Greenes's correction for verification bias.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+
+import polars as pl
 
 from funduscope.conditions import Condition
 from funduscope.evaluation.proportions import Count, Ratio, Share, exact, total
@@ -14,36 +15,31 @@ from funduscope.evaluation.validation.comparison import Checked, Compared
 
 Key = Callable[[Compared], Hashable]
 
+_SAMPLED = pl.col("checked") == Checked.BY_DESIGN.name
+_LOOKED_AT = pl.col("checked") != Checked.NOT.name
+
 
 class Crossed:
     """Patients by what the model said and by what the reference said."""
 
     def __init__(self, patients: Iterable[Compared], said: Key, truth: Key) -> None:
-        self._sizes = Counter[tuple[Hashable, Hashable]]()
-        self._found = defaultdict[tuple[Hashable, Hashable], Counter[Hashable]](Counter)
-        self._seen = Counter[tuple[Hashable, Hashable]]()
-        for patient in patients:
-            stratum = said(patient), patient.stratum
-            self._sizes[stratum] += 1
-            if patient.checked is Checked.BY_DESIGN:
-                self._found[stratum][truth(patient)] += 1
-            if patient.checked is not Checked.NOT:
-                self._seen[said(patient), truth(patient)] += 1
+        rows = [(str(said(p)), str(truth(p)), str(p.stratum), p.checked.name) for p in patients]
+        columns = dict.fromkeys(("said", "truth", "stratum", "checked"), pl.String)
+        self._table = pl.DataFrame(rows, columns, orient="row")
 
     def called(self, said: Hashable) -> int:
-        return sum(size for (call, _), size in self._sizes.items() if call == said)
+        return len(self._table.filter(said=str(said)))
 
     def seen(self, said: Hashable, truth: Hashable) -> int:
         """Unweighted: those who are known to be so."""
-        return self._seen[said, truth]
+        return len(self._table.filter(_LOOKED_AT, said=str(said), truth=str(truth)))
 
     def cell(self, said: Hashable, truth: Hashable) -> list[Count]:
         """Never fewer than were seen, whatever the sample suggests."""
-        counts = [
-            Count(self._found[stratum][truth], self._found[stratum].total(), size)
-            for stratum, size in self._sizes.items()
-            if stratum[0] == said
-        ]
+        strata = self._table.filter(said=str(said)).group_by("stratum", maintain_order=True)
+        found = _SAMPLED & (pl.col("truth") == str(truth))
+        sums = strata.agg(found=found.sum(), sampled=_SAMPLED.sum(), size=pl.len())
+        counts = [Count(*row) for row in sums.drop("stratum").rows()]
         beyond = self.seen(said, truth) - total(counts)
         return [*counts, Count(beyond, beyond, beyond)] if beyond > 0 else counts
 
