@@ -157,7 +157,7 @@ def test_a_camera_cannot_take_anothers_calibration_or_name(clinic, room, written
 
 
 CHANGES = {
-    "change": lambda cameras, seen: cameras.change(seen, turns=True),
+    "change": lambda cameras, seen: cameras.change(seen, upside_down=True),
     "merge": lambda cameras, seen: cameras.merge(seen, seen),
     "forget": lambda cameras, seen: cameras.forget(seen, "Lumen F45"),
     "save": lambda cameras, seen: cameras.save_calibration(seen, REFERS_ALL),
@@ -188,7 +188,7 @@ def test_a_camera_that_turns_its_image_raises_no_doubt_unless_the_eyes_are_excha
 ):
     photos = {eye: [PhotoFile("a.jpg", saved(retina(eye).rotate(180)))] for eye in Eye}
     before = clinic.screen(photos)
-    clinic.cameras.change(clinic.cameras.enrol("Van", written(700)), turns=True)
+    clinic.cameras.change(clinic.cameras.enrol("Van", written(700)), upside_down=True)
     after, exchanged = clinic.screen(photos), clinic.screen({e: photos[e.fellow] for e in Eye})
     doubts = [[p.warnings for p in result.photos] for result in (before, after, exchanged)]
     assert doubts == [[("wrong_eye",)] * 2, [()] * 2, [("wrong_eye",)] * 2]
@@ -229,7 +229,7 @@ def test_merging_joins_a_visit_that_both_took(clinic, room, store):
     assert (cameras.all(), cameras.usage(merged).visits) == ([merged], 1)
     assert [each.number for each in cameras.calibrations(merged)] == [1]
     with store.reading() as db:
-        row = tuple(db.execute("SELECT visit, photos, referred FROM sightings").fetchone())
+        row = tuple(db.execute("SELECT visit, photos, referred FROM camera_visits").fetchone())
     assert row == (visit.id, '[["right", 0], ["left", 0]]', 1)
 
 
@@ -267,13 +267,13 @@ def test_visits_from_before_cameras_get_theirs_from_their_files(clinic, store):
     with store.writing() as db:
         paths = ", ".join(f"'$.eyes.{eye}.photos[0].taken_with'" for eye in Eye)
         db.execute(f"UPDATE screenings SET record = json_remove(record, {paths})")
-        for table in ("sightings", "signatures", "cameras"):
+        for table in ("camera_visits", "signatures", "cameras"):
             db.execute(f"DELETE FROM {table}")
     with store.writing() as db:
         db.create_function("plain_file", 1, lambda path: left.get(path.rpartition("/")[2]))
         camera_tables.recognise_earlier_visits(db)
         rows = db.execute(
-            "SELECT signature, overruled FROM sightings JOIN signatures USING (camera)"
+            "SELECT signature, overruled FROM camera_visits JOIN signatures USING (camera)"
         )
         assert dict(map(tuple, rows)) == {"Lumen F45": 1, "Lumen F45 #2": 0}
     assert next(clinic.visits(Query())).screening.camera_lines == []

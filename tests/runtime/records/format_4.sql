@@ -174,7 +174,7 @@ INSERT INTO "screenings" VALUES('8fcb77d22bdb4a159feef85b238757a0','{"outcome":"
 INSERT INTO "screenings" VALUES('35f68fc627264b3ba029af123b9ca1ba','{"outcome":"refer","advice":"Refer to an ophthalmologist, to be seen in under 6 weeks. Vision in the left eye is poor (6/18).","interval":{"earliest":0,"latest":1,"days":[0,42]},"reasons":[{"code":"vision","eye":"left","value":1,"conditions":[],"side_in_doubt":false,"files":[],"day":null,"measured":"6/18","level":0.477,"about":null}],"notes":[],"screened_for":["dr","glaucoma","oedema","other_disease"],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"vision":{"earliest":0,"latest":1,"days":[0,42]},"suspects":{}},"eyes":{"right":{"unphotographed":null,"photos":[{"name":"photograph","sha256":"9693a2448108c1415000f023f5d86ccda1fb64f97465249cf3e18b5ae032a925","original":"right-1.jpg","field":"right-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[],"camera":"","taken_with":{"signature":"700x700","name":"","turned":false,"calibration":null,"calibrated_on":null},"landmarks":{"disc":[0.7057,-0.0602],"fovea":[-0.0002,-0.0068],"disc_radius":0.1362,"faint_fovea":false}}],"dr":{"grade":0,"probabilities":[0.8352434454786881,0.10625454475246769,0.05844239967881598,0.00005841226694439751,1.197823083814172e-6],"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"glaucoma":{"suspect":false,"probability":0.0011638787265613414,"evidence":{"photo":0,"crop":"right-1-disc.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.0017342155746908035,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"other_disease":{"suspect":false,"probability":0.0028075666689385626,"evidence":{"photo":0,"crop":"right-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}}}},"left":{"unphotographed":null,"photos":[{"name":"photograph","sha256":"d91602f4078b3156b119e361f4eacbe8c065e39ff99fa9fc87a0db032f033627","original":"left-1.jpg","field":"left-1-field.jpg","problems":[],"warnings":[],"remarks":[],"judged_for":["dr","glaucoma","oedema","other_disease"],"coded_remarks":[],"camera":"","taken_with":{"signature":"700x700","name":"","turned":false,"calibration":null,"calibrated_on":null},"landmarks":{"disc":[-0.7074,-0.0509],"fovea":[0.005,-0.0077],"disc_radius":0.1375,"faint_fovea":false}}],"dr":{"grade":0,"probabilities":[0.8840227907261345,0.0775237099071228,0.038430730793708796,0.000022345016657595568,4.2355637635553504e-7],"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"glaucoma":{"suspect":false,"probability":0.0011299011988279777,"evidence":{"photo":0,"crop":"left-1-disc.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"others":{"oedema":{"suspect":false,"probability":0.002294185160360095,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}},"other_disease":{"suspect":false,"probability":0.0029452420130710675,"evidence":{"photo":0,"crop":"left-1-field.jpg","map":[[0.0,1.0],[1.0,0.0]]}}}}},"bundle_name":"funduscope-edge","bundle_sha256":"5e2b7c9d844542d03b6ff4e4be8ed3df8f01e3fd1b845e81830f58fd02ca3610","calibrated":true,"backend":"cpu","one_side":false,"gpu_failed":false,"photographed":null,"order":null,"revised":[],"vision":{"acuity":{"left":{"written":"6/18","logmar":0.477}},"symptoms":"none","pressure":{"right":17.0}},"known":[]}');
 CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);
 INSERT INTO "settings" VALUES(1,'{"clinic_name":"Hillside","switched_off":[],"intervals":{"none":{"earliest":12,"latest":24},"mild":{"earliest":6,"latest":12},"moderate":{"earliest":3,"latest":6},"severe":{"earliest":0,"latest":3},"proliferative":{"earliest":0,"latest":1},"glaucoma_suspect":{"earliest":0,"latest":3},"other_referral":{"earliest":0,"latest":3},"vision":{"earliest":0,"latest":3},"suspects":{"oedema":{"earliest":0,"latest":2}}},"camera_folder":null,"idle_minutes":10.0,"language":"es","acuity_scale":"logmar"}');
-CREATE TABLE sightings (
+CREATE TABLE camera_visits (
         visit TEXT NOT NULL REFERENCES visits (id) ON DELETE CASCADE,
         camera INTEGER NOT NULL REFERENCES cameras,
         day TEXT NOT NULL,              -- of the photographs
@@ -185,7 +185,7 @@ CREATE TABLE sightings (
         overruled INTEGER,              -- NULL until signed, or if the model gave no answer
         PRIMARY KEY (visit, camera)
     );
-INSERT INTO "sightings" VALUES('35f68fc627264b3ba029af123b9ca1ba',1,'2026-12-27',2,'[["right", 0], ["left", 0]]',0,0,NULL);
+INSERT INTO "camera_visits" VALUES('35f68fc627264b3ba029af123b9ca1ba',1,'2026-12-27',2,'[["right", 0], ["left", 0]]',0,0,NULL);
 CREATE TABLE signatures (
         signature TEXT PRIMARY KEY,     -- a file's tags or size
         camera INTEGER NOT NULL REFERENCES cameras ON DELETE CASCADE
@@ -258,13 +258,13 @@ CREATE INDEX instances_by_visit ON instances (visit);
 CREATE INDEX steps_by_visit ON steps (visit);
 CREATE INDEX marks_by_visit ON marks (visit);
 CREATE INDEX signatures_by_camera ON signatures (camera);
-CREATE INDEX sightings_in_order ON sightings (camera, day, number);
+CREATE INDEX sightings_in_order ON camera_visits (camera, day, number);
 CREATE TRIGGER fitted_photos_erased AFTER DELETE ON files
     BEGIN DELETE FROM fitted_photos WHERE sha256 = old.sha256; END;
-CREATE TRIGGER cameras_unseen AFTER DELETE ON sightings BEGIN
+CREATE TRIGGER cameras_unseen AFTER DELETE ON camera_visits BEGIN
         DELETE FROM cameras WHERE number = old.camera
         AND coalesce(json_extract(record, '$.name'), '') = ''
-        AND NOT EXISTS (SELECT 1 FROM sightings WHERE camera = old.camera);
+        AND NOT EXISTS (SELECT 1 FROM camera_visits WHERE camera = old.camera);
     END;
 CREATE INDEX visits_by_day ON visits (photographed);
 CREATE INDEX visits_by_study ON visits (study);

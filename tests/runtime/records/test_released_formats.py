@@ -1,6 +1,8 @@
 """Stores as released versions wrote them. Never change these dumps; add one for each new format."""
 
+import json
 import sqlite3
+import time
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -19,6 +21,8 @@ from funduscope.records.referral import Stage
 from funduscope.reports.fhir import fhir_bundle
 from funduscope.store import Store
 from funduscope.store.layout import DATABASE
+from funduscope.system.storage import sha256
+from tests.support.pictures import retina, saved
 
 
 def restored(version, folder, then=""):
@@ -126,3 +130,25 @@ def test_earlier_patients_are_on_the_register_and_in_the_report(version, tmp_pat
     found = {each.patient.id: (each.screened, each.due) for each in clinic.register.find().people}
     assert found == {each.patient.id: (each.photographed, each.due) for each in visits}
     assert clinic.programme.report()["visits"] == len(visits)
+
+
+@pytest.mark.parametrize(("stored", "expected"), [('{"turns": true}', True), ("{}", False)])
+def test_a_camera_of_format_3_keeps_its_way_up_and_its_visits(stored, expected, tmp_path):
+    clinic = Clinic.as_owner(restored(3, tmp_path, f"UPDATE cameras SET record = '{stored}'"))
+    (camera,) = clinic.cameras.all()
+    assert (camera.upside_down, len(clinic.cameras.by_visit())) == (expected, 1)
+
+
+def test_a_visit_under_way_in_format_3_keeps_its_photograph(screener, tmp_path):
+    data = saved(retina())
+    photo = {"eye": "left", "name": "a.jpg", "sha256": sha256(data), "filled": {}, "used_on": None}
+    record = {"patient": {"id": "7"}, "on_record": None, "started": 0, "retake_of": None}
+    record |= {"shots": [photo], "unphotographed": {}}
+    rows = f"""
+        INSERT INTO drafts VALUES ('d', 'kiosk', '7', 1, {time.time()},
+            '{json.dumps(record)}', NULL);
+        INSERT INTO draft_files (draft, sha256, data)
+        VALUES ('d', '{sha256(data)}', x'{data.hex()}');
+    """
+    draft = Clinic.as_owner(restored(3, tmp_path, rows), screener).resume_visit("d")
+    assert [added.file.data for added in draft.photos[Eye.LEFT]] == [data]

@@ -67,7 +67,7 @@ def networks_for(bundle: Bundle, conditions: Collection[str]) -> dict[str, str]:
 
 class CameraRecord(Record):
     name: str = ""  # empty until an admin has seen it
-    turns: bool = False
+    upside_down: bool = False  # it turns its image half a turn
     in_service: int | None = None  # a calibration's number
     restarted: dict[Measure, Place] = Field(default_factory=dict)  # its chart begins after this
     noted: dict[Measure, Place] = Field(default_factory=dict)  # an admin saw its notice here
@@ -91,8 +91,8 @@ class Camera:
         return self.name or self.signatures[0]
 
     @property
-    def turns(self) -> bool:
-        return self.record.turns
+    def upside_down(self) -> bool:
+        return self.record.upside_down
 
     @property
     def any_size(self) -> bool:

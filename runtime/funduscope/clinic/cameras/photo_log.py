@@ -59,7 +59,7 @@ def note(
             if camera or NO_FIELD.isdisjoint(photo.problems):
                 taken[camera or add_camera(db, signature)].append((eye, index))
     db.executemany(
-        """INSERT INTO sightings (visit, camera, day, number, photos, referred, refused)
+        """INSERT INTO camera_visits (visit, camera, day, number, photos, referred, refused)
         SELECT id, ?1, photographed, number, ?2, ?3, ?4 FROM visits WHERE id = ?5
         ON CONFLICT (visit, camera)
         DO UPDATE SET day = excluded.day, photos = ?2, referred = ?3, refused = ?4""",
@@ -73,21 +73,21 @@ def note(
 def note_review(
     db: sqlite3.Connection, visit_id: str, screening: Screening, review: Review
 ) -> None:
-    rows = db.execute("SELECT camera, photos FROM sightings WHERE visit = ?", (visit_id,))
+    rows = db.execute("SELECT camera, photos FROM camera_visits WHERE visit = ?", (visit_id,))
     for camera, photos in rows.fetchall():
         overruled = _overruled(screening, review, _positions(photos))
-        query = "UPDATE sightings SET overruled = ? WHERE visit = ? AND camera = ?"
+        query = "UPDATE camera_visits SET overruled = ? WHERE visit = ? AND camera = ?"
         db.execute(query, (overruled, visit_id, camera))
 
 
 def usage(db: sqlite3.Connection, camera: int) -> Usage:
-    query = "SELECT count(*), min(day), max(day) FROM sightings WHERE camera = ?"
+    query = "SELECT count(*), min(day), max(day) FROM camera_visits WHERE camera = ?"
     visits, *days = db.execute(query, (camera,)).fetchone()
     return Usage(visits, *(day and date.fromisoformat(day) for day in days))
 
 
 def latest_place(db: sqlite3.Connection, camera: int) -> Place:
-    query = "SELECT day, number FROM sightings WHERE camera = ? ORDER BY day DESC, number DESC"
+    query = "SELECT day, number FROM camera_visits WHERE camera = ? ORDER BY day DESC, number DESC"
     row = db.execute(query, (camera,)).fetchone()
     return Place(date.fromisoformat(row[0]), row[1]) if row else START
 
@@ -97,7 +97,7 @@ def latest(
 ) -> list[tuple[str, str, list[Position]]]:
     """Newest first: each visit's ID, its patient's opaque one, and this camera's photographs."""
     rows = db.execute(
-        """SELECT visit, patient, photos FROM sightings AS own JOIN visits ON id = visit
+        """SELECT visit, patient, photos FROM camera_visits AS own JOIN visits ON id = visit
         WHERE camera = ? AND (day, own.number) > (?, ?)
         ORDER BY day DESC, own.number DESC LIMIT ?""",
         (camera, after.day.isoformat(), after.number, most),
@@ -109,10 +109,10 @@ def patients(
     db: sqlite3.Connection, camera: int, measure: Measure, after: Place, first: int, last: int
 ) -> list[tuple[Place, bool]]:
     """The `first` and the `last` so many, in order. A retake stands in for the visit before it."""
-    query = f"""SELECT day, number, {measure} FROM sightings AS own
+    query = f"""SELECT day, number, {measure} FROM camera_visits AS own
         WHERE camera = ? AND (day, number) > (?, ?) AND {measure} IS NOT NULL AND NOT EXISTS (
             SELECT 1 FROM visits AS this CROSS JOIN visits AS other USING (patient)
-            CROSS JOIN sightings AS retake ON retake.visit = other.id
+            CROSS JOIN camera_visits AS retake ON retake.visit = other.id
             WHERE this.number = own.number AND +retake.camera = own.camera
             AND (retake.day, retake.number) > (own.day, own.number)
             AND retake.day <= date(own.day, '+{FRESH_FOR.days} days')

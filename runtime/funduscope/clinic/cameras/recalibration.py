@@ -37,7 +37,9 @@ def recalibrate(store: Store, bundle: Bundle, camera: Camera) -> None:
     chosen, tunings = _signed_photographs(store, cameras, camera), list[Tuning]()
     for name in camera.in_service.calibrations.keys() & bundle.manifest.models.heads.keys():
         with suppress(DataError):  # too few, so that condition keeps the bundle's
-            tunings += tune_for_site(bundle, chosen, Aims(), Condition(name), turned=camera.turns)
+            tunings += tune_for_site(
+                bundle, chosen, Aims(), Condition(name), turned=camera.upside_down
+            )
     if not tunings:
         return
     sound = all(tuning.is_sound for tuning in tunings)

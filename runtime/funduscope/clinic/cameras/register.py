@@ -33,7 +33,7 @@ def read_all(db: sqlite3.Connection, most: int | None = None) -> list[Camera]:
     """The named ones, and then so many of the others, each with the most used first."""
     rows = db.execute(
         """SELECT number, coalesce(json_extract(record, '$.name'), '') = '' AS new FROM cameras
-        ORDER BY (SELECT count(*) FROM sightings WHERE camera = cameras.number) DESC, number"""
+        ORDER BY (SELECT count(*) FROM camera_visits WHERE camera = cameras.number) DESC, number"""
     ).fetchall()
     named, new = ([row[0] for row in rows if row["new"] == state] for state in (0, 1))
     return [read(db, number) for number in (*named, *new[:most])]
@@ -52,7 +52,7 @@ def find(db: sqlite3.Connection, name: str) -> Camera | None:
 def as_seen(db: sqlite3.Connection, seen: Camera) -> Camera:
     """The camera as it is now. It raises if an admin has changed it since it was `seen`."""
     current = read(db, seen.number)
-    then, now = ((c.name, c.turns, c.signatures, c.in_service) for c in (seen, current))
+    then, now = ((c.name, c.upside_down, c.signatures, c.in_service) for c in (seen, current))
     if then != now:
         raise _stale()
     return current
@@ -72,21 +72,21 @@ def update(db: sqlite3.Connection, camera: Camera, **changes: Any) -> Camera:
 def absorb(db: sqlite3.Connection, kept: int, gone: int) -> None:
     """One camera takes another's signatures, visits and saved calibrations."""
     shared = db.execute(
-        """SELECT ours.photos, theirs.* FROM sightings AS ours JOIN sightings AS theirs
+        """SELECT ours.photos, theirs.* FROM camera_visits AS ours JOIN camera_visits AS theirs
         USING (visit) WHERE ours.camera = ? AND theirs.camera = ?""",
         (kept, gone),
     )
     for ours, visit, *_place, photos, referred, refused, overruled in shared.fetchall():
         both = json.dumps(json.loads(ours) + json.loads(photos))
         db.execute(
-            """UPDATE sightings SET photos = ?1, referred = referred OR ?2, refused = refused OR ?3,
-            overruled = coalesce(overruled OR ?4, overruled, ?4)
+            """UPDATE camera_visits SET photos = ?1, referred = referred OR ?2,
+            refused = refused OR ?3, overruled = coalesce(overruled OR ?4, overruled, ?4)
             WHERE visit = ?5 AND camera = ?6""",
             (both, referred, refused, overruled, visit, kept),
         )
-    for table in ("signatures", "calibrations", "sightings"):
+    for table in ("signatures", "calibrations", "camera_visits"):
         db.execute(f"UPDATE OR IGNORE {table} SET camera = ? WHERE camera = ?", (kept, gone))
-    db.execute("DELETE FROM sightings WHERE camera = ?", (gone,))
+    db.execute("DELETE FROM camera_visits WHERE camera = ?", (gone,))
     db.execute("DELETE FROM cameras WHERE number = ?", (gone,))
 
 

@@ -27,7 +27,7 @@ def setup_of(
 ) -> CameraSetup:
     """A calibration that was fitted for other networks is left out."""
     if calibration is None or not calibration.fits(bundle):
-        return CameraSetup(TakenWith(signature, camera.name, camera.turns))
+        return CameraSetup(TakenWith(signature, camera.name, camera.upside_down))
     day = calibration.saved.date()
-    taken_with = TakenWith(signature, camera.name, camera.turns, calibration.number, day)
+    taken_with = TakenWith(signature, camera.name, camera.upside_down, calibration.number, day)
     return CameraSetup(taken_with, calibration.calibrations)

@@ -72,7 +72,7 @@ class Cameras:
         found = defaultdict(list)
         with self._reading() as db:
             labels = {camera.number: camera.label for camera in register.read_all(db)}
-            for visit, camera in db.execute("SELECT visit, camera FROM sightings"):
+            for visit, camera in db.execute("SELECT visit, camera FROM camera_visits"):
                 found[visit].append(labels[camera])
         return dict(found)
 
@@ -95,12 +95,14 @@ class Cameras:
                 db.execute("ROLLBACK TO enrolment")
         return camera
 
-    def change(self, seen: Camera, name: str | None = None, turns: bool | None = None) -> Camera:
+    def change(
+        self, seen: Camera, name: str | None = None, upside_down: bool | None = None
+    ) -> Camera:
         """A camera is new until its first change. With no `name`, it keeps what it is called."""
         with self._changing(seen) as (db, camera):
             name = enrolment.free_name(db, camera, name)
-            turns = camera.turns if turns is None else turns
-            return register.update(db, camera, name=name, turns=turns)
+            upside_down = camera.upside_down if upside_down is None else upside_down
+            return register.update(db, camera, name=name, upside_down=upside_down)
 
     def merge(self, seen: Camera, into: Camera) -> Camera:
         """They are one camera, as when it exports in two formats. It goes on as `into`."""
@@ -267,7 +269,7 @@ def _audit(
     def facts(camera: Camera) -> dict[str, object]:
         return {
             "name": camera.name,
-            "turns its image": "yes" if camera.turns else "no",
+            "turns its image": "yes" if camera.upside_down else "no",
             "recognised by": ", ".join(camera.signatures),
             "calibration in service": camera.record.in_service or "none",
         }

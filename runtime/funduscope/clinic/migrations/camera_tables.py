@@ -2,7 +2,6 @@
 
 import io
 import sqlite3
-from collections.abc import Callable
 from contextlib import suppress
 
 from funduscope.clinic.cameras import photo_log
@@ -34,7 +33,7 @@ def _signature(db: sqlite3.Connection, visit: str, photo: PhotoRecord) -> str:
     return signature_of(io.BytesIO(data)) if data else photo.camera
 
 
-STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
+STATEMENTS = (
     """CREATE TABLE cameras (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         record TEXT NOT NULL            -- JSON: CameraRecord
@@ -74,5 +73,4 @@ STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
         AND coalesce(json_extract(record, '$.name'), '') = ''
         AND NOT EXISTS (SELECT 1 FROM sightings WHERE camera = old.camera);
     END""",
-    recognise_earlier_visits,
 )

@@ -12,7 +12,7 @@ from funduscope.clinic.arrivals import ledger
 from funduscope.clinic.arrivals.arrival import Incoming, State, Way, Whose
 from funduscope.clinic.follow_up import informing
 from funduscope.clinic.follow_up.informing import Gist
-from funduscope.clinic.migrations import programme_tables, register_tables
+from funduscope.clinic.migrations import camera_tables, programme_tables, register_tables
 from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import archive
 from funduscope.errors import DamagedError, RecordsError
@@ -58,7 +58,7 @@ def _own_arrivals(db: sqlite3.Connection) -> None:
         "SELECT draft, key, sha256, record FROM draft_files JOIN drafts ON id = draft"
     )
     for draft, key, checksum, record in rows.fetchall():
-        name = next(s["name"] for s in json.loads(record)["shots"] if s["sha256"] == checksum)
+        name = next(s["name"] for s in json.loads(record)["photos"] if s["sha256"] == checksum)
         query = "SELECT data FROM draft_files WHERE draft = ? AND sha256 = ?"
         file = PhotoFile(name, db.execute(query, (draft, checksum)).fetchone()[0])
         with suppress(RecordsError):  # two patients' visits had it, and the first keeps it
@@ -116,12 +116,27 @@ def _with_awaited_files(db: sqlite3.Connection, visit: Visit) -> Visit:
     return visit.model_copy(update={"screening": screening})
 
 
+def _rename_key(table: str, old: str, new: str) -> str:
+    return f"""UPDATE {table}
+    SET record = json_remove(json_set(record, '$.{new}', record -> '$.{old}'), '$.{old}')
+    WHERE iif(json_valid(record), json_type(record, '$.{old}'), NULL) IS NOT NULL"""
+
+
+def _find_cameras(db: sqlite3.Connection) -> None:
+    if db.execute("PRAGMA user_version").fetchone()[0] < 3:  # which began to keep them
+        camera_tables.recognise_earlier_visits(db)
+
+
 def _note_owners(event: str, row: str) -> str:
     return f"""CREATE TRIGGER owners_{event.lower()} AFTER {event} ON owners
         BEGIN INSERT INTO touched VALUES ({row}.kind, {row}.value); END"""
 
 
 STATEMENTS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
+    "ALTER TABLE sightings RENAME TO camera_visits",
+    _rename_key("cameras", "turns", "upside_down"),
+    _rename_key("drafts", "shots", "photos"),
+    _find_cameras,
     *(
         f"ALTER TABLE {table} ADD COLUMN {column}"
         for table, column in (

@@ -27,7 +27,7 @@ KEPT_FOR = timedelta(days=7)
 """After the last change."""
 
 
-class ShotRecord(Record):
+class DraftPhotoRecord(Record):
     eye: Eye
     name: str
     sha256: str
@@ -40,7 +40,7 @@ class DraftRecord(Record):
     on_record: Patient | None
     started: float
     retake_of: str | None
-    shots: tuple[ShotRecord, ...]
+    photos: tuple[DraftPhotoRecord, ...]
     unphotographed: dict[Eye, Unphotographed]
     order: Order | None = None
     vision: Vision = UNMEASURED
@@ -209,7 +209,7 @@ def visits_under_way(store: Store) -> list[UnderWay]:
             owner,
             name,
             datetime.fromtimestamp(at),
-            len(record.shots),
+            len(record.photos),
             record.order,
         )
         for (draft_id, _text, owner, name, at), record in zip(rows, records, strict=True)

@@ -17,7 +17,7 @@ from funduscope.clinic.patients import registry
 from funduscope.clinic.visits import appointments, drafts, outcomes
 from funduscope.clinic.visits.draft import Draft, Guard, patient_and_eye, unjudged_cause
 from funduscope.clinic.visits.draft_photo import DraftPhoto
-from funduscope.clinic.visits.drafts import DraftRecord, ShotRecord, UnderWay
+from funduscope.clinic.visits.drafts import DraftPhotoRecord, DraftRecord, UnderWay
 from funduscope.clinical import Eye
 from funduscope.errors import (
     AccessError,
@@ -86,7 +86,7 @@ class KeptDraft(Draft):
         draft._patient, draft.on_record = record.patient, record.on_record
         draft.unphotographed, draft.order = dict(record.unphotographed), record.order
         draft._vision = record.vision
-        for added in record.shots:
+        for added in record.photos:
             file = PhotoFile(added.name, files[added.sha256])
             (examined,) = draft._screener.examine(file, draft.conditions)
             kept, incoming = replace(examined, retina=None), Incoming.of(Way.UPLOAD, file)
@@ -354,7 +354,7 @@ class KeptDraft(Draft):
 
     def _record(self) -> DraftRecord:
         photos = (
-            ShotRecord(
+            DraftPhotoRecord(
                 eye=eye, name=s.file.name, sha256=s.sha256, filled=s.filled, used_on=s.used_on
             )
             for eye in Eye
@@ -365,7 +365,7 @@ class KeptDraft(Draft):
             on_record=self.on_record,
             started=self.started,
             retake_of=self.retake_of,
-            shots=tuple(photos),
+            photos=tuple(photos),
             unphotographed=self.unphotographed,
             order=self.order,
             vision=self.vision,

@@ -38,7 +38,7 @@ def _facts(cameras: "Cameras", camera: "Camera") -> dict[str, Any]:
         "camera": camera.label,
         "named": bool(camera.name),
         "signatures": list(camera.signatures),
-        "turns": camera.turns,
+        "turns": camera.upside_down,
         "visits": usage.visits,
         "last_used": usage.last and usage.last.isoformat(),
         "calibrations": [
@@ -63,7 +63,7 @@ def _describe(cameras: "Cameras", camera: "Camera") -> None:
         f"{camera.label}{' (new)' * (not camera.name)}: recognised by "
         f"{', '.join(camera.signatures)}. Visits: {facts['visits']}{last}."
         + " It turns its image."
-        * camera.turns
+        * camera.upside_down
     )
     for each in facts["calibrations"]:
         states = [
@@ -119,7 +119,7 @@ def add(
 def change(
     camera: CameraArgument,
     name: Annotated[str | None, typer.Option(help="What reports are to call it.")] = None,
-    turns: Annotated[
+    upside_down: Annotated[
         bool | None, typer.Option("--turns/--upright", help="Whether it turns its image.")
     ] = None,
     forget: Annotated[
@@ -131,7 +131,7 @@ def change(
     data_dir: DataDirOption = None,
 ) -> None:
     """Name a camera, mark it as turning its image, or undo what it was taught."""
-    if name is None and turns is None and forget is None and not forget_specks:
+    if name is None and upside_down is None and forget is None and not forget_specks:
         raise typer.BadParameter("give --name, --turns, --upright, --forget or --forget-specks")
     cameras = _open(data_dir)
     found = cameras.named(camera)
@@ -139,7 +139,7 @@ def change(
         found = cameras.forget(found, forget)
     if forget_specks:
         cameras.watch.forget_specks(found)
-    _describe(cameras, cameras.change(found, name, turns))
+    _describe(cameras, cameras.change(found, name, upside_down))
 
 
 @app.command()

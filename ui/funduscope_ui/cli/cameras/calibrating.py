@@ -25,7 +25,7 @@ class CameraToTune:
         self.chosen = taken_with(chosen, name, self._cameras, new=True)
         self._files = [row.path for row in self.chosen.rows]
         camera = self._cameras.enrol(name, self._files, dry_run=True)
-        self.in_force, self.turned = self._cameras.calibrations_in_force(camera), camera.turns
+        self.in_force, self.turned = self._cameras.calibrations_in_force(camera), camera.upside_down
 
     def save(self, tunings: Sequence[Tuning]) -> list[str]:
         """Returns what to tell the user."""

@@ -38,7 +38,7 @@ def _about(tab: Tab, camera: Camera) -> str:
         _("Recognised by {signatures}.").format(signatures=", ".join(camera.signatures)),
         _("Visits: {count}.").format(count=cameras.usage(camera).visits),
     ]
-    if camera.turns:
+    if camera.upside_down:
         facts.append(_("It turns its image."))
     if own and cameras.applies(own):
         facts.append(_("Calibration {number} is in service.").format(number=own.number))
@@ -62,8 +62,9 @@ def _show_change(tab: Tab, seen: Camera, others: Sequence[Camera]) -> None:
         name = st.text_input(
             _("Name"), seen.name, MAX_NAME_LENGTH, placeholder=seen.label, autocomplete="off"
         )
-        turns = st.checkbox(
-            _("It turns its image half a turn, so that each eye looks like the other"), seen.turns
+        upside_down = st.checkbox(
+            _("It turns its image half a turn, so that each eye looks like the other"),
+            seen.upside_down,
         )
         listed = tab.held.setdefault(tab.key("camera"), others)  # as they were when it was opened
         same = None
@@ -77,15 +78,15 @@ def _show_change(tab: Tab, seen: Camera, others: Sequence[Camera]) -> None:
             closing = st.form_submit_button(_("Cancel"))
 
         def as_typed() -> Camera:
-            unchanged = (name.strip(), turns) == (seen.name, seen.turns)
-            return seen if unchanged else cameras.change(seen, name.strip() or None, turns)
+            unchanged = (name.strip(), upside_down) == (seen.name, seen.upside_down)
+            return seen if unchanged else cameras.change(seen, name.strip() or None, upside_down)
 
         for calibration in cameras.calibrations(seen):
             _show_calibration(tab, seen, calibration, as_typed)
     if saving and same is not None:
         _act(tab, lambda: cameras.merge(seen, listed[same]))
     elif saving:
-        _act(tab, lambda: cameras.change(seen, name.strip() or None, turns))
+        _act(tab, lambda: cameras.change(seen, name.strip() or None, upside_down))
     elif closing:
         del tab.held["camera"]
         st.rerun()
