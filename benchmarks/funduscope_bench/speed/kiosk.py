@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from playwright.sync_api import Page
 
 _LOGIN, _PASSWORD = "bench", secrets.token_hex(8)
-_PAUSE = 1000  # ms that a nurse spends on the photographs, in which the page comes to rest
+_PAUSE = 1000  # ms that a nurse spends looking, in which the page comes to rest
 # By the page's own clock, from the tap to the frame after the outcome is there.
 _TIMED_TAP = """button => new Promise(done => {
     const started = performance.now();
@@ -85,6 +85,7 @@ def _see_patient(page: "Page", files: Sequence[Path], number: int) -> float:
         page.locator(".thumbnail").nth(count).wait_for()
     page.wait_for_timeout(_PAUSE)
     taken = page.get_by_role("button", name="Screen and save").evaluate(_TIMED_TAP)
+    page.wait_for_timeout(_PAUSE)
     page.get_by_role("button", name="Next patient").click()
     return float(taken)
 

@@ -97,6 +97,7 @@ def serve(
         "global.minCachedMessageSize": 1e12,  # bytes; or the page would keep photographs a while
         "runner.fastReruns": False,  # or two quick taps would run the page twice at once
         "runner.magicEnabled": False,
+        "runner.postScriptGC": False,  # it would hold up the next tap, and frees next to nothing
         "browser.serverAddress": host,
         "browser.gatherUsageStats": False,
         "client.toolbarMode": "minimal",
@@ -125,7 +126,7 @@ def serve(
             print(f"Records are in {_store.folder}. Press Ctrl+C to stop it.", flush=True)
             bootstrap.load_config_options(options)
             import_module("pandas")  # or Streamlit would, while the first patient waits
-            gc.freeze()  # Streamlit collects after every run, and need not search the libraries
+            gc.freeze()  # or a full collection would search the libraries while somebody waits
             bootstrap.run(str(Path(__file__).with_name("page.py")), False, [], options)
 
 
