@@ -50,6 +50,8 @@ def test_a_lost_link_hides_the_patient_and_a_restart_loses_nothing(chromium, tmp
         tab.log_in("okafor")
         tab.start("Cut-77")
         tab.fill("Name", "Ana Quill")
+        # Typing is sent after a pause. Once the kiosk has it, cancelling would ask first.
+        expect(tab.page.get_by_test_id("stPopover").get_by_text("Cancel visit")).to_be_visible()
         tab.upload("left", "left.jpg", DISEASED)
     expect(tab.page.locator("#cover")).to_contain_text("The link to the kiosk is lost")
     expect(tab.page.get_by_text("Cut-77")).to_be_hidden()
