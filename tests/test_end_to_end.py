@@ -23,6 +23,8 @@ EXPORTED = (
     "glaucoma-edge",
     "egdcl",
 )
+# One for each task, with a figure of its own.
+EVALUATED = {"gate": "eye_accuracy", "field-edge": "referable_auc", "glaucoma-edge": "auc"}
 
 
 def parts_of_graph(name):
@@ -88,6 +90,11 @@ def test_train_export_build_screen(command, recipe, tiny_data, tiny_findings, tm
         assert open_bundle(bundle).manifest.models.dr.outputs["lesions"] == (2, 16, 16)
     elif recipe != "gate":
         check_exported_map(run, bundle)
+
+    if figure := EVALUATED.get(recipe):
+        figures = json.loads(succeed("evaluate", run, "--data", data, "--json"))
+        assert (figures["images"], figures["share_with_result"]) == (6, 1)
+        assert figures[figure] is not None
 
     built = succeed("build", "--bundle", bundle)
     assert f"{load_recipe(recipe).task}: built" in built

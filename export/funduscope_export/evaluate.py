@@ -60,7 +60,7 @@ class _Trial(Screener):
 def evaluate(
     run: Path, data: Sequence[Path], split: Split, calibrated: bool = True
 ) -> tuple[Metrics, list[list[int]] | None]:
-    """The figures of a run's best epoch on one split. The gate refuses no whole field.
+    """The figures of a run's best epoch on one split. Only a disc has to pass the gate.
 
     For retinopathy, also the images by true grade and then by likeliest grade.
     """
@@ -86,7 +86,7 @@ def evaluate(
             raise DataError(f"{row.path}: {photo.cause}")
         findings = without_gate(screener, photo) if recipe.task == "dr" else photo.findings
         for condition, finding in findings.items():
-            if row.ill(condition) is not None:
+            if condition in found and row.ill(condition) is not None:
                 slim = replace(finding, lesions=None) if isinstance(finding, DrFinding) else finding
                 found[condition].append((row, slim))
         readings.extend(filter(None, [gate_case(row, examined)]))
@@ -94,7 +94,8 @@ def evaluate(
 
     base = recipe.gate_bundle if isinstance(recipe, GlaucomaRecipe) else None
     with _Trial(base, _TorchSession(recipe.task, model, trained.task.network)) as screener:
-        for _ in screen_patients(screener, Chosen("", rows), conditions, inspect):
+        screened_for = conditions or [Condition.DR]  # a gate has no condition of its own
+        for _ in screen_patients(screener, Chosen("", rows), screened_for, inspect):
             pass
     figures: Metrics = {"images": sum(answered), "share_with_result": sum(answered) / len(rows)}
     confusion = None

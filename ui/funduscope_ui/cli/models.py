@@ -54,7 +54,7 @@ def evaluate(
         bool, typer.Option("--calibrated/--raw", help="The papers score the raw outputs.")
     ] = True,
 ) -> None:
-    """Score a run in PyTorch, calibrated as in export, with no gate."""
+    """Score a run in PyTorch, calibrated as in export. Only a disc has to pass the gate."""
     with optional_imports():
         from funduscope_export import evaluate
     figures, confusion = evaluate.evaluate(run, data, split, calibrated)
